@@ -1,0 +1,1 @@
+"""What both searches share: operators, the generation loop, stopping and checkpoints."""

@@ -1,0 +1,1 @@
+"""Tables, configuration, run folders and report pages."""
