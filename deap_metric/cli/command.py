@@ -1,0 +1,108 @@
+"""What every command inherits: errors as messages, and options from a TOML file."""
+
+import io
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from deap_metric.cli.terminal import note, printable
+from deap_metric.errors import InputError
+
+INTERRUPTED = 130  # The shells' convention for a program ended by Ctrl-C.
+
+
+class Program(click.Group):
+    """A group of commands whose failures end in a message rather than a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A label that the console's code page lacks must not cost the user the result.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            raise  # Click ends quietly, as `| head` expects.
+        except click.UsageError as error:
+            error.message = printable(error.message)
+            raise
+        except (ValueError, OSError, MemoryError) as error:
+            raise click.ClickException(printable(_explain(error))) from error
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {printable(message)}", err=True)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows or columns, a smaller --population, or fewer --jobs."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
+class Command(click.Command):
+    """A command whose arguments and options can all be set in the file given to ``--config``."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params.append(
+            click.Option(
+                ["--config"],
+                type=click.Path(dir_okay=False, path_type=Path),
+                is_eager=True,
+                expose_value=False,
+                callback=_load_config,
+                help="A TOML file that sets any of these options. The command line overrides it.",
+            )
+        )
+
+
+def parameters(command: click.Command) -> dict[str, click.Parameter]:
+    """Return a command's parameters by their keys in a TOML file: the option without ``--``."""
+    return {
+        max(param.opts, key=len).lstrip("-"): param
+        for param in command.params
+        if param.expose_value
+    }
+
+
+def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
+    if path is None:
+        return
+    from deap_metric.io.config import read_config
+
+    program = ctx.find_root().command
+    commands = program.commands if isinstance(program, click.Group) else {program.name: program}
+    keys = {str(name): list(parameters(command)) for name, command in commands.items()}
+    own = parameters(ctx.command)
+    ctx.default_map = {}
+    for key, value in read_config(path, str(ctx.command.name), keys).items():
+        if key not in own:
+            note(f'{path}: "{key}" is for another command, so {ctx.command.name} leaves it out.')
+            continue
+        try:
+            ctx.default_map[str(own[key].name)] = _checked(ctx, own[key], value)
+        except click.BadParameter as error:
+            raise InputError(f'{path}, key "{key}": {error.message}') from None
+
+
+def _checked(ctx: click.Context, param: click.Parameter, value: Any) -> str | list[str]:
+    """Spell a TOML value as it would be typed, so that 2.5 or true is no whole number."""
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(item, list | dict) for item in items):
+        raise click.BadParameter("expected a number, a text, true or false, but found a table.")
+    if isinstance(value, list) and not param.multiple:
+        raise click.BadParameter("expected one value, but found a list.")
+    words = [str(item).lower() if isinstance(item, bool) else str(item) for item in items]
+    typed = words if param.multiple else words[0]
+    param.type_cast_value(ctx, typed)
+    return typed

@@ -1,0 +1,84 @@
+"""Options that any command can use."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from deap_metric import datasets
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Join option decorators into one, which lists them in the order given."""
+
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+class Number(click.FloatRange):
+    """A finite number in a range. `click.FloatRange` lets "nan" through."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+class Source(click.ParamType):
+    """A table: the `Path` of a file or, where no such file exists, a built-in name."""
+
+    name = "table"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> Path | str:
+        path = Path(value)
+        if path.exists() and not path.is_dir():
+            return path
+        if value not in datasets.NAMES:
+            problem = "is a folder" if path.is_dir() else "does not exist"
+            names = ", ".join(datasets.NAMES)
+            self.fail(f'"{value}" {problem}. Give a file or a built-in table: {names}.', param, ctx)
+        return value
+
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+COUNT = click.IntRange(min=1)
+SHARE = Number(0, 1)
+
+# Not required while parsing, since a resumed run remembers it. `RunCommand` asks for it.
+data = click.argument("data", type=Source(), required=False)
+header = click.option(
+    "--header/--no-header",
+    default=None,
+    help="Whether the first row names the columns.  [default: detected]",
+)
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="The same seed gives the same result.",
+)
+jobs = click.option(
+    "--jobs", "-j", type=COUNT, metavar="N", help="Cores to use.  [default: all of them]"
+)
+as_json = click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="Print one JSON object, and nothing else, as the result.",
+)
+quiet = click.option("--quiet", "-q", is_flag=True, help="Print no progress or notes.")

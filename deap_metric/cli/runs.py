@@ -1,0 +1,189 @@
+"""Commands that leave a run folder, and can be resumed from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from deap_metric.cli import options
+from deap_metric.cli.command import Command, parameters
+from deap_metric.cli.terminal import note
+from deap_metric.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from deap_metric.io.runs import Run
+
+_LATEST = "latest"
+# These say where and how a run works, not what it finds, so a resumed run may change them.
+_INCIDENTAL = {"device", "jobs", "json", "model", "out", "overwrite", "quiet", "scheduler"}
+
+run_options = options.bundle(
+    options.seed,
+    options.jobs,
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="FOLDER",
+        help="A new or empty folder for this run's files.  [default: a new one in ./runs]",
+    ),
+    click.option(
+        "--resume",
+        is_flag=False,
+        flag_value=_LATEST,
+        metavar="[FOLDER]",
+        help="Continue an interrupted run: the one in FOLDER or --out, or the latest in ./runs.",
+    ),
+    options.as_json,
+    options.quiet,
+)
+
+
+class RunCommand(Command):
+    """A command with a DATA argument and `run_options`, which works inside `open_run`.
+
+    With ``--resume``, the options that the user leaves out are those of the interrupted run.
+    """
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from deap_metric.io import runs
+
+        if ctx.params["resume"] not in (None, "false"):
+            ctx.params.update(resume=True, out=_folder_to_resume(ctx))
+            _adopt(ctx, runs.read_record(ctx.params["out"], str(self.name))["options"])
+        else:
+            ctx.params["resume"] = False
+            runs.check_new_folder(ctx.params["out"])
+        if ctx.params["data"] is None:
+            raise click.UsageError("Missing argument 'DATA': a file or a built-in table.", ctx)
+        return super().invoke(ctx)
+
+
+@contextmanager
+def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
+    """Start the current command's run, or reopen it for ``--resume``.
+
+    Parameters
+    ----------
+    *tables : DataFrame
+        All the data that the run depends on. A resumed run is refused if it has changed.
+    space : int
+        About how many bytes the run will write, to find a full disk before the long work.
+    """
+    from deap_metric.io import runs
+
+    ctx = click.get_current_context()
+    command, chosen, folder = str(ctx.command.name), _chosen(ctx), ctx.params["out"]
+    record = {"command": command, "options": chosen, "data": runs.fingerprint(tables)}
+    if ctx.params["resume"]:
+        _refuse_changes(ctx, folder, runs.read_record(folder, command), record)
+        run = runs.Run.reopen(folder, command, space)
+    else:
+        config = {key: value for key, value in chosen.items() if key not in _INCIDENTAL}
+        name = f"{command}-{Path(chosen['data']).stem}"
+        run = runs.Run.create(folder, name, record, config, space)
+    try:
+        with run:
+            if run.finished:
+                _report_finished(ctx, run)
+            yield run
+    except BaseException:
+        if run.folder.exists() and not run.finished:
+            note(f'\nTo continue this run: deap-metric {command} --resume "{run.folder}"')
+        raise
+    note(f"Saved in {run.folder}")
+
+
+def show_json(run: Run) -> None:
+    """Print the run's ``results.json``."""
+    click.echo(run.results_path.read_bytes().strip())
+
+
+def _report_finished(ctx: click.Context, run: Run) -> None:
+    note(f"That run had finished. Its results are in {run.folder}")
+    if ctx.params["as_json"]:
+        show_json(run)
+    ctx.exit()
+
+
+def _chosen(ctx: click.Context) -> dict[str, Any]:
+    """Return the command's options by key, in the types that JSON and TOML hold."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return str(value.absolute()) if isinstance(value, Path) else value
+
+    return {
+        key: plain(ctx.params[str(param.name)])
+        for key, param in parameters(ctx.command).items()
+        if key not in ("out", "resume")
+    }
+
+
+def _is_given(ctx: click.Context, param: click.Parameter) -> bool:
+    return ctx.get_parameter_source(str(param.name)) is not ParameterSource.DEFAULT
+
+
+def _folder_to_resume(ctx: click.Context) -> Path:
+    from deap_metric.io import runs
+
+    if ctx.params["resume"] not in (_LATEST, "true"):
+        return Path(ctx.params["resume"])
+    if ctx.params["out"] is not None:
+        return ctx.params["out"]
+    records = runs.find_runs(str(ctx.command.name))
+    if not records:
+        raise InputError(
+            f"./{runs.ROOT} holds no {ctx.command.name} run to resume. "
+            "Name the run's folder after --resume, or leave --resume out to start one."
+        )
+    known = parameters(ctx.command)
+    given = {
+        key: value
+        for key, value in _chosen(ctx).items()
+        if key not in _INCIDENTAL and _is_given(ctx, known[key])
+    }
+
+    def fit(folder: Path) -> tuple[bool, bool, str]:
+        record = records[folder]
+        agrees = all(record["options"].get(key) == value for key, value in given.items())
+        return agrees, not record["finished"], record["started"]
+
+    return max(records, key=fit)
+
+
+def _adopt(ctx: click.Context, saved: dict[str, Any]) -> None:
+    """Fill the options that were left out with those of the interrupted run."""
+    for key, param in parameters(ctx.command).items():
+        # The cluster, card or cores of the first attempt may be why it was interrupted.
+        if key in _INCIDENTAL - {"model", "overwrite"} or _is_given(ctx, param):
+            continue
+        if saved.get(key) is not None:
+            ctx.params[str(param.name)] = param.type_cast_value(ctx, saved[key])
+
+
+def _refuse_changes(
+    ctx: click.Context, folder: Path, saved: dict[str, Any], current: dict[str, Any]
+) -> None:
+    # A table is known by its content, so it may have moved.
+    changes = [
+        f"--{key} was {saved['options'].get(key)} and is now {current['options'][key]}"
+        for key, param in parameters(ctx.command).items()
+        if key in current["options"].keys() - _INCIDENTAL
+        and not isinstance(param.type, options.Source)
+        and saved["options"].get(key) != current["options"][key]
+    ]
+    if not changes and saved["data"] != current["data"]:
+        changes = [f"the data has changed since it read {saved['options'].get('data')}"]
+    if changes:
+        raise InputError(
+            f"Cannot resume the run in {folder}: {'; '.join(changes)}. "
+            "Undo the change, or leave --resume out to start a new run."
+        )
