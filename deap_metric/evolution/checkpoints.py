@@ -1,0 +1,142 @@
+"""Checkpoints of `evolve`: JSON, with no pickle."""
+
+import json
+import time
+from array import array
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from deap import base
+
+from ..errors import InputError
+from ..files import StrPath, ensure_writable, explain_damage, read_document, to_json, write_document
+from .fingerprints import require_same
+from .logs import from_records, to_records
+from .operators import Individual, same_genes
+from .state import Evolution
+
+_KIND = "checkpoint"
+_VERSION = 1
+_COUNTERS = ("seed", "generation", "best_generation", "seconds")
+_SECONDS_BETWEEN_SAVES = 1.0
+_LARGEST_SHARE_OF_TIME = 0.05
+
+
+class Checkpoint:
+    """The file in which one run keeps its state.
+
+    Parameters
+    ----------
+    path : path-like
+    toolbox : deap.base.Toolbox
+        Its `encode`, `decode`, `get_state` and `set_state` are used if it has them.
+    settings : mapping
+        A JSON description of all that must be unchanged for the run to resume.
+    """
+
+    def __init__(self, path: StrPath, toolbox: base.Toolbox, settings: Mapping[str, Any]) -> None:
+        self.path = Path(path)
+        self._toolbox = toolbox
+        self._settings = settings
+        self._next_save = 0.0
+        self._saved = self._read() if self.path.exists() else None
+        ensure_writable(self.path.parent)
+
+    @property
+    def seed(self) -> int | None:
+        """The seed of the saved run, or None if there is none."""
+        return self._saved["seed"] if self._saved else None
+
+    def restore(self, seed: int, template: Individual) -> Evolution:
+        """Return the saved run, with individuals built like `template`."""
+        assert self._saved is not None
+        saved = self._saved
+        require_same(self.path, {"random_state": saved["seed"]}, {"random_state": seed})
+        with explain_damage(self.path, _KIND):
+            if hasattr(self._toolbox, "set_state"):
+                self._toolbox.set_state(saved["toolbox_state"])
+            return Evolution(
+                best=self._unpack(saved["best"], template),
+                population=[self._unpack(packed, template) for packed in saved["population"]],
+                logbook=from_records(saved["logbook"]),
+                **{name: saved[name] for name in _COUNTERS},
+            )
+
+    def save_if_due(self, run: Evolution) -> None:
+        """Save a run that has stopped, or that has done enough work since the last save."""
+        started = time.monotonic()
+        if started < self._next_save and not run.stopped_by:
+            return
+        if run.generation == 0:
+            self._require_round_trip(run.best)
+        state = {name: getattr(run, name) for name in _COUNTERS} | {
+            "settings": self._settings,
+            "best": self._pack(run.best),
+            "population": [self._pack(individual) for individual in run.population],
+            "logbook": to_records(run.logbook),
+            "toolbox_state": getattr(self._toolbox, "get_state", lambda: None)(),
+        }
+        write_document(self.path, _KIND, _VERSION, state)
+        cost = time.monotonic() - started
+        self._next_save = started + max(_SECONDS_BETWEEN_SAVES, cost / _LARGEST_SHARE_OF_TIME)
+
+    def _read(self) -> dict[str, Any]:
+        document = read_document(self.path, _KIND, _VERSION)
+        with explain_damage(self.path, _KIND):
+            require_same(self.path, document["settings"], self._settings)
+        return document
+
+    def _pack(self, individual: Individual) -> dict[str, Any]:
+        encode = getattr(self._toolbox, "encode", _encode)
+        # Weighted, since dividing by a weight and multiplying again may round.
+        return {"genome": encode(individual), "weighted_fitness": individual.fitness.wvalues}
+
+    def _unpack(self, packed: Mapping[str, Any], template: Individual) -> Individual:
+        if hasattr(self._toolbox, "decode"):
+            individual = self._toolbox.decode(packed["genome"])
+        else:
+            individual = _decode(packed["genome"], self._toolbox.clone(template))
+        individual.fitness.wvalues = tuple(packed["weighted_fitness"])
+        return individual
+
+    def _require_round_trip(self, individual: Individual) -> None:
+        try:
+            copy = self._unpack(json.loads(to_json(self._pack(individual))), individual)
+            survives = same_genes(copy, individual)
+        except (TypeError, ValueError):
+            survives = False
+        if not survives:
+            raise InputError(
+                f"{self.path}: individuals of type {type(individual).__name__} do not come back "
+                "from JSON as they were. Register toolbox.encode(individual), which returns JSON "
+                "values, and toolbox.decode(values), which returns the individual."
+            )
+
+
+def _encode(individual: Individual) -> dict[str, Any]:
+    """Take the genes, and attributes such as an evolution strategy's step sizes."""
+    attributes = {name: value for name, value in vars(individual).items() if name != "fitness"}
+    genes = individual.tolist() if hasattr(individual, "tolist") else list(individual)
+    return {"genes": genes, "attributes": attributes}
+
+
+def _decode(genome: Mapping[str, Any], blank: Individual) -> Individual:
+    for name, value in genome["attributes"].items():
+        like = getattr(blank, name, None)
+        setattr(blank, name, _refill(like, value) if isinstance(value, list) else value)
+    return _refill(blank, genome["genes"])
+
+
+def _refill(container: Any, values: list[Any]) -> Any:
+    """Put `values` in `container`, which so keeps its class."""
+    if isinstance(container, array):
+        container[:] = array(container.typecode, values)
+    elif isinstance(container, list | np.ndarray):
+        container[:] = values
+    elif isinstance(container, set):
+        raise TypeError("a set's order, on which operators depend, cannot be restored")
+    else:
+        return tuple(values) if isinstance(container, tuple) else values
+    return container

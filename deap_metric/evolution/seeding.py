@@ -1,0 +1,76 @@
+"""One seed for a run, although DEAP's operators draw from the global generators.
+
+A run borrows the global generators and hands them back as it found them. Each of its steps
+seeds them afresh from the run's seed and the step's number, under a lock. So steps of runs in
+other threads may come between, and a checkpoint needs no generator state.
+"""
+
+import hashlib
+import random
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+_lock = threading.RLock()
+_borrowed_states: list[tuple[Any, Any]] = []
+
+
+def resolve_seed(random_state: RandomState) -> int:
+    """Return the seed given, one drawn from the generator given, or for None a fresh one."""
+    if random_state is None:
+        return secrets.randbits(32)
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4), "little")
+    if isinstance(random_state, Integral) and random_state >= 0:
+        return int(random_state)
+    raise InputError(
+        f"random_state is {random_state!r}. Give a whole number from 0, a NumPy generator or None."
+    )
+
+
+def derive_seed(seed: int, *labels: int | str) -> int:
+    """Return a 32-bit seed for the part of a run that `labels` name, alike on every machine."""
+    name = "/".join(map(str, (seed, *labels)))
+    return int.from_bytes(hashlib.blake2s(name.encode(), digest_size=4).digest(), "little")
+
+
+@contextmanager
+def borrowed_generators() -> Iterator[None]:
+    """Put `random` and `numpy.random` back afterwards as they are now."""
+    with _lock:
+        _borrowed_states.append((random.getstate(), np.random.get_state(legacy=False)))
+    try:
+        yield
+    finally:
+        # One stack for all threads: whichever run ends last restores what the first one found.
+        with _lock:
+            python_state, numpy_state = _borrowed_states.pop()
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+
+
+@contextmanager
+def seeded_step(seed: int, *labels: int | str) -> Iterator[None]:
+    """Seed the borrowed generators for one step, and keep other runs off them meanwhile."""
+    step_seed = derive_seed(seed, *labels)
+    with _lock:
+        random.seed(step_seed)
+        # A bare integer would give both generators related streams; they are the same algorithm.
+        np.random.seed(derive_seed(step_seed, "numpy"))
+        yield
+
+
+@contextmanager
+def seeded(seed: int, *labels: int | str) -> Iterator[None]:
+    """Run a block of DEAP code reproducibly, leaving the global generators as they were."""
+    with borrowed_generators(), seeded_step(seed, *labels):
+        yield

@@ -1,0 +1,171 @@
+"""Atomic writes, and JSON documents that say what they are and which version."""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+MAX_DOCUMENT_BYTES = 2**30
+
+
+@contextmanager
+def atomic_open(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a binary file that replaces `path` only once it is whole and on disk.
+
+    Raises
+    ------
+    InputError
+        If the folder is missing or unwritable, or the disk is full. An older file is kept.
+    """
+    with explain_write_errors(path):
+        if Path(path).exists() and not Path(path).is_file():
+            # A pipe or a device must be written to, never replaced.
+            with Path(path).open("wb") as stream:
+                yield stream
+            return
+        target = Path(path).resolve()
+        draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def write_atomic(path: StrPath, content: str | bytes) -> None:
+    """Write bytes, or text as UTF-8, so that `path` holds either all of it or what it held."""
+    with atomic_open(path) as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)
+
+
+def ensure_writable(folder: StrPath) -> Path:
+    """Create `folder` if need be and prove that it takes a file, before any long work."""
+    with explain_write_errors(folder):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(bytes(4096))
+    return Path(folder)
+
+
+@contextmanager
+def explain_write_errors(path: StrPath) -> Iterator[None]:
+    """Turn the system's refusal to write `path` into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot write here ({error.strerror or error}). "
+            "Choose a folder that exists, that you may write to, and that has free space."
+        ) from error
+
+
+def write_document(path: StrPath, kind: str, version: int, content: Mapping[str, Any]) -> None:
+    """Write `content` atomically as JSON, with its `format`, `version` and `sha256`.
+
+    Parameters
+    ----------
+    path : path-like
+    kind : str
+        What the file is, such as "model" or "checkpoint".
+    version : int
+        The version of that format, from 1.
+    content : mapping
+        JSON values. NumPy arrays and numbers are written as lists and plain numbers.
+    """
+    text = to_json({"format": f"deap-metric {kind}", "version": version, **content})
+    write_atomic(path, f'{text[:-1]},"sha256":"{_checksum(text)}"}}\n')
+
+
+def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
+    """Read a document of `kind` whose version is at most `version`.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, of another kind, or from a newer release.
+    """
+    document = _read_json(path, kind)
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != f"deap-metric {kind}":
+        ours = isinstance(found, str) and found.startswith("deap-metric ")
+        what = f"a {found[:40]!r} file, not" if ours else "not"
+        raise InputError(f"{path}: this is {what} a deap-metric {kind}. Check the path.")
+    with explain_damage(path, kind):
+        if type(document["version"]) is not int or document["version"] < 1:
+            raise ValueError("its version is not a positive whole number")
+    if document["version"] > version:
+        raise InputError(
+            f"{path}: this {kind} has format version {document['version']}, and this release "
+            f"reads up to version {version}. Upgrade deap-metric."
+        )
+    with explain_damage(path, kind):
+        # The values are hashed, not the bytes, so a file that was only re-indented still opens.
+        if document.pop("sha256") != _checksum(to_json(document)):
+            raise ValueError("it does not match its checksum")
+    return document
+
+
+@contextmanager
+def explain_damage(path: StrPath, kind: str) -> Iterator[None]:
+    """Turn the errors of unpacking a malformed document into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(
+            f"{path}: this {kind} is damaged ({detail[:200]}). Restore it, or make it again."
+        ) from error
+
+
+def to_json(value: Any) -> str:
+    """Serialise `value` compactly, with NumPy arrays and numbers as plain ones."""
+    return json.dumps(value, default=_plain, separators=(",", ":"))
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} cannot be written as JSON")
+
+
+def _read_json(path: StrPath, kind: str) -> Any:
+    try:
+        with Path(path).open("rb") as stream:
+            size = os.fstat(stream.fileno()).st_size
+            # Reading no more than the stated size also bounds an endless device.
+            content = stream.read(size) if size <= MAX_DOCUMENT_BYTES else None
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot read this {kind} ({error.strerror}). Check the path."
+        ) from error
+    if content is None:
+        raise InputError(f"{path}: over 1 GiB, which is too large for a {kind}. Check the path.")
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path}: this is damaged or is not a deap-metric {kind}, for it is not valid JSON. "
+            "Check the path, or make the file again."
+        ) from error
