@@ -1,5 +1,6 @@
 """Atomic writes, and JSON documents that say what they are and which version."""
 
+import base64
 import hashlib
 import json
 import os
@@ -10,6 +11,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError
 
@@ -138,6 +142,18 @@ def explain_damage(path: StrPath, kind: str) -> Iterator[None]:
 def to_json(value: Any) -> str:
     """Serialise `value` compactly, with NumPy arrays and numbers as plain ones."""
     return json.dumps(value, default=_plain, separators=(",", ":"))
+
+
+def pack_array(values: ArrayLike) -> dict[str, Any]:
+    """Return floats as JSON values that are exact, and far quicker to write than digits."""
+    floats = np.asarray(values, dtype="<f8")
+    return {"shape": floats.shape, "float64": base64.b64encode(floats.tobytes()).decode()}
+
+
+def unpack_array(packed: Mapping[str, Any]) -> NDArray[np.float64]:
+    """Return the array that `pack_array` packed."""
+    floats = np.frombuffer(base64.b64decode(packed["float64"]), dtype="<f8")
+    return floats.reshape(packed["shape"]).astype(np.float64)
 
 
 def _checksum(text: str) -> str:

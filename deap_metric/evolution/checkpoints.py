@@ -1,5 +1,6 @@
 """Checkpoints of `evolve`: JSON, with no pickle."""
 
+import copy
 import json
 import time
 from array import array
@@ -11,7 +12,16 @@ import numpy as np
 from deap import base
 
 from ..errors import InputError
-from ..files import StrPath, ensure_writable, explain_damage, read_document, to_json, write_document
+from ..files import (
+    StrPath,
+    ensure_writable,
+    explain_damage,
+    pack_array,
+    read_document,
+    to_json,
+    unpack_array,
+    write_document,
+)
 from .fingerprints import require_same
 from .logs import from_records, to_records
 from .operators import Individual, same_genes
@@ -20,7 +30,7 @@ from .state import Evolution
 _KIND = "checkpoint"
 _VERSION = 1
 _COUNTERS = ("seed", "generation", "best_generation", "seconds")
-_SECONDS_BETWEEN_SAVES = 1.0
+_SECONDS_BETWEEN_SAVES = 0.5
 _LARGEST_SHARE_OF_TIME = 0.05
 
 
@@ -41,6 +51,7 @@ class Checkpoint:
         self._toolbox = toolbox
         self._settings = settings
         self._next_save = 0.0
+        self._unsaved: Evolution | None = None
         self._saved = self._read() if self.path.exists() else None
         ensure_writable(self.path.parent)
 
@@ -64,18 +75,30 @@ class Checkpoint:
                 **{name: saved[name] for name in _COUNTERS},
             )
 
-    def save_if_due(self, run: Evolution) -> None:
-        """Save a run that has stopped, or that has done enough work since the last save."""
-        started = time.monotonic()
-        if started < self._next_save and not run.stopped_by:
-            return
+    def record(self, run: Evolution) -> None:
+        """Note a finished generation, and save it if the run has stopped or a save is due."""
         if run.generation == 0:
             self._require_round_trip(run.best)
+        if run.stopped_by or time.monotonic() >= self._next_save:
+            self._save(run)
+        elif not hasattr(self._toolbox, "get_state"):
+            # A generation replaces the run's fields and only appends to its logbook, so a shallow
+            # copy stays true. A toolbox's state would not.
+            self._unsaved = copy.copy(run)
+
+    def flush(self) -> None:
+        """Save the last finished generation of a run that was interrupted."""
+        if self._unsaved:
+            self._save(self._unsaved)
+
+    def _save(self, run: Evolution) -> None:
+        started = time.monotonic()
+        self._unsaved = None
         state = {name: getattr(run, name) for name in _COUNTERS} | {
             "settings": self._settings,
             "best": self._pack(run.best),
             "population": [self._pack(individual) for individual in run.population],
-            "logbook": to_records(run.logbook),
+            "logbook": to_records(run.logbook)[: run.generation + 1],
             "toolbox_state": getattr(self._toolbox, "get_state", lambda: None)(),
         }
         write_document(self.path, _KIND, _VERSION, state)
@@ -103,8 +126,8 @@ class Checkpoint:
 
     def _require_round_trip(self, individual: Individual) -> None:
         try:
-            copy = self._unpack(json.loads(to_json(self._pack(individual))), individual)
-            survives = same_genes(copy, individual)
+            twin = self._unpack(json.loads(to_json(self._pack(individual))), individual)
+            survives = same_genes(twin, individual)
         except (TypeError, ValueError):
             survives = False
         if not survives:
@@ -118,15 +141,17 @@ class Checkpoint:
 def _encode(individual: Individual) -> dict[str, Any]:
     """Take the genes, and attributes such as an evolution strategy's step sizes."""
     attributes = {name: value for name, value in vars(individual).items() if name != "fitness"}
-    genes = individual.tolist() if hasattr(individual, "tolist") else list(individual)
-    return {"genes": genes, "attributes": attributes}
+    if isinstance(individual, array) and individual.typecode == "d":
+        return {"genes": pack_array(individual), "attributes": attributes}
+    return {"genes": list(individual), "attributes": attributes}
 
 
 def _decode(genome: Mapping[str, Any], blank: Individual) -> Individual:
     for name, value in genome["attributes"].items():
         like = getattr(blank, name, None)
         setattr(blank, name, _refill(like, value) if isinstance(value, list) else value)
-    return _refill(blank, genome["genes"])
+    genes = genome["genes"]
+    return _refill(blank, unpack_array(genes).tolist() if isinstance(genes, dict) else genes)
 
 
 def _refill(container: Any, values: list[Any]) -> Any:

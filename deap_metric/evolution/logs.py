@@ -29,7 +29,7 @@ def to_records(logbook: tools.Logbook) -> list[dict[str, Any]]:
     """Return a logbook as one dict a generation, with each chapter as a dict inside it."""
     records = [dict(record) for record in logbook]
     for name, chapter in logbook.chapters.items():
-        for record, entry in zip(records, to_records(chapter), strict=True):
+        for record, entry in zip(records, to_records(chapter), strict=False):
             record[name] = entry
     return records
 

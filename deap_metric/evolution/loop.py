@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from deap import base, tools
@@ -81,7 +81,7 @@ def evolve(
     progress : bool, default False
         Whether to show a progress bar.
     checkpoint : path-like, optional
-        A file that is saved about once a second. If it exists the run resumes from it, to the
+        A file that is saved about twice a second. If it exists the run resumes from it, to the
         result of an unbroken run. Only `generations` and `max_time` may differ.
     fingerprint : mapping, optional
         The data and settings behind `evaluate`, by name, for a checkpoint to verify. Without it,
@@ -125,7 +125,9 @@ def evolve(
     saved_seed = store.seed if store else None
     seed = resolve_seed(saved_seed if random_state is None else random_state)
 
-    with borrowed_generators(), _progress_bar(progress, generations) as show:
+    with borrowed_generators(), _progress_bar(progress, generations) as show, ExitStack() as end:
+        if store:
+            end.callback(store.flush)
         with seeded_step(seed, 0):
             first = list(map(toolbox.clone, population)) if population else breeder.first(size)
         if store and saved_seed is not None:
@@ -144,7 +146,7 @@ def evolve(
             if callback and callback(run) and not run.stopped_by:
                 run.stopped_by = "callback"
             if store:
-                store.save_if_due(run)
+                store.record(run)
             show(run)
     # A survivor may stand in the population twice, and callers may change what they get.
     run.population = list(map(toolbox.clone, run.population))

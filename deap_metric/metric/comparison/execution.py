@@ -1,0 +1,125 @@
+"""Running a comparison's tasks on this machine's cores, or on a Dask cluster."""
+
+import threading
+import warnings
+from collections.abc import Generator
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from typing import Any
+
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from ...errors import InputError
+from ...kernels.threads import thread_count
+from .holdout import Holdout
+from .methods import MAX_NCA_ROWS, Resources, run_task
+from .plan import Plan, Task
+from .results import FoldResult
+
+Finished = Generator[tuple[Task, FoldResult], None, None]
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+
+
+def run_locally(holdout: Holdout, plan: Plan, tasks: list[Task], resources: Resources) -> Finished:
+    """Run the tasks through joblib, and yield each as it ends.
+
+    The workers are threads unless `joblib.parallel_config` says otherwise: the kernels release
+    the GIL, and a thread starts at once where a process spends seconds on imports.
+    """
+    cores = thread_count(resources.n_jobs)
+    workers = min(cores, len(tasks))
+    if "nca" in plan.genomes:
+        workers = min(workers, int((MAX_NCA_ROWS / holdout.largest_training_part) ** 2))
+    relay = _Relay(resources)
+    shared = replace(resources, n_jobs=cores // workers, on_generation=relay)
+    parallel = Parallel(workers, prefer="threads", batch_size=1, return_as="generator_unordered")
+    _import_learners(plan)
+    # One BLAS thread a task: no oversubscription, and the same rounding at any `n_jobs`.
+    with threadpool_limits(1), relay:
+        yield from parallel(delayed(run_task)(holdout, plan, task, shared) for task in tasks)
+
+
+def run_on_cluster(
+    holdout: Holdout, plan: Plan, tasks: list[Task], device: str, address: str
+) -> Finished:
+    """Run the tasks on the Dask cluster at `address`, and yield each as it ends.
+
+    This uses Dask's client, not joblib's backend for it, which runs everything locally on a
+    cluster of one thread and never hears of a task that the scheduler gave up on.
+    """
+    with _connect(address) as client, warnings.catch_warnings():
+        from distributed import KilledWorker, as_completed
+
+        # Sent once, as a task's argument. The scheduler keeps that and can hand it out again,
+        # whereas scattered data dies with the worker that holds it.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        data = client.submit(_unchanged, holdout, pure=False)
+        resources = Resources(n_jobs=1, device=device)
+        futures = [client.submit(run_task, data, plan, t, resources, pure=False) for t in tasks]
+        try:
+            for future in as_completed(futures, loop=client.loop):
+                yield future.result()
+        except (KilledWorker, CancelledError) as error:
+            raise InputError(
+                f"The Dask cluster at {address} lost its scheduler, or its workers keep dying. "
+                "See its logs, and check that the workers have enough memory."
+            ) from error
+
+
+class _Relay:
+    """Passes on the progress of tasks in this process, and ends them once nobody waits for them."""
+
+    def __init__(self, resources: Resources) -> None:
+        self._report = resources.on_generation
+        self._abandoned = threading.Event()
+
+    def __call__(self, task: Task, share: float) -> None:
+        if self._abandoned.is_set():
+            raise CancelledError
+        if self._report:
+            self._report(task, share)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        self._abandoned.set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # In another process there is no bar to move, and joblib itself ends the work.
+        return type(None), ()
+
+
+def _import_learners(plan: Plan) -> None:
+    """Import scikit-learn before threads race to, and before its BLAS is to be limited."""
+    if {"auto", "nca"} & set(plan.genomes):
+        import sklearn.neighbors  # noqa: F401
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("A scheduler needs Dask: pip install 'deap-metric[dask]'.") from error
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
+            "and give the address that it prints."
+        ) from error
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError as error:
+        client.close()
+        raise InputError(
+            f"The Dask scheduler at {address} has no workers. Start one: dask worker {address}"
+        ) from error
+    return client
+
+
+def _unchanged(holdout: Holdout) -> Holdout:
+    return holdout

@@ -1,0 +1,237 @@
+"""The data of a comparison, cut into training and test parts that never leak into each other."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...errors import InputError
+from ...evolution.seeding import derive_seed
+from ...kernels.neighbours import kneighbors
+from ..folds import fold_ids
+from ..population import deviations
+from .inputs import Table, as_table, encode_groups, encode_labels, like_training, table_fingerprint
+
+Indices = NDArray[np.intp]
+Rows = NDArray[np.float64]
+
+
+class Split(NamedTuple):
+    """The positions of a fold's training rows and test rows."""
+
+    train: Indices
+    test: Indices
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fold:
+    """A training part and a test part, encoded and scaled by what the training part shows.
+
+    Labels are positions in `Holdout.classes`. `scales` is what each feature was divided by.
+    """
+
+    train_rows: Rows
+    train_labels: Indices
+    train_groups: Indices | None
+    test_rows: Rows
+    test_labels: Indices
+    feature_names: list[str]
+    scales: Rows
+
+    def inner_cv(self, wanted: int | str) -> int | str:
+        """Return the folds for the fitness: those wanted, or as many as the rows allow."""
+        if isinstance(wanted, str):
+            return wanted
+        groups = self.train_groups
+        return min(wanted, len(self.train_labels) if groups is None else len(np.unique(groups)))
+
+    def outcomes(self, entries: Rows, k: int, n_jobs: int | None) -> NDArray[np.bool_]:
+        """Predict each test row by k-NN under a matrix, or a diagonal, and say if it is right.
+
+        As in scikit-learn, a tied vote goes to the class that sorts first.
+        """
+        train, test = (
+            rows * entries if entries.ndim == 1 else rows @ entries.T
+            for rows in (self.train_rows, self.test_rows)
+        )
+        _, neighbours = kneighbors(train, test, k, n_jobs=n_jobs)
+        votes = np.sort(self.train_labels[neighbours], axis=1)
+        counts = np.column_stack([(votes == vote[:, None]).sum(axis=1) for vote in votes.T])
+        return votes[np.arange(len(votes)), counts.argmax(axis=1)] == self.test_labels
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Holdout:
+    """A table, its labels, and the outer folds.
+
+    Attributes
+    ----------
+    table, labels
+        The rows that `Split.train` indexes.
+    test_table, test_labels
+        The rows that `Split.test` indexes: the test set, or else the same objects as above.
+    classes : array
+        The labels as they were given, sorted. `labels` and `test_labels` are positions in it.
+    splits : list of Split
+    description : str
+        How the rows were split, in words.
+    """
+
+    table: Table
+    labels: Indices
+    test_table: Table
+    test_labels: Indices
+    classes: np.ndarray
+    groups: Indices | None
+    splits: list[Split]
+    description: str
+    scale: bool
+    shuffle: bool
+    reorderable: bool
+
+    @classmethod
+    def build(
+        cls,
+        X: Any,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None,
+        test: tuple[Any, ArrayLike] | None,
+        cv: Any,
+        shuffle: bool,
+        scale: bool,
+        seed: int,
+    ) -> "Holdout":
+        """Check and split the data. `compare` explains the arguments."""
+        table = as_table(X, "X")
+        group_codes = None if groups is None else encode_groups(groups, len(table))
+        order = _row_order(len(table), shuffle, seed)
+        if test is None:
+            classes, (labels,) = encode_labels({"y": (y, len(table))})
+            test_table, test_labels = table, labels
+            splits = _outer_splits(labels, cv, group_codes, order)
+            description = _describe(len(splits), cv, shuffle, groups is not None)
+        else:
+            if not isinstance(test, tuple | list) or len(test) != 2:
+                raise InputError("test is not a pair. Give test=(X_test, y_test).")
+            test_table = like_training(as_table(test[0], "The test set's X"), table)
+            parts = {"y": (y, len(table)), "The test set's y": (test[1], len(test_table))}
+            classes, (labels, test_labels) = encode_labels(parts)
+            splits = [Split(order, np.arange(len(test_table)))]
+            description = f"a test set of {len(test_table):,} rows"
+        _require_two_classes(labels, splits)
+        reorderable = test is None and groups is None and isinstance(cv, Integral)
+        return cls(
+            table, labels, test_table, test_labels, classes, group_codes, splits, description,
+            bool(scale), bool(shuffle), reorderable,
+        )  # fmt: skip
+
+    @property
+    def class_count(self) -> int:
+        """The number of classes in the table."""
+        return len(np.unique(self.labels))
+
+    @property
+    def largest_training_part(self) -> int:
+        """The most rows that any fold trains on."""
+        return max(len(split.train) for split in self.splits)
+
+    @property
+    def test_to_train(self) -> float:
+        """The ratio of test rows to training rows."""
+        return sum(len(s.test) for s in self.splits) / sum(len(s.train) for s in self.splits)
+
+    @property
+    def fingerprint(self) -> dict[str, Any]:
+        """All here that bears on a result, for a checkpoint to verify."""
+        has_test_set = self.test_table is not self.table
+        return {
+            "scale": self.scale,
+            "shuffle": self.shuffle,
+            "X": table_fingerprint(self.table),
+            "y": self.labels,
+            "groups": self.groups,
+            "test": has_test_set and [table_fingerprint(self.test_table), self.test_labels],
+            "the folds": self.splits,
+        }
+
+    def in_other_order(self, seed: int) -> "Holdout | None":
+        """Return this with `shuffle` turned over, or None if the caller fixed the folds."""
+        if not self.reorderable:
+            return None
+        order = _row_order(len(self.labels), not self.shuffle, seed)
+        splits = _outer_splits(self.labels, len(self.splits), None, order)
+        return replace(self, splits=splits, shuffle=not self.shuffle)
+
+    def fold(self, number: int) -> Fold:
+        """Return a fold's rows, encoded and scaled."""
+        train, test = self.splits[number]
+        train_rows, test_rows, names = _encode(
+            self.table.take(train, axis=0), self.test_table.take(test, axis=0)
+        )
+        scales = np.ones(len(names))
+        if self.scale:
+            centre, spreads = train_rows.mean(axis=0), deviations(train_rows)
+            scales = np.where(spreads > 0, spreads, 1.0)
+            train_rows, test_rows = (train_rows - centre) / scales, (test_rows - centre) / scales
+        groups = None if self.groups is None else self.groups[train]
+        if groups is not None and groups.min() == groups.max():
+            groups = None  # One group cannot be split by group; row order is the next safest.
+        labels, test_labels = self.labels[train], self.test_labels[test]
+        return Fold(train_rows, labels, groups, test_rows, test_labels, names, scales)
+
+
+def _encode(train: Table, test: Table) -> tuple[Rows, Rows, list[str]]:
+    if isinstance(train, np.ndarray):
+        return train, test, [f"x{column}" for column in range(train.shape[1])]
+    from ...io.encoding import TableEncoder  # It imports pandas, which arrays do not need.
+
+    encoder = TableEncoder().fit(train)
+    names = list(map(str, encoder.get_feature_names_out()))
+    return encoder.transform(train), encoder.transform(test), names
+
+
+def _row_order(rows: int, shuffle: bool, seed: int) -> Indices:
+    if shuffle:
+        return np.random.default_rng(derive_seed(seed, "shuffle")).permutation(rows)
+    return np.arange(rows)
+
+
+def _outer_splits(labels: Indices, cv: Any, groups: Indices | None, order: Indices) -> list[Split]:
+    """Split the rows, taken in `order`."""
+    labels, groups = labels[order], None if groups is None else groups[order]
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        # Not through fold ids, which cannot express a time series split or repeated folds.
+        try:
+            pairs = list(cv.split(np.zeros((len(labels), 1)), labels, groups))
+        except ValueError as error:
+            raise InputError(f"cv cannot split these rows: {error}") from error
+    else:
+        if np.shape(cv) == order.shape:
+            cv = np.asarray(cv)[order]
+        elif groups is not None and isinstance(cv, Integral):
+            cv = min(int(cv), max(2, len(np.unique(groups))))
+        ids = fold_ids(labels, cv, groups)
+        pairs = [
+            (np.flatnonzero(ids != fold), np.flatnonzero(ids == fold)) for fold in np.unique(ids)
+        ]
+    return [Split(order[train], order[test]) for train, test in pairs]
+
+
+def _require_two_classes(labels: Indices, splits: list[Split]) -> None:
+    for number, split in enumerate(splits, 1):
+        if len(np.unique(labels[split.train])) < 2:
+            raise InputError(
+                f"The training part of fold {number} holds fewer than two classes, so there is "
+                "nothing to tell apart. Check the label column, the groups and the folds."
+            )
+
+
+def _describe(count: int, cv: Any, shuffle: bool, grouped: bool) -> str:
+    if not isinstance(cv, Integral):
+        return f"{count:,} folds"
+    if grouped:
+        return f"{count:,} folds of whole groups"
+    return f"{count:,} shuffled folds" if shuffle else f"{count:,} folds in file order"

@@ -1,0 +1,65 @@
+"""What a comparison runs: the methods and their settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ...errors import InputError
+from ...evolution.checks import check_count
+from ...evolution.stopping import Limits
+from ..settings import GASettings
+
+METHODS = ("identity", "diagonal", "symmetric", "full", "auto", "nca")
+DEFAULT_GENOMES = METHODS[:-1]
+
+
+class Task(NamedTuple):
+    """One method on one outer fold: the unit that runs in parallel and is saved."""
+
+    method: str
+    fold: int
+
+    def search_checkpoint(self, folder: Path) -> Path:
+        """Return where this task's search keeps its checkpoint."""
+        return folder / f"{self.method}-{self.fold}-search"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that, with the data, decides a comparison's result. `compare` explains the fields."""
+
+    genomes: tuple[str, ...]
+    k: int
+    inner_cv: int | str
+    objective: str
+    settings: GASettings
+    patience: int | None
+    max_time: float | None
+    random_state: int
+
+    def __post_init__(self) -> None:
+        check_count("k", self.k)
+        if self.inner_cv != "loo":
+            check_count("inner_cv", self.inner_cv, 2)
+        if not isinstance(self.settings, GASettings):
+            raise InputError(f"settings is {self.settings!r}. Give a GASettings.")
+        Limits(self.settings.generations, None, self.patience, self.max_time)
+
+    def tasks(self, fold_count: int) -> list[Task]:
+        """List the tasks, the longest first so that no core idles at the end.
+
+        The identity always runs, since every difference is measured from it.
+        """
+        methods = [name for name in reversed(METHODS) if name in (*self.genomes, "identity")]
+        return [Task(method, fold) for method in methods for fold in range(fold_count)]
+
+
+def method_names(genomes: str | Sequence[str]) -> tuple[str, ...]:
+    """Check the names of the methods, given as a sequence or with commas between."""
+    names = [name.strip() for name in genomes.split(",")] if isinstance(genomes, str) else genomes
+    unknown = [name for name in names if name not in METHODS]
+    if unknown or not len(names):
+        problem = f"{unknown[0]!r} is not a genome" if unknown else "No genome is named"
+        raise InputError(f"{problem}. Choose from {', '.join(METHODS)}.")
+    return tuple(dict.fromkeys(names))

@@ -1,0 +1,158 @@
+"""`compare`: the accuracy that each kind of matrix brings, under an outer cross-validation."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from ...evolution.seeding import RandomState, resolve_seed
+from ...files import StrPath
+from ..settings import GASettings
+from .execution import run_locally, run_on_cluster
+from .folder import Folder, saved_seed
+from .holdout import Holdout
+from .methods import Resources, check_feasible
+from .notes import order_effect, write_notes
+from .plan import DEFAULT_GENOMES, Plan, Task, method_names
+from .results import Comparison, FoldResult, MethodResult
+
+
+def compare(
+    X: Any,
+    y: ArrayLike,
+    genomes: str | Sequence[str] = DEFAULT_GENOMES,
+    *,
+    k: int = 1,
+    cv: Any = 5,
+    shuffle: bool = False,
+    groups: ArrayLike | None = None,
+    test: tuple[Any, ArrayLike] | None = None,
+    scale: bool = True,
+    settings: GASettings | None = None,
+    inner_cv: int | str = 10,
+    objective: str = "hits",
+    patience: int | None = None,
+    max_time: float | None = None,
+    n_jobs: int | None = None,
+    device: str = "cpu",
+    scheduler: str | None = None,
+    checkpoint: StrPath | None = None,
+    progress: bool = False,
+    random_state: RandomState = None,
+) -> Comparison:
+    """Compare distances by the accuracy of k-NN on rows that no search saw.
+
+    Parameters
+    ----------
+    X : array or DataFrame of shape (rows, features)
+        Categories are encoded and empty cells filled, from each training part alone.
+    y : array of shape (rows,)
+    genomes : sequence of str, default all but "nca"
+        "identity" is the Euclidean distance; "diagonal", "symmetric" and "full" are the thesis's
+        genetic algorithm; "auto" is `EvolvedMetric`; "nca" is scikit-learn's.
+    k : int, default 1
+    cv : int, splitter, fold id of each row, or "loo", default 5
+        The outer folds. A count gives stratified folds in row order.
+    shuffle : bool, default False
+        Whether to shuffle the rows before they are dealt into folds, outer and inner.
+    groups : array of shape (rows,), optional
+        Rows of one group stay in one fold, outer and inner.
+    test : (X, y), optional
+        A test set, in place of outer folds.
+    scale : bool, default True
+        Whether to standardise the features on each training part.
+    settings : GASettings, optional
+        For the thesis's genetic algorithm.
+    inner_cv : int or "loo", default 10
+        The folds of the fitness, within each training part.
+    objective : {"hits", "balanced", "margin"}, default "hits"
+        What the thesis's genetic algorithm maximises, and what training fitness measures.
+    patience, max_time : optional
+        Stop each search after this many generations without a new best, or this many seconds.
+    n_jobs : int, optional
+        Cores in all; by default every one. The result does not depend on it.
+    device : {"cpu", "cuda"}, default "cpu"
+    scheduler : str, optional
+        The address of a Dask scheduler, to run folds and genomes on its workers.
+    checkpoint : path-like, optional
+        A folder that keeps the work done. If it holds any, the comparison resumes, to the result
+        of an unbroken one, and refuses other data or settings.
+    progress : bool, default False
+        Whether to show a progress bar, on standard error.
+    random_state : int, NumPy generator or None
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> table = compare(*load_wine(return_X_y=True), ["identity", "diagonal"], random_state=0)
+    >>> round(table["identity"].accuracy, 2)
+    0.95
+    """
+    seed = resolve_seed(saved_seed(checkpoint) if random_state is None else random_state)
+    settings = GASettings() if settings is None else settings
+    plan = Plan(method_names(genomes), k, inner_cv, objective, settings, patience, max_time, seed)
+    holdout = Holdout.build(
+        X, y, groups=groups, test=test, cv=cv, shuffle=shuffle, scale=scale, seed=seed
+    )
+    check_feasible(holdout, plan, device)
+    folder = None if checkpoint is None else Folder(checkpoint, holdout, plan)
+
+    tasks = plan.tasks(len(holdout.splits))
+    done = folder.load(tasks) if folder else {}
+    if todo := [task for task in tasks if task not in done]:
+        with _progress_bar(progress, len(tasks), len(done)) as report:
+            resources = Resources(n_jobs, device, folder.path if folder else None, report)
+            if scheduler is None:
+                finished = run_locally(holdout, plan, todo, resources)
+            else:
+                finished = run_on_cluster(holdout, plan, todo, device, scheduler)
+            with closing(finished):
+                for task, result in finished:
+                    done[task] = result
+                    if folder:
+                        folder.save(task, result)
+                    report(task, 1.0)
+    return _summarise(done, holdout, plan, n_jobs)
+
+
+def _summarise(
+    done: dict[Task, FoldResult], holdout: Holdout, plan: Plan, n_jobs: int | None
+) -> Comparison:
+    folds = {
+        method: [done[Task(method, number)] for number in range(len(holdout.splits))]
+        for method in ("identity", *plan.genomes)
+    }
+    results = {
+        method: MethodResult.summarise(folds[method], folds["identity"], holdout.test_to_train)
+        for method in plan.genomes
+    }
+    effect = order_effect(holdout, plan, [fold.correct for fold in folds["identity"]], n_jobs)
+    return Comparison(results, effect, write_notes(holdout, effect), holdout, plan)
+
+
+@contextmanager
+def _progress_bar(shown: bool, total: int, done: int) -> Iterator[Callable[[Task, float], None]]:
+    """Yield a function that any thread may tell how far a task has come."""
+    if not shown:
+        yield lambda task, share: None
+        return
+    from tqdm.auto import tqdm  # Slow to import.
+
+    shares: dict[Task, float] = {}
+    lock = threading.Lock()
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with tqdm(total=total, initial=done, bar_format=layout, leave=False) as bar:
+
+        def report(task: Task, share: float) -> None:
+            with lock:
+                shares[task] = share
+                bar.set_description_str(f"{task.method}, fold {task.fold + 1}", refresh=False)
+                bar.update(done + sum(shares.values()) - bar.n)
+
+        yield report

@@ -1,0 +1,175 @@
+"""The individuals of a toolbox: their class and size, random ones, and the first population."""
+
+import math
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError
+from ..evolution.checks import check_count
+from ..evolution.operators import Individual
+from .genomes import GENOMES, FullMatrix, MatrixGenome
+
+MAX_GENES = 2**21
+MAX_POPULATION_GENES = 2**27
+
+
+@dataclass(frozen=True)
+class Species:
+    """A genome of a fixed size, and the class whose instances carry it.
+
+    Attributes
+    ----------
+    genome : str
+        "diagonal", "symmetric" or "full".
+    shape : tuple of int
+        The shape of the matrix.
+    individual_class : type
+        A `MatrixGenome`, or any sequence with a fitness, such as `creator` makes.
+    """
+
+    genome: str
+    shape: tuple[int, int]
+    individual_class: type
+
+    @classmethod
+    def choose(
+        cls, genome: str | None, features: int, n_components: int | None, individual: type | None
+    ) -> "Species":
+        """Check the arguments of `make_toolbox`, and settle what they leave open."""
+        genome = _genome_name(genome, individual)
+        if n_components is not None:
+            check_count("n_components", n_components, 1, features)
+            if genome != "full" and n_components != features:
+                raise InputError(
+                    f'A {genome} matrix is square. For n_components use genome="full".'
+                )
+        shape = (int(n_components or features), features)
+        species = cls(genome, shape, individual or GENOMES[genome])
+        if species.gene_count > MAX_GENES:
+            raise InputError(
+                f"A {genome} matrix for {features:,} features has {species.gene_count:,} genes, "
+                f"and the limit is {MAX_GENES:,}. Use the diagonal or auto genome, or n_components."
+            )
+        return species
+
+    @property
+    def gene_count(self) -> int:
+        """The length of an individual."""
+        rows, columns = self.shape
+        counts = {"diagonal": rows, "symmetric": rows * (rows + 1) // 2, "full": rows * columns}
+        return counts[self.genome]
+
+    def check_population(self, size: int) -> None:
+        """Raise `InputError` if a population of `size` would take more than 1 GiB."""
+        name = f"With {self.gene_count:,} genes each, the population's size"
+        check_count(name, size, 0, MAX_POPULATION_GENES // self.gene_count)
+
+    def as_genome(self, genes: Iterable[float]) -> MatrixGenome:
+        """Return the `MatrixGenome` with these genes."""
+        return self._build(GENOMES[self.genome], genes)
+
+    def diagonal_genes(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the genes of the matrix that has `weights` on its diagonal and 0 elsewhere."""
+        if self.genome == "diagonal":
+            return weights
+        return self.matrix_genes(np.eye(*self.shape) * weights)
+
+    def matrix_genes(self, matrix: ArrayLike) -> NDArray[np.float64]:
+        """Return the genes of `matrix`, scaled into [−1, 1] if need be."""
+        genes = np.array(GENOMES[self.genome].from_matrix(matrix))
+        if np.shape(matrix) != self.shape:
+            raise InputError(f"A matrix in init has shape {np.shape(matrix)}. Give {self.shape}.")
+        largest = np.abs(genes).max()
+        # A power of two scales exactly, so every neighbour stays what it was.
+        return np.ldexp(genes, -math.frexp(largest)[1]) if largest > 1 else genes
+
+    def individual(self, genes: Iterable[float]) -> Individual:
+        """Return an instance of the toolbox's class with these genes."""
+        return self._build(self.individual_class, genes)
+
+    def _build(self, cls: type, genes: Iterable[float]) -> Individual:
+        if isinstance(genes, np.ndarray) and not issubclass(cls, MatrixGenome):
+            genes = genes.tolist()
+        individual = cls(genes)
+        if isinstance(individual, FullMatrix) and self.shape[0] != self.shape[1]:
+            individual.n_components = self.shape[0]
+        return individual
+
+
+def new_individual(species: Species, genes: Iterable[float] | None = None) -> Individual:
+    """Return an individual with `genes`, or by default with genes uniform in [−1, 1]."""
+    if genes is None:
+        # Drawn from `random`, so that `random.seed` alone fixes a run under DEAP's loops.
+        genes = np.frombuffer(random.randbytes(8 * species.gene_count), dtype="<i8") / 2.0**63
+    return species.individual(genes)
+
+
+def first_population(
+    species: Species, starts: Sequence[NDArray[np.float64]], n: int
+) -> list[Individual]:
+    """Return `n` individuals: the starting matrices, then random ones."""
+    species.check_population(n)
+    seeded = [species.individual(genes) for genes in starts[:n]]
+    return seeded + [new_individual(species) for _ in range(n - len(seeded))]
+
+
+def starting_genes(
+    species: Species, X: NDArray[np.float64], init: ArrayLike | Sequence[ArrayLike] | None
+) -> list[NDArray[np.float64]]:
+    """Return the genes of the user's matrices, the identity and the diagonal that standardises."""
+    supplied = [species.matrix_genes(matrix) for matrix in _matrices(init)]
+    diagonals = (np.ones(X.shape[1]), _standardising_weights(X))
+    return supplied + [species.diagonal_genes(weights) for weights in diagonals]
+
+
+def deviations(X: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return each column's standard deviation: exactly 0 for a constant, and at any magnitude."""
+    spans = np.ptp(X, axis=0)
+    # Measured on [0, 1], where squares neither overflow nor vanish.
+    return ((X - X.min(axis=0)) / np.where(spans > 0, spans, 1.0)).std(axis=0) * spans
+
+
+def _matrices(init: object) -> list[ArrayLike]:
+    """Take one matrix, one individual, or a sequence of either."""
+    if init is None:
+        return []
+    if isinstance(init, str) or not isinstance(init, Iterable):
+        raise InputError(f"init is {init!r}. Give a matrix, or a list of matrices.")
+    if isinstance(init, MatrixGenome):
+        return [init.matrix]
+    items = np.asarray(init) if hasattr(init, "__array__") else init
+    matrices = [getattr(item, "matrix", item) for item in items]
+    is_one_matrix = matrices and np.asarray(matrices[0], dtype=object).ndim < 2
+    return [matrices] if is_one_matrix else matrices  # type: ignore[list-item]
+
+
+def _standardising_weights(X: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return weights proportional to 1 / standard deviation, at most 1, and 0 for constants."""
+    spreads = deviations(X)
+    varies = spreads > 0
+    if not varies.any():
+        return np.ones(len(spreads))
+    return np.divide(spreads[varies].min(), spreads, out=np.zeros(len(spreads)), where=varies)
+
+
+def _genome_name(genome: str | None, individual: type | None) -> str:
+    if genome not in (None, *GENOMES):
+        raise InputError(f"genome is {genome!r}. Choose from {', '.join(GENOMES)}.")
+    if individual is None:
+        return genome or "full"
+    if not isinstance(individual, type) or not hasattr(individual([0.0]), "fitness"):
+        raise InputError(
+            f"individual is {individual!r}. Give a class whose instances have a fitness, such as "
+            'creator.create("Individual", dm.FullMatrix, fitness=creator.FitnessMax) makes.'
+        )
+    implied = next((name for name, cls in GENOMES.items() if issubclass(individual, cls)), None)
+    if genome and implied and genome != implied:
+        raise InputError(
+            f"genome is {genome!r}, but {individual.__name__} is a {implied} matrix. "
+            "Leave genome out."
+        )
+    return genome or implied or "full"
