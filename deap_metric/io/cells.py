@@ -1,0 +1,141 @@
+"""What a cell holds: nothing, a number in one of its spellings, or text."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+MISSING_TEXT = frozenset({"", "?", "<null>"})
+# Among words these stay words: NA is also Namibia, and None is also a category.
+MISSING_NUMBER = MISSING_TEXT | {
+    *("NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None")
+}
+# Distances square their terms, and 1e154 squared is past the range of a float.
+LARGEST_NUMBER = 1e150
+
+_FEW_LEVELS = 12
+_PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
+_GAPS = " '’\xa0\u202f"
+
+
+def _spelling(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}{_GAPS}]\d{{3}})+)"
+    return re.compile(rf"[-+−]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?")
+
+
+_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_PLAIN = {
+    mark: re.compile(rf"[-+]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+    for mark in ".,"
+}
+_TO_PYTHON = {
+    ".": str.maketrans("−", "-", "," + _GAPS),
+    ",": str.maketrans("−,", "-.", "." + _GAPS),
+}
+# Letters need a space or a fraction before them: "2nd" and "4door" are categories.
+_WITH_UNIT = re.compile(
+    r"(?P<sign>-?)(?P<before>[$€£¥]?)\s?(?P<number>-?\d(?:[\d.,\s]{0,30}\d)?)"
+    r"(?P<after>\s?[%$€£¥]|\s?°[CF]?|\s[^\W\d][\w/]{0,7}|(?<=[.,]\d)[a-z]+|(?<=[.,]\d\d)[a-z]+|)"
+)
+_SEVERAL_NUMBERS = re.compile(r"-?\d[\d.,]*(?:[\s;]+-?\d[\d.,]*)+")
+
+
+def clean(cell: str) -> str:
+    """Remove the differences that nobody can see: padding, and how accents are composed."""
+    return unicodedata.normalize("NFC", cell.strip(_PADDING))
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cleaned cell is a number, with either decimal mark."""
+    return bool(_SPELLINGS["."].fullmatch(cell) or _SPELLINGS[","].fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cleaned cell is neither a number nor a mark for a missing one."""
+    return cell not in MISSING_NUMBER and not is_number(cell)
+
+
+def are_plain(cells: Sequence[str], decimal: str) -> bool:
+    """Whether cleaned cells are all missing, or numbers that need no more than a fast parser."""
+    plain = _PLAIN[decimal].fullmatch
+    return all(plain(cell) or cell in MISSING_NUMBER for cell in cells)
+
+
+def to_number(cell: str, decimal: str) -> float:
+    """Return the value of a cleaned cell, or NaN if it is no number with this decimal mark."""
+    if not _SPELLINGS[decimal].fullmatch(cell):
+        return np.nan
+    return float(cell.translate(_TO_PYTHON[decimal]))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """Return the decimal mark that most cells prove: ``1,5`` is proof and ``1,500`` is not."""
+    lead = sum(
+        bool(_SPELLINGS["."].fullmatch(cell)) - bool(_SPELLINGS[","].fullmatch(cell))
+        for cell in cells
+    )
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def holds_numbers(values: Sequence[str], counts: np.ndarray) -> bool:
+    """Whether a column with these distinct values, this often, was meant to be numeric.
+
+    It was if most of it is numbers, so that a typo is an error and not a new category. A few
+    levels whose words are all common, such as 2, 3, 4 and "more", are categories.
+    """
+    filled = np.array([value not in MISSING_NUMBER for value in values], dtype=bool)
+    numeric = np.array([_resembles_number(value) for value in values], dtype=bool)
+    words = filled & ~numeric
+    if not words.any():
+        return True
+    common = counts[words].min() >= max(3, 0.05 * counts[filled].sum())
+    if common and filled.sum() <= _FEW_LEVELS:
+        return False
+    return bool(numeric.sum() > words.sum() or counts[numeric].sum() >= counts[words].sum())
+
+
+def _resembles_number(cell: str) -> bool:
+    if not (cell[:2].isascii() and cell[:2].isalpha()):
+        return bool(
+            is_number(cell) or _WITH_UNIT.fullmatch(cell) or _SEVERAL_NUMBERS.fullmatch(cell)
+        )
+    return False
+
+
+def without_unit(values: Sequence[str]) -> tuple[list[str], str]:
+    """Remove the column's usual unit, as in ``12%``, ``$5`` or ``3 cm``, and return it too."""
+    matches = [_WITH_UNIT.fullmatch(value) for value in values]
+    units = [match["before"] + match["after"].strip() if match else None for match in matches]
+    usual = Counter(unit for unit in units if unit is not None).most_common(1)
+    if not usual or not usual[0][0]:
+        return list(values), ""
+    bare = [
+        match["sign"] + match["number"] if match and unit == usual[0][0] else value
+        for value, match, unit in zip(values, matches, units, strict=True)
+    ]
+    return bare, usual[0][0]
+
+
+def to_numbers(
+    values: Sequence[str], usual_decimal: str | None
+) -> tuple[np.ndarray, dict[int, str]]:
+    """Convert a column's distinct values, and say by position what is wrong with any of them.
+
+    `usual_decimal` is the file's decimal mark, for a column that does not prove its own.
+    """
+    decimal = decimal_mark(values) or usual_decimal
+    numbers = [to_number(value, decimal or ".") for value in values]
+    problems = {}
+    for position, (value, number) in enumerate(zip(values, numbers, strict=True)):
+        if abs(number) > LARGEST_NUMBER:
+            problems[position] = f"is beyond ±{LARGEST_NUMBER:g}"
+        elif math.isnan(number) and is_number(value):
+            problems[position] = "does not have the decimal mark of the other numbers"
+        elif math.isnan(number) and value not in MISSING_NUMBER:
+            problems[position] = "is not a number"
+        elif decimal is None and "," in value:
+            problems[position] = "has a comma that may mark either decimals or thousands"
+    return np.array(numbers), problems

@@ -1,0 +1,316 @@
+"""The one reader of tables."""
+
+import difflib
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from . import cells
+from .layout import Layout, find_layout
+from .parsing import Body, no_rows
+from .sources import MAX_CELLS, MAX_COLUMNS, Row, Source, open_source, too_large
+from .wording import counted, listed, quoted
+
+Column = str | int
+"""A column's name, or its number counted from 1."""
+
+_SAMPLE_ROWS = 200
+_SAMPLE_CELLS = 4_000
+_FEWEST_SAMPLE_ROWS = 12
+# A file's delimiter shows the habits of whoever saved it, where its numbers do not.
+_DECIMAL_BY_DELIMITER = {",": ".", ";": ","}
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    header: bool | None = None,
+    ignore: Iterable[Column] = (),
+    categorical: Iterable[Column] = (),
+) -> pd.DataFrame:
+    """Read a table from delimited text, an ARFF or KEEL file, or an .xlsx workbook.
+
+    Parameters
+    ----------
+    path : path-like
+        The file. Its content decides how it is read, not its extension.
+    header : bool, optional
+        Whether the table has a row of names. By default its first rows decide.
+    ignore : iterable of str or int
+        Columns to leave out, by name or by number counted from 1.
+    categorical : iterable of str or int
+        Columns to keep as text, exactly as typed, even if they hold numbers.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each column holds either numbers or text, with NaN for missing cells. Columns without
+        a name are called ``column_1``, ``column_2`` and so on. ``attrs["notes"]`` says what
+        was skipped or renamed.
+
+    Raises
+    ------
+    InputError
+        If the file is no table or is too large, a row has the wrong length, or a column of
+        numbers holds something else.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("steels.csv").write_text("Cr;grade\\n2,25;A\\n9;B\\n")
+    >>> read_table("steels.csv")["Cr"].tolist()
+    [2.25, 9.0]
+    """
+    table = TableFile(path, header=header)
+    frame = table.read(
+        text=find_columns(table.names, categorical), skip=find_columns(table.names, ignore)
+    )
+    frame.attrs["notes"] = tuple(table.notes)
+    return frame
+
+
+def find_column(names: Sequence[str], column: Column) -> str:
+    """Return the name that `column` means: a name, in any case, or a number counted from 1."""
+    wanted = cells.clean(str(column))
+    if isinstance(column, str):
+        alike = [name for name in names if name.casefold() == wanted.casefold()]
+        if wanted in alike or len(alike) == 1:
+            return wanted if wanted in alike else alike[0]
+    if wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    near = difflib.get_close_matches(wanted, names, n=1)
+    hint = f"Did you mean {quoted(near[0])}?" if near else f"The columns are {listed(names)}."
+    raise InputError(
+        f"There is no column {quoted(column)}. {hint} Give a name, or a number from 1 to "
+        f"{len(names)}."
+    )
+
+
+def find_columns(names: Sequence[str], columns: Iterable[Column] | Column) -> list[str]:
+    """Apply `find_column` to one column or to several."""
+    several = [columns] if isinstance(columns, str | int) else columns
+    return [find_column(names, column) for column in several]
+
+
+class TableFile:
+    """A table whose header has been read, so that its columns can be chosen before its rows.
+
+    `header` is as in `read_table`. `known` holds column names that are expected in the header.
+
+    Attributes
+    ----------
+    names : list of str
+        A distinct name for each cell of a row.
+    used_names : list of str
+        The same, without the nameless, empty margins that spreadsheets leave at either side.
+    has_header : bool
+    notes : list of str
+        What was skipped or renamed so far.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        header: bool | None = None,
+        known: Collection[str] = (),
+    ) -> None:
+        self.path = Path(path)
+        with self._reading():
+            source = open_source(self.path)
+            sample = _sample(source)
+        rows = [row for _, row in sample]
+        if source.declared:
+            layout = Layout(None, 0, source.declared.numeric)
+        else:
+            layout = find_layout(rows, header, {name.casefold() for name in known})
+        self._sample = sample[layout.start :]
+        if not self._sample:
+            raise no_rows(self.path)
+        self._body = Body(source, layout, _usual_decimal(source, rows[layout.start :]))
+        self._columns = list(
+            zip(*(r for _, r in self._sample if len(r) == layout.width), strict=True)
+        )
+        self.has_header = bool(source.declared) or layout.header is not None
+        self.notes = list(source.notes)
+        if titles := layout.start - (layout.header is not None):
+            self.notes.append(f"skipped {counted(titles, 'row')} above the table")
+
+        if source.declared:
+            given = source.declared.names
+        elif layout.header is None:
+            given = [""] * layout.width
+        else:
+            given = self._fitted_header(sample[layout.header])
+        self.names = self._distinct(given)
+        used = [at for at, name in enumerate(given) if name or any(self._sampled(at))]
+        self.used_names = self.names[used[0] : used[-1] + 1] if used else self.names
+
+    @property
+    def default_target(self) -> str:
+        """The last column, unless a KEEL header names another as its output."""
+        declared = self._body.source.declared
+        output = declared.output if declared else None
+        return output if output and output in self.names else self.used_names[-1]
+
+    def first_values(self, name: str) -> set[str]:
+        """Return what a column holds in the first rows."""
+        return set(self._sampled(self.names.index(name))) - cells.MISSING_TEXT
+
+    def read(
+        self,
+        *,
+        text: Collection[str] = (),
+        numbers: Collection[str] = (),
+        skip: Collection[str] = (),
+    ) -> pd.DataFrame:
+        """Read the rows. A column that is not in `text` or `numbers` decides its own type."""
+        text, numbers, skip = set(text), set(numbers), set(skip)
+        if declared := self._body.source.declared:
+            is_numeric = dict(zip(self.names, declared.numeric, strict=True))
+            text |= {name for name in self.names if not is_numeric[name]} - numbers
+            numbers |= set(self.names) - text
+        unparsed = {
+            at for at, name in enumerate(self.names) if name in text or not self._is_plain(at)
+        }
+        margins = set(self.names) - set(self.used_names) - text - numbers
+        columns = {}
+        with self._reading():
+            parsed = self._body.parse(unparsed, self._regular_start())
+            for name, column in zip(self.names, parsed, strict=True):
+                if name in skip or (name in margins and column.isna().all()):
+                    continue
+                if isinstance(column.dtype, pd.CategoricalDtype):
+                    column = self._typed(name, column, name in text, name in numbers)
+                columns[name] = column
+        if self._body.footer_line:
+            self.notes.append(f"skipped totals or remarks from line {self._body.footer_line} on")
+        return pd.DataFrame(columns, index=parsed[0].index, copy=False)
+
+    def locate(self, row: int, name: str) -> str:
+        """Say where a cell is, for an error message."""
+        return f"{self.path}, line {self._body.line(row)}, column {quoted(name)}"
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from error
+        except MemoryError as error:
+            raise InputError(f"{self.path} does not fit in memory. Use fewer rows.") from error
+
+    def _sampled(self, position: int) -> Sequence[str]:
+        return self._columns[position] if self._columns else ()
+
+    def _is_plain(self, position: int) -> bool:
+        return cells.are_plain(self._sampled(position), self._body.decimal or ".")
+
+    def _regular_start(self) -> int | None:
+        """Return the first line of data, if pandas may be trusted with the file as it is."""
+        source, layout = self._body.source, self._body.layout
+        regular = all(len(row) == layout.width for _, row in self._sample)
+        if not (source.delimiter and regular) or source.delimiter == self._body.decimal:
+            return None
+        return self._sample[0][0]
+
+    def _fitted_header(self, header: Row) -> list[str]:
+        line, names = header
+        width = self._body.layout.width
+        if len(names) == width + 1 and not names[-1]:
+            return names[:-1]
+        if len(names) == width - 1 and not any(self._sampled(-1)):
+            return [*names, ""]
+        if len(names) == width - 1 and len(set(self._sampled(0))) == len(self._sampled(0)):
+            self.notes.append("took the header to be one name short, above a column of row names")
+            return ["row names", *names]  # As R's write.table leaves it.
+        if len(names) != width:
+            raise InputError(
+                f"{self.path}, line {line}: {counted(len(names), 'name')} above rows of "
+                f"{counted(width, 'cell')}. Put quotes round names and numbers that contain the "
+                "separator, or pass --no-header if this line is a title."
+            )
+        return names
+
+    def _distinct(self, given: Sequence[str]) -> list[str]:
+        names: dict[str, None] = {}
+        taken, uses = set(given), Counter[str]()
+        for number, name in enumerate(given, start=1):
+            distinct = base = name or f"column_{number}"
+            while distinct in names or (distinct != name and distinct in taken):
+                uses[base] += 1
+                distinct = f"{base}_{uses[base] + 1}"
+            names[distinct] = None
+        if renamed := [new for old, new in zip(given, names, strict=True) if old and old != new]:
+            self.notes.append(f"renamed repeated column names to {listed(renamed)}")
+        return list(names)
+
+    def _typed(self, name: str, column: pd.Series, text: bool, numbers: bool) -> pd.Series:
+        """Turn a column of categories into numbers or cleaned text, value by distinct value."""
+        values = [*map(cells.clean, column.cat.categories.tolist()), ""]
+        codes = column.cat.codes.to_numpy()  # An empty cell's code is -1: the "" just added.
+        if not (text or numbers):
+            counts = np.bincount(codes[codes >= 0], minlength=len(values))
+            numbers = cells.holds_numbers(values, counts)
+        if not numbers:
+            words = [np.nan if value in cells.MISSING_TEXT else value for value in values]
+            return pd.Series(pd.Series(words).array.take(codes))
+        bare, unit = cells.without_unit(values)
+        numeric, problems = cells.to_numbers(bare, self._body.decimal)
+        if problems:
+            rows = np.flatnonzero(np.isin(codes, list(problems)))
+            first = codes[rows[0]]
+            raise self._bad_cells(name, rows, f"{quoted(values[first])} {problems[first]}")
+        if unit:
+            self.notes.append(f"read {quoted(name)} without its unit {quoted(unit)}")
+        return pd.Series(numeric[codes])
+
+    def _bad_cells(self, name: str, rows: np.ndarray, problem: str) -> InputError:
+        message = f"{self.locate(int(rows[0]), name)}: {problem}"
+        if len(rows) > 1:
+            message += f" (the first of {len(rows):,} such cells)"
+        message += (
+            f". Fix the cell, leave the column out with --ignore {quoted(name)}, or read it as "
+            f"categories with --categorical {quoted(name)}."
+        )
+        if rows[0] == 0 and self.has_header:
+            message += " If this line holds units or a second header, delete it."
+        elif rows[0] == 0:
+            message += " If this line is the header, pass --header."
+        return InputError(message)
+
+
+def _sample(source: Source) -> list[Row]:
+    """Return the first rows, cleaned, unless they show that the table is empty or too large."""
+    sample: list[Row] = []
+    count = characters = 0
+    for line, row in source.rows():
+        if len(row) > MAX_COLUMNS:
+            raise too_large(source.path, MAX_COLUMNS, "columns")
+        sample.append((line, [cells.clean(cell) for cell in row]))
+        count += len(row)
+        characters += len(row) + sum(map(len, row))
+        enough = count >= _SAMPLE_CELLS and len(sample) >= _FEWEST_SAMPLE_ROWS
+        if enough or len(sample) == _SAMPLE_ROWS:
+            break
+    if not sample:
+        raise no_rows(source.path)
+    if source.size * count / characters > MAX_CELLS:
+        raise too_large(source.path, MAX_CELLS, "cells")
+    return sample
+
+
+def _usual_decimal(source: Source, rows: Iterable[Sequence[str]]) -> str | None:
+    if not source.delimiter:
+        return "."
+    sampled = list(chain.from_iterable(rows))
+    if not any("," in cell and cells.is_number(cell) for cell in sampled):
+        return "."
+    return cells.decimal_mark(sampled) or _DECIMAL_BY_DELIMITER.get(source.delimiter)

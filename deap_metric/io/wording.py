@@ -1,0 +1,28 @@
+"""Users' text and counts, as they appear in messages."""
+
+from collections.abc import Iterable
+
+_LONGEST_QUOTE = 60
+_LONGEST_LIST = 5
+
+
+def quoted(value: object) -> str:
+    """Quote a cell or a name, shortened, with anything that could steer a terminal escaped."""
+    text = str(value)
+    if len(text) > _LONGEST_QUOTE:
+        text = text[:_LONGEST_QUOTE] + "..."
+    return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text) + '"'
+
+
+def listed(values: Iterable[object]) -> str:
+    """Quote the first few values and count the rest."""
+    every = list(values)
+    shown = ", ".join(map(quoted, every[:_LONGEST_LIST]))
+    hidden = len(every) - _LONGEST_LIST
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+
+
+def counted(count: int, noun: str) -> str:
+    """Put a count before a noun: ``1 row``, ``1,200 rows``, ``3 classes``."""
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
