@@ -1,0 +1,78 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from deap_metric.errors import InputError
+from deap_metric.io import runs
+
+RECORD = {"command": "fit", "options": {"k": 3}, "data": "digest"}
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def start(folder=None):
+    return runs.Run.create(folder, "fit-wine", RECORD, {"k": 3}, space=0)
+
+
+def test_runs_started_together_get_a_folder_each():
+    def finish(_):
+        with start() as run:
+            return run.folder
+
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(finish, range(16)))) == 16
+    assert len(runs.find_runs("fit")) == 16
+
+
+def test_a_folder_in_use_is_neither_started_nor_reopened(tmp_path):
+    with start(tmp_path / "run") as run:
+        with pytest.raises(InputError, match="still going"):
+            start(run.folder)
+        with pytest.raises(InputError, match="still going"):
+            runs.Run.reopen(run.folder, "fit", space=0)
+
+
+def test_a_finished_run_keeps_its_results_and_drops_its_checkpoints():
+    with start() as run:
+        (run.checkpoints / "fold.json").touch()
+        run.write_results({"accuracy": np.float32(0.5), "spread": np.nan, "m": np.eye(2).T[:, :1]})
+    assert {path.name for path in run.folder.iterdir()} == {
+        "config.toml",
+        "results.json",
+        "run.json",
+    }
+    results = json.loads(run.results_path.read_text())
+    assert (results["accuracy"], results["spread"], results["m"]) == (0.5, None, [[1], [0]])
+    with pytest.raises(InputError, match="never overwrites"):
+        start(run.folder)
+
+
+@pytest.mark.parametrize("has_worked", [False, True])
+def test_a_refused_run_is_kept_only_if_it_did_some_work(has_worked):
+    with pytest.raises(InputError), start() as run:
+        if has_worked:
+            (run.checkpoints / "fold.json").touch()
+        raise InputError("k is too large")
+    assert run.folder.exists() == has_worked
+
+
+def test_a_full_disk_is_found_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
+    with pytest.raises(InputError, match=r"0\.1 MB free"):
+        start()
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_fingerprint_follows_cells_names_and_order():
+    table = pd.DataFrame({"a": [1.0, 2.0], "b": ["x", "y"]})
+    changed = [table[::-1], table.rename(columns={"a": "c"}), table.assign(a=[1, 2 + 1e-15])]
+    assert runs.fingerprint([table]) == runs.fingerprint([table.copy()])
+    assert len({runs.fingerprint([each]) for each in [table, *changed]}) == 4
