@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 _LATEST = "latest"
 # These say where and how a run works, not what it finds, so a resumed run may change them.
-_INCIDENTAL = {"device", "jobs", "json", "model", "out", "overwrite", "quiet", "scheduler"}
+_OUTPUTS = {"model", "overwrite", "report"}
+_INCIDENTAL = _OUTPUTS | {"device", "jobs", "json", "out", "quiet", "scheduler"}
 
 run_options = options.bundle(
     options.seed,
@@ -163,7 +164,7 @@ def _adopt(ctx: click.Context, saved: dict[str, Any]) -> None:
     """Fill the options that were left out with those of the interrupted run."""
     for key, param in parameters(ctx.command).items():
         # The cluster, card or cores of the first attempt may be why it was interrupted.
-        if key in _INCIDENTAL - {"model", "overwrite"} or _is_given(ctx, param):
+        if key in _INCIDENTAL - _OUTPUTS or _is_given(ctx, param):
             continue
         if saved.get(key) is not None:
             ctx.params[str(param.name)] = param.type_cast_value(ctx, saved[key])

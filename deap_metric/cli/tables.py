@@ -1,14 +1,47 @@
-"""The table that a command is given, as a file or by its built-in name."""
+"""The tables that a command is given, as files or by their built-in names."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import click
 
 from deap_metric import datasets
+from deap_metric.cli import options
+from deap_metric.cli.terminal import note
+from deap_metric.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from deap_metric.io.roles import Dataset, Schema
+
+
+def _columns_option(name: str, text: str) -> Any:
+    return click.option(name, metavar="COLUMNS", multiple=True, help=text)
+
+
+training_options = options.bundle(
+    options.data,
+    click.option(
+        "--test",
+        type=options.Source(),
+        help="A second table, on which to measure held-out accuracy.",
+    ),
+    click.option(
+        "--target",
+        metavar="COLUMN",
+        help="The labels' column, by name or by number from 1.  [default: the last]",
+    ),
+    click.option("--groups", metavar="COLUMN", help="Rows that share this value share a fold."),
+    _columns_option("--ignore", "Columns to leave out, with commas between."),
+    _columns_option("--keep", "Columns that are features though they look like names or ids."),
+    _columns_option("--categorical", "Columns that hold categories though they look like numbers."),
+    options.header,
+)
 
 
 def load_frame(source: Path | str, header: bool | None = None) -> pd.DataFrame:
@@ -18,3 +51,73 @@ def load_frame(source: Path | str, header: bool | None = None) -> pd.DataFrame:
     from deap_metric.io.tables import read_table
 
     return read_table(source, header=header)
+
+
+def split_columns(source: Path | str, header: bool | None, typed: tuple[str, ...]) -> list[str]:
+    """Split lists of columns at their commas, except where a column's own name has one."""
+    from deap_metric.io.tables import TableFile
+
+    ambiguous = isinstance(source, Path) and any("," in text for text in typed)
+    names = TableFile(source, header=header).names if ambiguous else []
+    return [part for text in typed for part in ([text] if text in names else text.split(","))]
+
+
+def load_training(given: Mapping[str, Any]) -> tuple[Dataset, Dataset | None]:
+    """Read the training table and any test table that `training_options` name, and say so."""
+    from deap_metric.io.roles import assign_roles, read_dataset
+
+    source, header, test_source = given["data"], given["header"], given["test"]
+    if test_source and Path(test_source).resolve() == Path(source).resolve():
+        raise InputError(
+            "--test is the training table, so each row would be its own nearest neighbour. "
+            "To test on a single table, use compare without --test: it cross-validates."
+        )
+    roles = {name: given[name] for name in ("target", "groups")}
+    for name in ("ignore", "keep", "categorical"):
+        roles[name] = split_columns(source, header, given[name])
+    if isinstance(source, Path):
+        training = read_dataset(source, header=header, **roles)
+    else:
+        training = assign_roles(datasets.load(source), source=source, **roles)
+    note(*training.description)
+    if test_source is None:
+        return training, None
+    test = load_matching(test_source, training.schema, header, labelled=True)
+    note(*test.description)
+    return training, test
+
+
+def load_matching(
+    source: Path | str, schema: Schema, header: bool | None, *, labelled: bool = False
+) -> Dataset:
+    """Read a table that has the features of a training table."""
+    from deap_metric.io.matching import read_matching
+    from deap_metric.io.roles import assign_roles
+
+    if isinstance(source, Path):
+        return read_matching(source, schema, labelled=labelled, header=header)
+    frame = datasets.load(source)
+    if not schema.has_header and frame.shape[1] == len(schema.columns):
+        frame = frame.set_axis(schema.columns, axis="columns")
+    if not set(schema.features) <= set(frame.columns):
+        raise InputError(f"The built-in table {source} lacks the training table's columns.")
+    target = schema.target if schema.target in frame else None
+    dataset = assign_roles(frame, target=target, source=source)
+    return replace(dataset, features=frame[list(schema.features)], schema=schema)
+
+
+def contents(*tables: Dataset | None) -> list[pd.DataFrame]:
+    """Return all that a run learns from, for `open_run`."""
+    import pandas as pd
+
+    return [
+        frame
+        for table in tables
+        if table is not None
+        for frame in (table.features, pd.DataFrame({"label": table.labels, "group": table.groups}))
+    ]
+
+
+def descriptions(*tables: Dataset | None) -> list[str]:
+    """Return the lines that say what was read."""
+    return [line for table in tables if table is not None for line in table.description]

@@ -108,12 +108,10 @@ class Run:
         self.write(name, to_csv(frame))
 
     def write_results(self, results: Mapping[str, Any]) -> None:
-        """Write ``results.json``, as strict JSON: NaN and infinity become null."""
+        """Write ``results.json``."""
         about = {"format": f"deap-metric {self._record['command']} results", "version": VERSION}
-        style = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
         content = {**about, **results, "folder": str(self.folder.absolute())}
-        text = orjson.dumps(content, default=lambda value: value.tolist(), option=style)
-        self.write(self.results_path.name, text + b"\n")
+        self.write(self.results_path.name, strict_json(content, indent=True) + b"\n")
 
     def __enter__(self) -> Self:
         return self
@@ -190,6 +188,12 @@ def require_space(path: Path, needed: int) -> None:
             f"{path}: the disk has {free / 1e6:,.1f} MB free, and this needs about "
             f"{needed / 1e6:,.1f} MB. Free some space, or write to another disk."
         )
+
+
+def strict_json(content: object, *, indent: bool = False) -> bytes:
+    """Return JSON that any program reads: arrays become lists, and NaN and infinity null."""
+    style = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS | orjson.OPT_INDENT_2 * indent
+    return orjson.dumps(content, default=lambda value: value.tolist(), option=style)
 
 
 def fingerprint(tables: Iterable[pd.DataFrame]) -> str:

@@ -27,6 +27,12 @@ def is_formula(text: str) -> bool:
     return bool(_FORMULA.match(text)) and not _HARMLESS.fullmatch(text)
 
 
+def holds_formula(frame: pd.DataFrame) -> bool:
+    """Tell whether `csv_chunks` has to change any of the frame's text."""
+    texts = [frame.columns, *(c.unique() for _, c in frame.select_dtypes(exclude="number").items())]
+    return any(isinstance(text, str) and is_formula(text) for column in texts for text in column)
+
+
 def csv_chunks(frame: pd.DataFrame) -> Iterator[bytes]:
     """Yield a frame, without its index, as UTF-8 CSV.
 

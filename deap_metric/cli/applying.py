@@ -1,0 +1,94 @@
+"""What `predict` and `transform` share: a saved model, and a table to apply it to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from deap_metric import datasets
+from deap_metric.cli import options, outputs, tables
+from deap_metric.cli.terminal import note
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from deap_metric.io.roles import Dataset
+    from deap_metric.metric.table_model import TableModel
+
+applying_options = options.bundle(
+    click.argument("model", type=click.Path(exists=True, path_type=Path)),
+    click.argument("data", type=options.Source()),
+    options.header,
+    click.option(
+        "--copy",
+        metavar="COLUMNS",
+        multiple=True,
+        help="Columns of DATA, such as ids, to put first in the output, with commas between.",
+    ),
+    outputs.output_options,
+    options.jobs,
+    options.quiet,
+)
+
+
+def load_model(given: Mapping[str, Any]) -> TableModel:
+    """Load the model that `applying_options` name, once the output is known to be writable."""
+    path = given["model"] / "model.json" if given["model"].is_dir() else given["model"]
+    outputs.check_output(given["output"], given["overwrite"], path, given["data"])
+    from deap_metric.metric.storage import load
+    from deap_metric.metric.table_model import TableModel
+
+    model = load(path)
+    model = model if isinstance(model, TableModel) else TableModel.around(model)
+    model.estimator.set_params(n_jobs=given["jobs"])
+    return model
+
+
+def load_rows(model: TableModel, given: Mapping[str, Any]) -> Dataset:
+    """Read the table to apply `model` to, and say what was read."""
+    dataset = tables.load_matching(given["data"], model.schema, given["header"])
+    if model.encoder is None:
+        model.encode(dataset.features)  # Refuses gaps, before the description calls them filled.
+    note(*dataset.description, *_unknown_categories(model, dataset.features))
+    return dataset
+
+
+def write_output(rows: pd.DataFrame, model: TableModel, given: Mapping[str, Any]) -> None:
+    """Write the command's rows, after any columns that ``--copy`` names."""
+    import pandas as pd
+
+    if given["copy"]:
+        copied = _copied_columns(model, given)
+        clashes = {name: f"{name} (input)" for name in copied.columns if name in rows.columns}
+        rows = pd.concat([copied.rename(columns=clashes), rows], axis="columns")
+    outputs.write_rows(rows, given["output"], given["as_json"])
+
+
+def _copied_columns(model: TableModel, given: Mapping[str, Any]) -> pd.DataFrame:
+    from deap_metric.io.tables import TableFile, find_columns
+
+    source = given["data"]
+    wanted = dict.fromkeys(tables.split_columns(source, given["header"], given["copy"]))
+    if isinstance(source, str):
+        frame = datasets.load(source)
+        return frame[list(dict.fromkeys(find_columns(list(frame.columns), wanted)))]
+    table = TableFile(source, header=given["header"], known=model.schema.columns)
+    names = list(dict.fromkeys(find_columns(table.names, wanted)))
+    return table.read(text=names, skip=set(table.names) - set(names))[names]
+
+
+def _unknown_categories(model: TableModel, features: pd.DataFrame) -> list[str]:
+    from deap_metric.io.wording import listed, quoted
+
+    lines = []
+    for position, known in model.encoder.categories_.items() if model.encoder else ():
+        column = features.iloc[:, position].dropna()
+        if unknown := sorted(set(map(str, column.unique())) - set(known)):
+            lines.append(
+                f"The model has no category {listed(unknown)} for {quoted(column.name)}, "
+                "so those cells match none of its categories."
+            )
+    return lines

@@ -1,0 +1,138 @@
+"""`deap-metric compare`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from deap_metric.cli import options, tables
+from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
+from deap_metric.cli.search import Folds, ga_settings, search_options
+from deap_metric.cli.terminal import note, show
+
+if TYPE_CHECKING:
+    from deap_metric.io.roles import Dataset
+    from deap_metric.io.runs import Run
+    from deap_metric.metric.comparison import Comparison
+
+_BYTES_AN_ENTRY = 32  # Once in a CSV file, and once in a checkpoint.
+_WIDEST_DIAGONAL_WRITTEN_SQUARE = 1_000
+
+
+def _split_at_commas(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[str]:
+    return [name.strip() for text in typed for name in text.split(",")]
+
+
+@click.command(cls=RunCommand, short_help="Measure what each kind of matrix gains on a table.")
+@tables.training_options
+@click.option(
+    "--genomes",
+    metavar="NAMES",
+    multiple=True,
+    default=["identity,diagonal,symmetric,full,auto"],
+    show_default=True,
+    callback=_split_at_commas,
+    help="What to compare, with commas between. nca may be added.",
+)
+@click.option(
+    "-k", "--k", type=options.COUNT, default=1, show_default=True, metavar="N", help="Neighbours."
+)
+@click.option(
+    "--folds",
+    type=Folds(),
+    default=5,
+    show_default=True,
+    metavar="N|loo",
+    help="Folds of the held-out cross-validation, unless there is a --test table.",
+)
+@click.option("--shuffle/--no-shuffle", help="Shuffle the rows; else folds follow file order.")
+@click.option(
+    "--scale/--no-scale",
+    default=True,
+    show_default=True,
+    help="Standardise the features on each training part.",
+)
+@search_options(left_to_learner=False)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@run_options
+def compare(**given: Any) -> None:
+    """Compare k-NN under the Euclidean distance and under evolved ones, on rows held out.
+
+    DATA is a text, ARFF, KEEL or xlsx file, or a built-in table such as wine or noisy_lines.
+
+    The options from --generations to --win-probability set the genetic algorithm of diagonal,
+    symmetric and full. auto, the default learner, keeps its own settings.
+    """
+    settings = ga_settings(given)
+    training, test = tables.load_training(given)
+    with open_run(*tables.contents(training, test), space=_space(training, given)) as run:
+        from deap_metric.metric import comparison
+
+        result = comparison.compare(
+            training.features,
+            training.labels,
+            given["genomes"],
+            k=given["k"],
+            cv=given["folds"],
+            shuffle=given["shuffle"],
+            groups=training.groups,
+            test=None if test is None else (test.features, test.labels),
+            scale=given["scale"],
+            settings=settings,
+            inner_cv=given["inner_folds"],
+            objective=given["objective"],
+            patience=given["patience"],
+            max_time=given["max_time"],
+            n_jobs=given["jobs"],
+            device=given["device"],
+            scheduler=given["scheduler"],
+            checkpoint=run.checkpoints,
+            progress=not given["quiet"],
+            random_state=given["seed"],
+        )
+        if given["as_json"]:
+            note(*result.notes)
+        else:
+            show(result)
+        read = tables.descriptions(training, test)
+        _write_results(run, result, read)
+        if given["report"]:
+            _write_report(run, result, read, given["data"])
+    if given["as_json"]:
+        show_json(run)
+
+
+def _space(training: Dataset, given: dict[str, Any]) -> int:
+    """Return roughly the bytes that the matrices will take."""
+    rows, features = training.features.shape
+    folds = 1 if given["test"] else rows if given["folds"] == "loo" else min(rows, given["folds"])
+    entries = features * min(features, _WIDEST_DIAGONAL_WRITTEN_SQUARE)
+    return _BYTES_AN_ENTRY * entries * folds * len(set(given["genomes"]) - {"identity"})
+
+
+def _write_results(run: Run, result: Comparison, read: list[str]) -> None:
+    import pandas as pd
+
+    run.write_results({**result.to_dict(), "read": read})
+    run.write_csv("results.csv", result.to_frame().reset_index())
+    run.write_csv("folds.csv", result.folds_frame())
+    run.write_csv("trace.csv", result.trace_frame())
+    learned = {name: method for name, method in result.results.items() if name != "identity"}
+    for number in range(len(result.holdout.splits) if learned else 0):
+        names = result.fold(number).feature_names
+        for genome, method in learned.items():
+            fold, file = method.folds[number], f"matrices/{genome}-fold-{number}"
+            if fold.entries.ndim == 1 and len(names) > _WIDEST_DIAGONAL_WRITTEN_SQUARE:
+                matrix, file = (fold.entries / fold.scales)[None], f"{file}-one-row"
+            else:
+                matrix = fold.matrix
+            run.write_csv(f"{file}.csv", pd.DataFrame(matrix, columns=names))
+
+
+def _write_report(run: Run, result: Comparison, read: list[str], source: Path | str) -> None:
+    from deap_metric.metric.report import comparison_report
+
+    page = comparison_report(result, title=Path(source).name, notes=read, settings=run.config)
+    run.write("report.html", page)

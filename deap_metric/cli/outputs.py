@@ -1,0 +1,66 @@
+"""Files and rows that a command writes outside a run folder."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from deap_metric.cli import options
+from deap_metric.cli.terminal import note, printable
+from deap_metric.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+overwrite = click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
+output_options = options.bundle(
+    click.option(
+        "--output",
+        "-o",
+        type=options.FILE,
+        help="A .csv or .xlsx file to write.  [default: CSV on standard output]",
+    ),
+    overwrite,
+    options.as_json,
+)
+
+
+def check_output(path: Path | None, overwrite: bool, *inputs: Path | str | None) -> None:
+    """Refuse a file that cannot be written, or whose writing would lose something."""
+    from deap_metric import files
+
+    if path is None or (path.exists() and not path.is_file()):
+        return
+    if path.exists():
+        if any(isinstance(source, Path) and path.samefile(source) for source in inputs):
+            raise InputError(f"{path} is an input of this command. Write to another file.")
+        if not overwrite:
+            raise InputError(f"{path} exists. Choose another name, or add --overwrite.")
+    files.ensure_writable(path.parent)
+
+
+def write_rows(rows: pd.DataFrame, path: Path | None, as_json: bool) -> None:
+    """Write `rows` to a file if there is one, and print them as CSV if not, or as JSON."""
+    from deap_metric import files
+    from deap_metric.io import spreadsheet
+    from deap_metric.io.runs import strict_json
+
+    is_workbook = path is not None and path.suffix.lower() == ".xlsx"
+    if path is not None:
+        files.write_atomic(path, (spreadsheet.to_xlsx if is_workbook else spreadsheet.to_csv)(rows))
+        note(f"Saved in {path}")
+    if as_json:
+        columns = {name: column.to_numpy(copy=True) for name, column in rows.items()}
+        click.echo(strict_json({"rows": len(rows), "columns": columns}))
+    elif path is None:
+        for chunk in spreadsheet.csv_chunks(rows):
+            click.echo(printable(chunk.decode()) if sys.stdout.isatty() else chunk, nl=False)
+    is_csv = not is_workbook and (path is not None or not as_json)
+    if is_csv and spreadsheet.holds_formula(rows):
+        note(
+            "Text that a spreadsheet would run as a formula was given a leading apostrophe. "
+            "--json and .xlsx files keep it exactly."
+        )

@@ -1,0 +1,42 @@
+"""`deap-metric predict`."""
+
+from typing import Any
+
+import click
+
+from deap_metric.cli.applying import applying_options, load_model, load_rows, write_output
+from deap_metric.cli.command import Command
+from deap_metric.cli.terminal import note
+from deap_metric.errors import InputError
+
+
+@click.command(cls=Command, short_help="Predict the label of each row with a saved model.")
+@applying_options
+@click.option("--probabilities", is_flag=True, help="Add each class's share of the vote.")
+def predict(**given: Any) -> None:
+    """Predict a label for each row of DATA, in order.
+
+    MODEL is a file that fit or deap_metric.save wrote, or the run folder of fit. DATA needs the
+    training table's features, which are matched by name, in any order.
+    """
+    import pandas as pd
+
+    model = load_model(given)
+    if not hasattr(model.estimator, "predict"):
+        raise InputError(
+            f"{given['model']} holds a metric and no classifier. Use it with transform, or save "
+            "an EvolvedKNNClassifier."
+        )
+    dataset = load_rows(model, given)
+    predicted = pd.Series(model.predict(dataset.features), name="prediction")
+    rows = predicted.to_frame()
+    if given["probabilities"]:
+        names = [f"P({label})" for label in model.classes_]
+        rows = rows.join(pd.DataFrame(model.predict_proba(dataset.features), columns=names))
+    write_output(rows, model, given)
+    if dataset.labels is not None and (labelled := pd.notna(dataset.labels)).any():
+        agree = (predicted.astype(str) == dataset.labels)[labelled]
+        note(
+            f"{agree.sum():,} of {len(agree):,} labels agree with the predictions "
+            f"({agree.mean():.1%}). That is accuracy only if the model never saw these rows."
+        )
