@@ -15,6 +15,10 @@ MISSING_NUMBER = MISSING_TEXT | {
 }
 # Distances square their terms, and 1e154 squared is past the range of a float.
 LARGEST_NUMBER = 1e150
+DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ](\d\d|\d{4})"
+    r"|[^\W\d]{3,9} \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
+)
 
 _FEW_LEVELS = 12
 _PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
@@ -61,7 +65,7 @@ def is_word(cell: str) -> bool:
 def are_plain(cells: Sequence[str], decimal: str) -> bool:
     """Whether cleaned cells are all missing, or numbers that need no more than a fast parser."""
     plain = _PLAIN[decimal].fullmatch
-    return all(plain(cell) or cell in MISSING_NUMBER for cell in cells)
+    return all(map(plain, set(cells) - MISSING_NUMBER))
 
 
 def to_number(cell: str, decimal: str) -> float:
@@ -98,11 +102,12 @@ def holds_numbers(values: Sequence[str], counts: np.ndarray) -> bool:
 
 
 def _resembles_number(cell: str) -> bool:
-    if not (cell[:2].isascii() and cell[:2].isalpha()):
-        return bool(
-            is_number(cell) or _WITH_UNIT.fullmatch(cell) or _SEVERAL_NUMBERS.fullmatch(cell)
-        )
-    return False
+    if cell[:1].isalpha():
+        return False
+    with_unit = _WITH_UNIT.fullmatch(cell)
+    return is_number(with_unit["number"] if with_unit else cell) or bool(
+        _SEVERAL_NUMBERS.fullmatch(cell) and not DATE.fullmatch(cell)
+    )
 
 
 def without_unit(values: Sequence[str]) -> tuple[list[str], str]:

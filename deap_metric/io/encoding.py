@@ -47,9 +47,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.fill_values_ = np.zeros(frame.shape[1])
         for position, kind in enumerate(frame.dtypes):
             if not pd.api.types.is_numeric_dtype(kind):
-                codes, values = _factorize(frame.iloc[:, position])
-                counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(values)), values)
-                totals = counts.groupby(level=0).sum()
+                totals = frame.iloc[:, position].value_counts().groupby(str).sum()
+                totals = totals[totals > 0]  # A categorical dtype also counts other parts' values.
                 common = totals.sort_values(ascending=False, kind="stable").index[:MAX_CATEGORIES]
                 self.categories_[position] = categories = sorted(common)
                 self.fill_values_[position] = categories.index(common[0]) if categories else -1
@@ -77,9 +76,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         encoded = np.zeros((len(frame), widths.sum()))
         encoded[:, starts[numeric]] = numbers
         for position, categories in self.categories_.items():
-            codes, values = _factorize(frame.iloc[:, position])
-            known = pd.Index(categories, dtype=object).get_indexer(values)
-            offsets = np.append(known, int(self.fill_values_[position]))[codes]
+            offsets = _offsets(frame.iloc[:, position], categories, self.fill_values_[position])
             rows = np.flatnonzero(offsets >= 0)
             encoded[rows, starts[position] + offsets[rows]] = 1.0
         return encoded
@@ -171,10 +168,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return numbers
 
 
-def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Return each row's code, -1 where it is missing, and the text that the codes stand for."""
+def _offsets(column: pd.Series, categories: list[str], fill: float) -> np.ndarray:
+    """Return each row's position among the categories, or -1 for none of them."""
     codes, values = pd.factorize(column)
-    return codes, [str(value) for value in values]
+    if column.dtype.kind in "iuf":  # Whoever read this table made 1 or 1.0 of the category "01".
+        keys, values = pd.to_numeric(categories, errors="coerce").tolist(), values.tolist()
+    else:
+        keys, values = categories, [str(value) for value in values]
+    positions = {key: position for position, key in enumerate(keys)}
+    return np.array([*(positions.get(value, -1) for value in values), int(fill)])[codes]
 
 
 def _medians(numbers: np.ndarray) -> np.ndarray:

@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from .cells import DATE
+
 # Each category becomes a feature, so only the commonest are encoded.
 MAX_CATEGORIES = 100
 
@@ -12,22 +14,18 @@ _COUNTER_NAME = re.compile(r"(?i:#|n[or]\.?|n°|idx|index|row|case|obs|unnamed: 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|name)|id[ _.-].*|row[ _.]?(names?|no|num|number))|.*[a-z](Id|ID)"
 )
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ](\d\d|\d{4})"
-    r"|[^\W\d]{3,9} \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
-)
 _FEW_VALUES = 10
 _FEWEST_ROWS = 4
 
 
-def find_identifiers(frame: pd.DataFrame, labels: np.ndarray | None = None) -> dict[str, str]:
+def find_identifiers(frame: pd.DataFrame, labels: pd.Series | None = None) -> dict[str, str]:
     """Find the columns that should not be features.
 
     Parameters
     ----------
     frame : pandas.DataFrame
         The candidate columns.
-    labels : ndarray, optional
+    labels : pandas.Series, optional
         The class of each row. With it, names that repeat are found too.
 
     Returns
@@ -39,7 +37,9 @@ def find_identifiers(frame: pd.DataFrame, labels: np.ndarray | None = None) -> d
     found = {}
     for name, column in frame.items():
         if pd.api.types.is_numeric_dtype(column):
-            kind = _kind_of_numbers(str(name), column.to_numpy(dtype=float, na_value=np.nan))
+            plain = isinstance(column.dtype, np.dtype) and column.dtype.kind != "b"
+            numbers = column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
+            kind = _kind_of_numbers(str(name), numbers)
         else:
             kind = _kind_of_text(str(name), column, classes)
         if kind:
@@ -48,17 +48,18 @@ def find_identifiers(frame: pd.DataFrame, labels: np.ndarray | None = None) -> d
 
 
 def _kind_of_numbers(name: str, values: np.ndarray) -> str | None:
-    if (values[:20] % 1 > 0).any():  # Settles most columns without a pass over them.
-        return None
+    named_id = bool(_ID_NAME.fullmatch(name))
+    first = [value for value in values[:50].tolist() if value == value]
+    if any(value % 1 for value in first) or not (named_id or len(set(first)) == len(first)):
+        return None  # That settles most columns without a pass over them.
     values = values[~np.isnan(values)]
     if not len(values):
         return "empty"
-    named_id = bool(_ID_NAME.fullmatch(name))
-    if not (named_id or _all_distinct(values[:200])) or (values % 1).any():
+    if not (named_id or _all_distinct(values[:2_000])) or (values % 1).any():
         return None
     if not _all_distinct(values):
         return "names" if named_id and len(np.unique(values)) > _FEW_VALUES else None
-    if named_id or _COUNTER_NAME.fullmatch(name) or _counts_rows(values):
+    if named_id or _COUNTER_NAME.fullmatch(name) or _counts_rows(values.astype(float)):
         return "row numbers"
     return None
 
@@ -86,7 +87,7 @@ def _kind_of_text(name: str, column: pd.Series, classes: np.ndarray | None) -> s
     count = int(filled.sum())
     if not count:
         return "empty"
-    if all(_DATE.fullmatch(str(value)) for value in values[:100]):
+    if all(DATE.fullmatch(str(value)) for value in values[:100]):
         return "dates"
     if len(values) == count >= _FEWEST_ROWS:
         return "names"

@@ -72,7 +72,8 @@ def find_layout(rows: Sequence[Cells], header: bool | None, known: Collection[st
         below = [other for other in rows[position + 1 :] if len(other) == width]
         if header is not False and _names_known_columns(row, known):
             return Layout(position, position + 1, numeric)
-        if not _is_header(row, below, numeric, needs_proof=bool(known)):
+        below_header = bool(top) and len(rows[top[-1]]) == width and _may_be_data(row, numeric)
+        if below_header or not _is_header(row, below, numeric, needs_proof=bool(known)):
             start = position
             break
         top.append(position)

@@ -7,32 +7,50 @@ into regular CSV: pandas alone would pad short rows and keep blank ones without 
 import csv
 import io
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .cells import LARGEST_NUMBER, MISSING_NUMBER, clean
+from .cells import LARGEST_NUMBER, MISSING_NUMBER, are_plain, clean, decimal_mark, is_number
 from .layout import Layout, may_be_total
-from .sources import Row, Source
+from .sources import Row, Source, no_rows
 from .wording import counted
 
 _LONGEST_FOOTER = 8
+_WIDE = 200
+# A file's delimiter shows the habits of whoever saved it, where its numbers do not.
+_DECIMAL_BY_DELIMITER = {",": ".", ";": ","}
 
 
 @dataclass
 class Body:
-    """The rows of data in a source."""
+    """The rows of data in a source, of which `sample` holds the first, cleaned."""
 
     source: Source
     layout: Layout
-    decimal: str | None
+    sample: list[Row]
     footer_line: int | None = None
+
+    @cached_property
+    def sampled_columns(self) -> list[tuple[str, ...]]:
+        """The cells of the sample's whole rows, by column."""
+        whole = [cells for _, cells in self.sample if len(cells) == self.layout.width]
+        return list(zip(*whole, strict=True)) or [()] * self.layout.width
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The file's decimal mark, or None if it has commas that could be either mark."""
+        cells = list(chain.from_iterable(self.sampled_columns))
+        if not (self.source.delimiter and any("," in cell and is_number(cell) for cell in cells)):
+            return "."
+        return decimal_mark(cells) or _DECIMAL_BY_DELIMITER.get(self.source.delimiter)
 
     def rows(self) -> Iterator[Row]:
         """Yield the rows of data, each of the right width, and set `footer_line`."""
@@ -41,8 +59,9 @@ class Body:
             if self._is_footer(row[1]) and len(footer) < _LONGEST_FOOTER:
                 footer.append(row)
                 continue
-            yield from map(self._checked, footer)
-            footer.clear()
+            if footer:
+                yield from map(self._checked, footer)
+                footer.clear()
             yield self._checked(row)
         self.footer_line = footer[0][0] if footer else None
 
@@ -50,21 +69,19 @@ class Body:
         """Return the line of the file on which a row of data starts."""
         return next(islice(self.rows(), position, None))[0]
 
-    def parse(self, text: Collection[int], first_line: int | None) -> list[pd.Series]:
-        """Return each column as finite numbers, or as categories that hold its text.
+    def parse(self, text: Set[int]) -> pd.DataFrame:
+        """Return columns, labelled by position, of finite numbers or else of categorical text.
 
-        The columns at the positions in `text` are never numbers. `first_line` is where the data
-        starts, if the file may be regular.
+        The columns at the positions in `text` are never numbers.
         """
-        columns = self._parse_regular(text, first_line) if first_line else None
-        if columns is not None:
-            return columns
-        copy = self._regular_copy()
-        parse = partial(self._read_csv, sep=",", encoding="utf-8")
-        columns = parse(io.BytesIO(copy), text)
-        if spoiled := _spoiled(columns, text):
-            columns = parse(io.BytesIO(copy), {*text, *spoiled})
-        return columns
+        decimal = self.decimal or "."
+        text = text | {
+            at for at, cells in enumerate(self.sampled_columns) if not are_plain(cells, decimal)
+        }
+        frame = self._parse_as_it_is(text)
+        if frame is None:
+            frame = self._parse_csv(self._regular_copy(), text, skipinitialspace=True)
+        return frame
 
     def _is_footer(self, cells: list[str]) -> bool:
         if self.source.declared or cells[0][:1].isdigit():
@@ -96,85 +113,102 @@ class Body:
                 raise no_rows(self.source.path)
             return copy.getvalue()
 
-    def _parse_regular(self, text: Collection[int], first_line: int) -> list[pd.Series] | None:
-        source = self.source
+    def _parse_as_it_is(self, text: Set[int]) -> pd.DataFrame | None:
+        """Hand pandas the file itself, and return None unless it proves to be regular."""
+        source, width = self.source, self.layout.width
+        if source.delimiter in ("", self.decimal) or any(len(c) != width for _, c in self.sample):
+            return None
+        *above, first = islice(source.lines(), self.sample[0][0])
+        if any(line.count('"') % 2 for line in above):  # Then pandas counts lines differently.
+            return None
         try:
-            columns = self._read_csv(
+            frame = self._parse_csv(
                 source.path.resolve(),
                 text,
                 sep=r"\s+" if source.delimiter == " " else source.delimiter,
+                skipinitialspace=f"{source.delimiter} " in first,  # It slows the parser.
                 encoding=source.encoding,
-                skiprows=first_line - 1,
+                skiprows=len(above),
             )
         except (ValueError, OverflowError):
             return None
-        if len(columns) != self.layout.width or _spoiled(columns, text):
-            return None
-        if any(may_be_total(clean(str(columns[at].iloc[-1]))) for at in text):
-            return None
-        return columns if self._has_whole_rows(columns, text, first_line) else None
+        return frame if self._is_regular(frame, "".join(above)) else None
 
-    def _has_whole_rows(
-        self, columns: list[pd.Series], text: Collection[int], first_line: int
-    ) -> bool:
-        """Short rows, blank rows and remarks all leave the last column empty."""
-        suspects = np.flatnonzero(_blank(columns[-1]))
+    def _is_regular(self, frame: pd.DataFrame, above: str) -> bool:
+        delimiter = self.source.delimiter
+        words = [frame[at] for at in text_positions(frame)]
+        if any(may_be_total(clean(str(column.iloc[-1]))) for column in words):
+            return False
+        spelled = "\n".join(chain.from_iterable(c.cat.categories.tolist() for c in words))
+        if ' "' in spelled:  # It may be a quoted cell after a space, left in its quotes.
+            return False
+        # Short rows, blank rows and remarks all leave the last column empty.
+        suspects = np.flatnonzero(_blank(frame.iloc[:, -1]))
         if not len(suspects):
             return True
-        for column in columns[1:-1]:
-            suspects = suspects[_blank(column.iloc[suspects])]
-            if not len(suspects):
-                break
-        delimiter = self.source.delimiter
-        if len(suspects) or delimiter == " " or "16" in self.source.encoding:
+        for position in range(1, frame.shape[1] - 1):
+            if len(suspects):
+                suspects = suspects[_blank(frame[position].iloc[suspects])]
+        if len(suspects) or delimiter in f" {spelled}" or "16" in self.source.encoding:
             return False
-        if any(delimiter in "".join(columns[at].cat.categories) for at in text):
-            return False
-        above = "".join(islice(self.source.lines(), first_line - 1)).count(delimiter)
-        expected = above + len(columns[0]) * (len(columns) - 1)
+        expected = above.count(delimiter) + len(frame) * (frame.shape[1] - 1)
         return _count_byte(self.source.path, ord(delimiter)) == expected
 
+    def _parse_csv(self, file: Path | bytes, text: Set[int], **dialect: Any) -> pd.DataFrame:
+        """Parse, and parse again as text any column that turns out to hold more than numbers."""
+        read = partial(self._read_csv, file, **dialect)
+        # Marks of missing cells that differ by column cost pandas most of its time on a wide
+        # table, and matter only where a column of text has a gap.
+        wide = self.layout.width > _WIDE
+        frame = read(text, same_marks=wide)
+        spoiled = {at for at, column in frame.items() if at not in text and not _is_sound(column)}
+        if spoiled or (wide and any(frame[at].hasnans for at in text)):
+            frame = read(text | spoiled, same_marks=False)
+        return frame
+
     def _read_csv(
-        self, file: Path | io.BytesIO, text: Collection[int], **dialect: object
-    ) -> list[pd.Series]:
-        missing = sorted(MISSING_NUMBER)
+        self, file: Path | bytes, text: Set[int], *, same_marks: bool, **dialect: Any
+    ) -> pd.DataFrame:
+        marks, width = sorted(MISSING_NUMBER), self.layout.width
+        by_column = {at: [""] if at in text else marks for at in range(width)}
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
-                file,
+                io.BytesIO(file) if isinstance(file, bytes) else file,
                 header=None,
-                dtype=dict.fromkeys(text, object),
-                na_values={at: [""] if at in text else missing for at in range(self.layout.width)},
+                dtype={at: _text_dtype(self.sampled_columns[at]) for at in text},
+                na_values=marks if same_marks else by_column,
                 keep_default_na=False,
-                skipinitialspace=True,
                 decimal=self.decimal or ".",
                 compression=None,
                 **dialect,
             )
-        return [_categories(column) if at in text else column for at, column in frame.items()]
+        if frame.shape[1] != width:
+            raise InputError(f"{self.source.path} has rows of different lengths. Save it again.")
+        for at in text:
+            if frame[at].dtype == object:
+                codes, values = pd.factorize(frame[at].to_numpy())
+                frame[at] = pd.Categorical.from_codes(codes, pd.Index(values, dtype=object))
+        return frame
 
 
-def no_rows(path: Path) -> InputError:
-    """Return the error for a file without data."""
-    return InputError(f"{path} has no rows of data. Check that it was saved in full.")
+def _text_dtype(sampled: tuple[str, ...]) -> str:
+    """Categories are quickest, but unless one is a plain word, pandas turns 01 into 1."""
+    values = {cell.lower() for cell in set(sampled) - MISSING_NUMBER}
+    words = filter(str.isalpha, values - {"true", "false", "inf", "infinity", "nan"})
+    return "category" if any(words) and 2 * len(values) <= len(sampled) else "object"
 
 
-def _categories(column: pd.Series) -> pd.Series:
-    """Asked for categories itself, pandas would turn 01 into 1."""
-    codes, values = pd.factorize(column.to_numpy())
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(values, dtype=object)))
+def text_positions(frame: pd.DataFrame) -> list[int]:
+    """Return the positions of the categorical columns."""
+    return [at for at, kind in enumerate(frame.dtypes) if isinstance(kind, pd.CategoricalDtype)]
 
 
 def _blank(column: pd.Series) -> np.ndarray:
     blank = column.isna().to_numpy()
     if isinstance(column.dtype, pd.CategoricalDtype):
-        spaces = [value for value in column.cat.categories if value.isspace()]
+        spaces = list(filter(str.isspace, column.cat.categories.tolist()))
         return blank | column.isin(spaces).to_numpy() if spaces else blank
     return blank
-
-
-def _spoiled(columns: list[pd.Series], text: Collection[int]) -> list[int]:
-    """Return the positions of columns that were expected to be numbers and are not."""
-    return [at for at, column in enumerate(columns) if at not in text and not _is_sound(column)]
 
 
 def _is_sound(column: pd.Series) -> bool:

@@ -144,7 +144,7 @@ def describe(
     shape = f"{counted(len(features), 'row')}, {counted(features.shape[1], 'feature')}"
     if schema.categorical:
         shape += f" ({len(schema.categorical):,} categorical: {listed(schema.categorical)})"
-    if missing := int(features.isna().to_numpy().sum()):
+    if missing := features.size - int(features.count().sum()):
         notes = [*notes, f"{counted(missing, 'missing cell')} filled from the training rows"]
     first, second = f"{source}: {shape}{about_labels}.", "; ".join(notes)
     return (first, f"{second[0].upper()}{second[1:]}.") if notes else (first,)
@@ -218,7 +218,7 @@ def _split(
     candidates = frame.drop(columns=[roles.target, *roles.groups])
     dropped = {
         name: kind
-        for name, kind in find_identifiers(candidates, labels).items()
+        for name, kind in find_identifiers(candidates, frame[roles.target]).items()
         if kind == "empty" or name not in roles.keep + roles.categorical
     }
     features = candidates.drop(columns=list(dropped))
@@ -280,7 +280,7 @@ def _not_classes(counts: pd.Series) -> str | None:
         # Many whole numbers can be class codes, but codes are consecutive or none is rare.
         scattered = np.ptp(numbers) > 1.1 * len(numbers) and (counts == 1).mean() > 0.1
         continuous = (many and scattered) or (hardly_repeat and len(numbers) > 10)
-    return "looks continuous" if continuous else None
+    return "looks continuous" if continuous or len(counts) == counts.sum() > 4 else None
 
 
 def _groups(column: pd.Series, source: str) -> np.ndarray:

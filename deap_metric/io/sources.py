@@ -22,8 +22,10 @@ MAX_COLUMNS = 50_000
 MAX_LINE_LENGTH = 2_000_000
 
 # What spreadsheets write. Left to choose among all encodings, detectors misread short accents.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _ENCODING_SAMPLE_BYTES = 200_000
+_DIALECT_SAMPLE_LENGTH = 8_000
+_LARGEST_COVER_SHEET = 40
 _DELIMITERS = ["\t", ";", ",", "|", " "]
 
 Row = tuple[int, list[str]]
@@ -100,12 +102,12 @@ def open_source(path: Path) -> Source:
         start = file.read(_ENCODING_SAMPLE_BYTES)
     if start.startswith(b"PK\x03\x04"):
         return _open_workbook(path)
-    encoding = chardet.detect(start, include_encodings=_ENCODINGS, empty_input_encoding="utf-8")[
-        "encoding"
-    ]
+    encoding = chardet.detect(start, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise _not_a_table(path)
-    source = Source(path, size, encoding)
+    source = Source(path, size, "utf-8" if encoding == "ascii" else encoding)
+    if "1252" in encoding:
+        source.notes.append(f"read as {encoding} (if letters look wrong, save the file as UTF-8)")
     if arff.is_arff(source.lines()):
         source.declared = arff.read_declarations(source.lines(), path)
     else:
@@ -120,6 +122,11 @@ def too_large(path: Path, limit: int, unit: str) -> InputError:
     )
 
 
+def no_rows(path: Path) -> InputError:
+    """Return the error for a file without data."""
+    return InputError(f"{path} has no rows of data. Check that it was saved in full.")
+
+
 def _not_a_table(path: Path) -> InputError:
     return InputError(
         f"{path} is damaged, or is not a text table, an ARFF file or an .xlsx workbook. "
@@ -130,9 +137,10 @@ def _not_a_table(path: Path) -> InputError:
 def _delimiter(lines: Iterator[str]) -> str:
     # The end of the sample, because titles and comments at the top have no dialect.
     sample = list(islice(filter(str.strip, lines), 60))[-20:]
-    while len(sample) > 2 and sum(map(len, sample)) > 5_000:
+    while sum(map(len, sample[1:])) > _DIALECT_SAMPLE_LENGTH // 2:
         del sample[0]
-    dialect = clevercsv.Detector().detect("".join(sample), delimiters=_DELIMITERS)
+    text = "".join(sample)[:_DIALECT_SAMPLE_LENGTH].replace("\0", "")
+    dialect = clevercsv.Detector().detect(text, delimiters=_DELIMITERS)
     return (dialect and dialect.delimiter) or ","
 
 
@@ -146,16 +154,24 @@ def _open_workbook(path: Path) -> Source:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            best = Source(path, 0, sheet_rows=[])
             for sheet in sheets:
                 sheet.reset_dimensions()  # Some programs write a wrong size, which cuts rows off.
-                if rows := _sheet_rows(sheet.iter_rows(values_only=True), path):
+                rows = _sheet_rows(sheet.iter_rows(values_only=True), path)
+                if _cell_count(rows) > _cell_count(best.sheet_rows):
                     notes = [f"read only the sheet {quoted(sheet.title)}"] * (len(sheets) > 1)
-                    return Source(path, 0, sheet_rows=rows, notes=notes)
+                    best = Source(path, 0, sheet_rows=rows, notes=notes)
+                if _cell_count(rows) > _LARGEST_COVER_SHEET:
+                    break
     except (InputError, MemoryError):
         raise
     except Exception as error:  # A damaged workbook raises whatever its XML happens to upset.
         raise _not_a_table(path) from error
-    return Source(path, 0, sheet_rows=[])
+    return best
+
+
+def _cell_count(rows: list[Row] | None) -> int:
+    return len(rows) * len(rows[0][1]) if rows else 0
 
 
 def _sheet_rows(values: Iterable[tuple[object, ...]], path: Path) -> list[Row]:

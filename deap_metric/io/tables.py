@@ -5,7 +5,6 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,8 @@ import pandas as pd
 from ..errors import InputError
 from . import cells
 from .layout import Layout, find_layout
-from .parsing import Body, no_rows
-from .sources import MAX_CELLS, MAX_COLUMNS, Row, Source, open_source, too_large
+from .parsing import Body, text_positions
+from .sources import MAX_CELLS, MAX_COLUMNS, Row, Source, no_rows, open_source, too_large
 from .wording import counted, listed, quoted
 
 Column = str | int
@@ -24,8 +23,6 @@ Column = str | int
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 4_000
 _FEWEST_SAMPLE_ROWS = 12
-# A file's delimiter shows the habits of whoever saved it, where its numbers do not.
-_DECIMAL_BY_DELIMITER = {",": ".", ";": ","}
 
 
 def read_table(
@@ -72,6 +69,9 @@ def read_table(
     frame = table.read(
         text=find_columns(table.names, categorical), skip=find_columns(table.names, ignore)
     )
+    for position in text_positions(frame):
+        column = frame.iloc[:, position].array
+        frame.isetitem(position, column.categories.array.take(column.codes, allow_fill=True))
     frame.attrs["notes"] = tuple(table.notes)
     return frame
 
@@ -131,13 +131,9 @@ class TableFile:
             layout = Layout(None, 0, source.declared.numeric)
         else:
             layout = find_layout(rows, header, {name.casefold() for name in known})
-        self._sample = sample[layout.start :]
-        if not self._sample:
+        if layout.start == len(sample):
             raise no_rows(self.path)
-        self._body = Body(source, layout, _usual_decimal(source, rows[layout.start :]))
-        self._columns = list(
-            zip(*(r for _, r in self._sample if len(r) == layout.width), strict=True)
-        )
+        self._body = Body(source, layout, sample[layout.start :])
         self.has_header = bool(source.declared) or layout.header is not None
         self.notes = list(source.notes)
         if titles := layout.start - (layout.header is not None):
@@ -171,32 +167,26 @@ class TableFile:
         numbers: Collection[str] = (),
         skip: Collection[str] = (),
     ) -> pd.DataFrame:
-        """Read the rows. A column that is not in `text` or `numbers` decides its own type."""
+        """Read the rows into columns of numbers, and categorical columns of text.
+
+        A column that is in neither `text` nor `numbers` is typed by what it holds.
+        """
         text, numbers, skip = set(text), set(numbers), set(skip)
         if declared := self._body.source.declared:
             is_numeric = dict(zip(self.names, declared.numeric, strict=True))
             text |= {name for name in self.names if not is_numeric[name]} - numbers
             numbers |= set(self.names) - text
-        unparsed = {
-            at for at, name in enumerate(self.names) if name in text or not self._is_plain(at)
-        }
-        margins = set(self.names) - set(self.used_names) - text - numbers
-        columns = {}
         with self._reading():
-            parsed = self._body.parse(unparsed, self._regular_start())
-            for name, column in zip(self.names, parsed, strict=True):
-                if name in skip or (name in margins and column.isna().all()):
-                    continue
-                if isinstance(column.dtype, pd.CategoricalDtype):
-                    column = self._typed(name, column, name in text, name in numbers)
-                columns[name] = column
+            frame = self._body.parse({at for at, name in enumerate(self.names) if name in text})
+            for at in text_positions(frame):
+                if (name := self.names[at]) not in skip:
+                    frame[at] = self._typed(name, frame[at].array, name in text, name in numbers)
         if self._body.footer_line:
             self.notes.append(f"skipped totals or remarks from line {self._body.footer_line} on")
-        return pd.DataFrame(columns, index=parsed[0].index, copy=False)
-
-    def locate(self, row: int, name: str) -> str:
-        """Say where a cell is, for an error message."""
-        return f"{self.path}, line {self._body.line(row)}, column {quoted(name)}"
+        frame.columns = self.names
+        margins = set(self.names) - set(self.used_names) - text - numbers
+        skip |= {name for name in margins if frame[name].isna().all()}
+        return frame.drop(columns=list(skip)) if skip else frame
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -208,18 +198,7 @@ class TableFile:
             raise InputError(f"{self.path} does not fit in memory. Use fewer rows.") from error
 
     def _sampled(self, position: int) -> Sequence[str]:
-        return self._columns[position] if self._columns else ()
-
-    def _is_plain(self, position: int) -> bool:
-        return cells.are_plain(self._sampled(position), self._body.decimal or ".")
-
-    def _regular_start(self) -> int | None:
-        """Return the first line of data, if pandas may be trusted with the file as it is."""
-        source, layout = self._body.source, self._body.layout
-        regular = all(len(row) == layout.width for _, row in self._sample)
-        if not (source.delimiter and regular) or source.delimiter == self._body.decimal:
-            return None
-        return self._sample[0][0]
+        return self._body.sampled_columns[position]
 
     def _fitted_header(self, header: Row) -> list[str]:
         line, names = header
@@ -252,16 +231,19 @@ class TableFile:
             self.notes.append(f"renamed repeated column names to {listed(renamed)}")
         return list(names)
 
-    def _typed(self, name: str, column: pd.Series, text: bool, numbers: bool) -> pd.Series:
-        """Turn a column of categories into numbers or cleaned text, value by distinct value."""
-        values = [*map(cells.clean, column.cat.categories.tolist()), ""]
-        codes = column.cat.codes.to_numpy()  # An empty cell's code is -1: the "" just added.
+    def _typed(
+        self, name: str, column: pd.Categorical, text: bool, numbers: bool
+    ) -> pd.Categorical | np.ndarray:
+        """Turn raw text into numbers or cleaned text, looking at each distinct value once."""
+        values = [*map(cells.clean, column.categories.tolist()), ""]
+        codes = column.codes  # An empty cell's code is -1: the "" just added.
         if not (text or numbers):
-            counts = np.bincount(codes[codes >= 0], minlength=len(values))
+            counts = np.roll(np.bincount(codes + 1, minlength=len(values)), -1)
             numbers = cells.holds_numbers(values, counts)
         if not numbers:
-            words = [np.nan if value in cells.MISSING_TEXT else value for value in values]
-            return pd.Series(pd.Series(words).array.take(codes))
+            words = pd.Series([None if value in cells.MISSING_TEXT else value for value in values])
+            recoded, categories = pd.factorize(words)
+            return pd.Categorical.from_codes(recoded.astype(codes.dtype)[codes], categories)
         bare, unit = cells.without_unit(values)
         numeric, problems = cells.to_numbers(bare, self._body.decimal)
         if problems:
@@ -270,10 +252,11 @@ class TableFile:
             raise self._bad_cells(name, rows, f"{quoted(values[first])} {problems[first]}")
         if unit:
             self.notes.append(f"read {quoted(name)} without its unit {quoted(unit)}")
-        return pd.Series(numeric[codes])
+        return numeric[codes]
 
     def _bad_cells(self, name: str, rows: np.ndarray, problem: str) -> InputError:
-        message = f"{self.locate(int(rows[0]), name)}: {problem}"
+        line = self._body.line(int(rows[0]))
+        message = f"{self.path}, line {line}, column {quoted(name)}: {problem}"
         if len(rows) > 1:
             message += f" (the first of {len(rows):,} such cells)"
         message += (
@@ -305,12 +288,3 @@ def _sample(source: Source) -> list[Row]:
     if source.size * count / characters > MAX_CELLS:
         raise too_large(source.path, MAX_CELLS, "cells")
     return sample
-
-
-def _usual_decimal(source: Source, rows: Iterable[Sequence[str]]) -> str | None:
-    if not source.delimiter:
-        return "."
-    sampled = list(chain.from_iterable(rows))
-    if not any("," in cell and cells.is_number(cell) for cell in sampled):
-        return "."
-    return cells.decimal_mark(sampled) or _DECIMAL_BY_DELIMITER.get(source.delimiter)

@@ -1,0 +1,109 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.estimator_checks import check_estimator
+
+from deap_metric.errors import InputError
+from deap_metric.io.encoding import TableEncoder
+
+
+def table(rows, colours, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "a": rng.normal(size=rows),
+            "colour": pd.Series(rng.choice(colours, rows), dtype=object),
+            "b": rng.integers(0, 9, rows),
+        }
+    )
+    return frame.mask(rng.random(frame.shape) < 0.2)
+
+
+TRAIN = table(60, ["red", "green", "blue"], seed=0)
+TEST = table(30, ["red", "blue", "unseen"], seed=1)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_it_agrees_with_scikit_learns_imputer_and_encoder(dtype):
+    one_hot = make_pipeline(
+        SimpleImputer(strategy="most_frequent"),
+        OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+    median = SimpleImputer(strategy="median")
+    reference = make_column_transformer((median, ["a"]), (one_hot, ["colour"]), (median, ["b"]))
+    both = pd.concat([TRAIN, TEST]).astype({"colour": dtype})
+    encoder = TableEncoder().fit(both.iloc[:60])
+    encoded = encoder.transform(both.iloc[60:])
+    np.testing.assert_array_equal(encoded, reference.fit(TRAIN).transform(TEST))
+    assert encoded.flags.c_contiguous
+    assert encoder.get_feature_names_out().tolist() == [
+        *("a", "colour=blue", "colour=green", "colour=red", "b")
+    ]
+
+
+def test_it_is_a_scikit_learn_transformer():
+    check_estimator(TableEncoder(), on_skip=None)
+
+
+def test_columns_are_matched_by_name():
+    encoder = TableEncoder().fit(TRAIN)
+    shuffled = TEST[["b", "colour", "a"]].assign(extra="x")
+    np.testing.assert_array_equal(encoder.transform(shuffled), encoder.transform(TEST))
+    with pytest.raises(InputError, match='lacks the training columns "b"'):
+        encoder.transform(TEST[["a", "colour"]])
+
+
+def test_categories_that_another_reader_made_numbers_still_match():
+    encoder = TableEncoder().fit(pd.DataFrame({"doors": ["02", "4", "4", "more"]}))
+    encoded = encoder.transform(pd.DataFrame({"doors": [2.0, np.nan, 3.0]}))
+    assert encoded.tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
+
+
+def test_columns_without_values_in_training_are_harmless():
+    empty = pd.DataFrame({"x": [np.nan] * 2, "c": pd.Series([None] * 2, dtype=object)})
+    encoder = TableEncoder.from_dict(TableEncoder().fit(empty).to_dict())
+    assert encoder.transform(pd.DataFrame({"x": [np.nan, 1], "c": ["a", None]})).tolist() == [
+        [0],
+        [1],
+    ]
+
+
+def test_only_the_commonest_categories_get_a_column():
+    frame = pd.DataFrame({"c": [f"rare {n}" for n in range(500)] + ["usual"] * 2})
+    names = TableEncoder().fit(frame).get_feature_names_out().tolist()
+    assert len(names) == 100
+    assert "c=usual" in names
+
+
+@pytest.mark.parametrize(("cell", "message"), [("two", "something else"), (np.inf, "infinite")])
+def test_a_numeric_column_must_stay_numeric(cell, message):
+    with pytest.raises(InputError, match=message):
+        TableEncoder().fit(TRAIN).transform(TEST.assign(a=cell))
+
+
+def test_the_fitted_state_survives_json():
+    encoder = TableEncoder().fit(TRAIN)
+    restored = TableEncoder.from_dict(json.loads(json.dumps(encoder.to_dict(), allow_nan=False)))
+    np.testing.assert_array_equal(restored.transform(TEST), encoder.transform(TEST))
+    assert restored.get_feature_names_out().tolist() == encoder.get_feature_names_out().tolist()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"names": ["a"]},
+        {"fill_values": [0, 7, 0]},
+        {"fill_values": [None, 0, 0]},
+        {"categories": [None, "red", None]},
+        {"categories": None},
+    ],
+)
+def test_a_damaged_state_is_refused(damage):
+    with pytest.raises(InputError, match="damaged"):
+        TableEncoder.from_dict(TableEncoder().fit(TRAIN).to_dict() | damage)

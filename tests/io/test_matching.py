@@ -1,0 +1,95 @@
+import pytest
+
+from deap_metric.errors import InputError
+from deap_metric.io.matching import read_matching
+from deap_metric.io.roles import read_dataset
+
+TRAINING = "id,x,code,y,kind\n" + "".join(
+    f"{n + 1},{n}.5,{['01', 'B', 'C'][n % 3]},{n % 4},{['01', 'NA'][n % 2]}\n" for n in range(9)
+)
+
+
+@pytest.fixture
+def match(tmp_path):
+    def write_and_match(content, training=TRAINING, **options):
+        (tmp_path / "train.csv").write_text(training)
+        (tmp_path / "new.csv").write_text(content)
+        schema = read_dataset(tmp_path / "train.csv").schema
+        return read_matching(tmp_path / "new.csv", schema, **options)
+
+    return write_and_match
+
+
+def cells_of(data):
+    frame = data.features
+    return frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "label"),
+    [
+        ("id,x,code,y,kind\n7,0.5,01,3,NA\n", "NA"),
+        ("kind;y;remark;code;x\n01;3;1..;01;0,5\n", "01"),
+        ("Y,CODE, X\n3,01,0.5\n", None),
+        ("New flowers\n\nx,code,y\n0.5,01,3\n", None),
+        ("7,0.5,01,3,NA\n", "NA"),
+        ("7,0.5,01,3\n", None),
+        ("0.5,01,3,NA\n", "NA"),
+        ("0.5 01 3\n", None),
+    ],
+)
+def test_columns_match_by_name_or_position_and_training_decides_their_type(match, content, label):
+    data = match(content)
+    assert list(data.features.columns) == ["x", "code", "y"]
+    assert cells_of(data) == [[0.5, "01", 3]]
+    assert (data.labels is None) if label is None else (data.labels.tolist() == [label])
+
+
+def test_every_row_gets_a_prediction_but_only_labelled_rows_are_tested(match):
+    content = "x,code,y,kind\n?,?,?,?\n,new,,01\n1,B,2,\n"
+    data = match(content)
+    assert cells_of(data) == [[None, None, None], [None, "new", None], [1, "B", 2]]
+    assert data.labels.tolist() == [None, "01", None]
+    tested = match(content, labelled=True)
+    assert tested.labels.tolist() == ["01"]
+    assert "2 rows with no label" in tested.description[1]
+
+
+def test_test_labels_are_spelled_as_in_training(match):
+    data = match("x,y\n1,1.0\n2,0\n3,2\n", "x,y\n.1,0\n.2,1\n", labelled=True)
+    assert data.labels.tolist() == ["1", "0", "2"]
+    assert 'the training table has no label "2"' in data.description[1]
+
+
+def test_a_training_table_without_a_header_matches_by_position(match):
+    training = ".1,.5,a\n.2,.3,b\n.4,.1,a\n"
+    assert cells_of(match("u,v\n1,2\n", training)) == [[1, 2]]
+    assert cells_of(match("1,\n", training)) == [[1, None]]
+
+
+def test_a_first_row_of_words_is_data_unless_it_has_the_training_names(match):
+    training = "colour,size,ripe\n" + "red,big,yes\nblue,small,no\n" * 3
+    assert cells_of(match("red,big\nblue,small\n", training)) == [["red", "big"], ["blue", "small"]]
+    assert cells_of(match("size,colour\nbig,red\n", training)) == [["red", "big"]]
+
+
+def test_numbers_as_names_are_recognised(match):
+    training = "400,410,420,class\n.1,.5,.2,a\n.2,.3,.1,b\n.4,.1,.2,a\n"
+    assert cells_of(match("420,400,410\n3,1,2\n", training)) == [[1, 2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("x,code\n1,B\n", {}, 'lacks 1 column of the training table: "y"'),
+        ("a,b,c\n1,B,2\n", {}, "lacks 3 columns"),
+        ("x,code,y\n1,B,2\n", {"labelled": True}, 'lacks 1 column.*"kind"'),
+        ("1,2\n", {}, "2 columns, and 3 or 4 or 5 are needed"),
+        ("x,code,y\n1,B,two\n2,B,two\n", {}, 'line 2, column "y": "two" is not a number'),
+        ("0.5,B,3,01\n", {}, "may be the label or a feature"),
+        ("x,code,y\n", {}, "no rows"),
+    ],
+)
+def test_a_file_that_does_not_match_is_refused(match, content, options, message):
+    with pytest.raises(InputError, match=message):
+        match(content, **options)

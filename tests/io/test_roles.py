@@ -1,0 +1,162 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from deap_metric.errors import InputError
+from deap_metric.io.roles import Schema, assign_roles, read_dataset
+
+ROWS = 120
+RNG = np.random.default_rng(0)
+BASE = pd.DataFrame({"x": RNG.normal(size=ROWS).round(3), "kind": np.repeat(["a", "b"], ROWS // 2)})
+
+
+@pytest.fixture
+def read(tmp_path):
+    def write_and_read(content, **options):
+        path = tmp_path / "table.csv"
+        path.write_text(content, encoding="utf-8")
+        return read_dataset(path, **options)
+
+    return write_and_read
+
+
+def with_first_column(values, name="c", header=True):
+    return pd.DataFrame({name: values}).join(BASE).to_csv(index=False, header=header)
+
+
+IDENTIFIERS = {
+    "row numbers": np.arange(1, ROWS + 1),
+    "from zero, as floats": np.arange(ROWS, dtype=float),
+    "descending": np.arange(ROWS)[::-1] + 5_000,
+    "shuffled": RNG.permutation(ROWS),
+    "with gaps": np.sort(RNG.choice(400, ROWS, replace=False)),
+    "shuffled with gaps": RNG.choice(400, ROWS, replace=False),
+    "a block for each class": np.r_[1_000:1_060, 900_000:900_060],
+    "names": [f"sample {n}" for n in range(ROWS)],
+    "names, some shared": [f"car {n % 90}" for n in range(ROWS)],
+    "repeating names within a class": [f"molecule-{n // 6}" for n in range(ROWS)],
+    "dates": [f"2024-01-{n // 30 + 1:02}" for n in range(ROWS)],
+}
+FEATURES = {
+    "sorted measurements": np.sort(RNG.normal(size=ROWS)),
+    "sorted ages": np.sort(RNG.integers(18, 90, ROWS)),
+    "sorted distinct incomes": np.sort(RNG.choice(100_000, ROWS, replace=False)),
+    "even steps of an experiment": np.arange(ROWS) * 25,
+    "a factor that cycles": np.arange(ROWS) % 5,
+    "thirty regions": [f"region {n % 30}" for n in range(ROWS)],
+    "a category that predicts the class": np.repeat(["p", "q", "r", "s"], ROWS // 4),
+}
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("values", IDENTIFIERS.values(), ids=IDENTIFIERS)
+def test_identifiers_never_become_features(read, values, header):
+    data = read(with_first_column(values, header=header))
+    assert data.features.to_numpy().tolist() == BASE[["x"]].to_numpy().tolist()
+    assert "Left out" in data.description[1]
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("values", FEATURES.values(), ids=FEATURES)
+def test_real_features_are_kept(read, values, header):
+    assert read(with_first_column(values, header=header)).features.shape == (ROWS, 2)
+
+
+@pytest.mark.parametrize("name", ["id", "Patient ID", "sampleId", "row_number"])
+def test_a_name_can_mark_numbers_as_identifiers(read, name):
+    scattered = FEATURES["sorted distinct incomes"]
+    assert read(with_first_column(scattered, name)).schema.features == ("x",)
+    assert read(with_first_column(scattered, "acid")).schema.features == ("acid", "x")
+
+
+def test_keep_overrules_the_guess(read):
+    assert read(with_first_column(np.arange(ROWS)), keep=["c"]).schema.features == ("c", "x")
+
+
+def test_roles_by_name_or_number_and_the_account_of_them(read):
+    data = read(
+        "id,kind,x,colour,note,site,blank\n1,a,0.5,red,x1,s1,\n2,a,,red,7,s1,\n3,,2,blue,8,s2,\n"
+        "4,b,3,?,9,s2,\n5,b,4,blue,9,s3,\n",
+        target=2,
+        ignore=["note"],
+        groups="6",
+    )
+    assert data.labels.tolist() == ["a", "a", "b", "b"]
+    assert data.groups.tolist() == ["s1", "s1", "s2", "s3"]
+    assert data.description[0].endswith(
+        'table.csv: 4 rows, 2 features (1 categorical: "colour"), label "kind" with 2 classes, '
+        '3 groups in "site".'
+    )
+    assert data.description[1] == (
+        'Left out "id" (row numbers), "blank" (empty), "note" (ignored); left out 1 row with no '
+        "label; 2 missing cells filled from the training rows."
+    )
+
+
+@pytest.mark.parametrize(
+    "labels", [["01", "1.50", "NA"], ["+1", "-1"], ["1.", "0."], ["TRUE", "false"], ["1e3", "inf"]]
+)
+def test_labels_stay_as_typed(read, labels):
+    data = read("x,y\n" + "".join(f"0.{n},{label}\n" for n, label in enumerate(labels * 3)))
+    assert data.labels.tolist() == labels * 3
+
+
+def test_spaces_round_a_label_do_not_make_a_class_but_case_does(read):
+    data = read('x,y\n.1,hid\n.2,hid \n.3," hid"\n.4,hId\n.5,hid\xa0\n')
+    assert data.schema.classes == ("hId", "hid")
+    assert '"hId" and "hid"' in data.description[1]
+
+
+@pytest.mark.parametrize(
+    "target",
+    [RNG.normal(size=600), RNG.integers(0, 99, 600) / 10, RNG.normal(300, 90, 600).astype(int)],
+)
+def test_a_continuous_target_is_an_error(read, target):
+    text = pd.DataFrame({"x": RNG.normal(size=600), "y": target}).to_csv(index=False)
+    with pytest.raises(InputError, match=r'"y" looks continuous.*--target'):
+        read(text)
+    assert len(read(text, categorical=["y"]).schema.classes) == len(set(target))
+
+
+@pytest.mark.parametrize("codes", [np.arange(100), np.arange(100) * 37, np.array([0.5, 1.5])])
+def test_numeric_class_codes_are_not_continuous(read, codes):
+    frame = pd.DataFrame({"x": RNG.normal(size=400), "y": np.resize(codes, 400)})
+    assert len(read(frame.to_csv(index=False)).schema.classes) == len(codes)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("x,y\n.1,a\n.2,a\n", {}, "holds only"),
+        ("x,y\n.1,\n.2,?\n", {}, "holds no labels"),
+        ("y\na\nb\na\nb\n", {"header": True}, "no features"),
+        ("id,y\n1,a\n2,b\n", {}, r"row numbers.*--keep"),
+        ("x,y\n.1,a\n.2,b\n", {"ignore": ["y"]}, "holds the labels"),
+        ("x,g,y\n.1,,a\n.2,1,b\n", {"groups": "g"}, "no group for 1 row"),
+        ("x,y\n" + "".join(f"0.{n},car {n}\n" for n in range(30)), {}, "looks like names"),
+    ],
+)
+def test_a_table_that_cannot_train_a_classifier_is_refused(read, content, options, message):
+    with pytest.raises(InputError, match=message):
+        read(content, **options)
+
+
+def test_a_frame_gets_the_roles_of_its_file_and_is_left_alone(read):
+    frame = BASE.assign(row=np.arange(ROWS), kind=np.arange(ROWS) % 3)
+    before = frame.copy()
+    from_frame = assign_roles(frame, target="kind")
+    from_file = read(frame.to_csv(index=False), target="kind")
+    assert from_frame.schema == from_file.schema
+    assert from_frame.labels.tolist() == from_file.labels.tolist()
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_a_schema_survives_json_and_a_damaged_one_is_refused():
+    schema = assign_roles(BASE).schema
+    state = json.loads(json.dumps(schema.to_dict()))
+    assert Schema.from_dict(state) == schema
+    for damage in ({"features": ["gone"]}, {"classes": [1]}, {"columns": None}, {"target": []}):
+        with pytest.raises(InputError, match="damaged"):
+            Schema.from_dict(state | damage)
