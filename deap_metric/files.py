@@ -105,7 +105,8 @@ def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
         If the file is missing, damaged, of another kind, or from a newer release.
     """
     document = _read_json(path, kind)
-    found = document.get("format") if isinstance(document, dict) else None
+    document = document if isinstance(document, dict) else {}
+    found = document.get("format")
     if found != f"deap-metric {kind}":
         ours = isinstance(found, str) and found.startswith("deap-metric ")
         what = f"a {found[:40]!r} file, not" if ours else "not"

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from deap import base, tools
@@ -184,7 +184,9 @@ def _later_generations(
         champion = max([run.best, *children], key=by_fitness)
         if champion is not run.best:
             run.best, run.best_generation = breeder.toolbox.clone(champion), run.generation
-        with seeded_step(run.seed, run.generation, "survivors"):
+        # Seeding takes longer than sorting, and only a registered `survive` can draw.
+        draws = hasattr(breeder.toolbox, "survive")
+        with seeded_step(run.seed, run.generation, "survive") if draws else nullcontext():
             run.population = breeder.survivors(run.population, children)
         _record(run, evaluations, stats)
         yield

@@ -37,7 +37,7 @@ class MatrixGenome(array):
                     f"For a matrix, use {cls.__name__}.from_matrix."
                 )
             genes = genes.astype(np.float64, copy=False).tobytes()
-        return super().__new__(cls, "d", genes)  # type: ignore[call-arg]
+        return super().__new__(cls, "d", genes)  # type: ignore[return-value]
 
     def __init__(self, genes: Iterable[float] = ()) -> None:
         # `creator.create` sets the user's own fitness before it calls this.
@@ -55,7 +55,7 @@ class MatrixGenome(array):
         raise NotImplementedError
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
-        clone = array.__new__(type(self), "d", self)
+        clone: Any = array.__new__(type(self), "d", self)
         for name, value in vars(self).items():
             if name == "fitness":
                 # Skips `copy.deepcopy`, which costs more than all the rest of a clone.

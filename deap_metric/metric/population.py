@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -121,7 +122,7 @@ def starting_genes(
     species: Species, X: NDArray[np.float64], init: ArrayLike | Sequence[ArrayLike] | None
 ) -> list[NDArray[np.float64]]:
     """Return the genes of the user's matrices, the identity and the diagonal that standardises."""
-    supplied = [species.matrix_genes(matrix) for matrix in _matrices(init)]
+    supplied = [species.matrix_genes(matrix) for matrix in supplied_matrices(init)]
     diagonals = (np.ones(X.shape[1]), _standardising_weights(X))
     return supplied + [species.diagonal_genes(weights) for weights in diagonals]
 
@@ -133,7 +134,7 @@ def deviations(X: NDArray[np.float64]) -> NDArray[np.float64]:
     return ((X - X.min(axis=0)) / np.where(spans > 0, spans, 1.0)).std(axis=0) * spans
 
 
-def _matrices(init: object) -> list[ArrayLike]:
+def supplied_matrices(init: object) -> list[ArrayLike]:
     """Take one matrix, one individual, or a sequence of either."""
     if init is None:
         return []
@@ -142,9 +143,9 @@ def _matrices(init: object) -> list[ArrayLike]:
     if isinstance(init, MatrixGenome):
         return [init.matrix]
     items = np.asarray(init) if hasattr(init, "__array__") else init
-    matrices = [getattr(item, "matrix", item) for item in items]
+    matrices: list[Any] = [getattr(item, "matrix", item) for item in items]
     is_one_matrix = matrices and np.asarray(matrices[0], dtype=object).ndim < 2
-    return [matrices] if is_one_matrix else matrices  # type: ignore[list-item]
+    return [matrices] if is_one_matrix else matrices
 
 
 def _standardising_weights(X: NDArray[np.float64]) -> NDArray[np.float64]:

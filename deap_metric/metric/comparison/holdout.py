@@ -12,7 +12,16 @@ from ...evolution.seeding import derive_seed
 from ...kernels.neighbours import kneighbors
 from ..folds import fold_ids
 from ..population import deviations
-from .inputs import Table, as_table, encode_groups, encode_labels, like_training, table_fingerprint
+from .inputs import (
+    Table,
+    as_arrays_if_plain,
+    as_table,
+    default_names,
+    encode_groups,
+    encode_labels,
+    like_training,
+    table_fingerprint,
+)
 
 Indices = NDArray[np.intp]
 Rows = NDArray[np.float64]
@@ -83,6 +92,7 @@ class Holdout:
     labels: Indices
     test_table: Table
     test_labels: Indices
+    columns: list[str]
     classes: np.ndarray
     groups: Indices | None
     splits: list[Split]
@@ -122,10 +132,12 @@ class Holdout:
             splits = [Split(order, np.arange(len(test_table)))]
             description = f"a test set of {len(test_table):,} rows"
         _require_two_classes(labels, splits)
+        columns = list(map(str, getattr(table, "columns", default_names(table.shape[1]))))
+        table, test_table = as_arrays_if_plain(table, test_table)
         reorderable = test is None and groups is None and isinstance(cv, Integral)
         return cls(
-            table, labels, test_table, test_labels, classes, group_codes, splits, description,
-            bool(scale), bool(shuffle), reorderable,
+            table, labels, test_table, test_labels, columns, classes, group_codes, splits,
+            description, bool(scale), bool(shuffle), reorderable,
         )  # fmt: skip
 
     @property
@@ -150,6 +162,7 @@ class Holdout:
         return {
             "scale": self.scale,
             "shuffle": self.shuffle,
+            "columns": self.columns,
             "X": table_fingerprint(self.table),
             "y": self.labels,
             "groups": self.groups,
@@ -168,9 +181,10 @@ class Holdout:
     def fold(self, number: int) -> Fold:
         """Return a fold's rows, encoded and scaled."""
         train, test = self.splits[number]
-        train_rows, test_rows, names = _encode(
-            self.table.take(train, axis=0), self.test_table.take(test, axis=0)
-        )
+        train_rows, test_rows = self.table.take(train, axis=0), self.test_table.take(test, axis=0)
+        names = self.columns
+        if not isinstance(train_rows, np.ndarray):
+            train_rows, test_rows, names = _encode(train_rows, test_rows)
         scales = np.ones(len(names))
         if self.scale:
             centre, spreads = train_rows.mean(axis=0), deviations(train_rows)
@@ -184,9 +198,7 @@ class Holdout:
 
 
 def _encode(train: Table, test: Table) -> tuple[Rows, Rows, list[str]]:
-    if isinstance(train, np.ndarray):
-        return train, test, [f"x{column}" for column in range(train.shape[1])]
-    from ...io.encoding import TableEncoder  # It imports pandas, which arrays do not need.
+    from ...io.encoding import TableEncoder  # It imports scikit-learn, which takes a second.
 
     encoder = TableEncoder().fit(train)
     names = list(map(str, encoder.get_feature_names_out()))

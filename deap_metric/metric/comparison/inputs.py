@@ -20,8 +20,8 @@ def as_table(X: Any, name: str) -> Table:
         except ValueError as error:
             raise InputError(f"{name} has rows of different lengths. Make them equal.") from error
         _require_two_dimensions(values.shape, name)
-        if values.dtype.kind in "biuf" and np.isfinite(values).all():
-            return values.astype(np.float64, copy=False)
+        if (numbers := _plain_numbers(values)) is not None:
+            return numbers
         X = _frame(X if isinstance(X, list) else values, getattr(X, "columns", None))
     _require_two_dimensions(X.shape, name)
     return X
@@ -42,6 +42,20 @@ def like_training(test: Table, table: Table) -> Table:
     if isinstance(table, np.ndarray) and isinstance(test, np.ndarray):
         return test
     return _frame(np.asarray(test), getattr(table, "columns", None))
+
+
+def as_arrays_if_plain(table: Table, test: Table) -> tuple[Table, Table]:
+    """Return both as arrays if neither needs encoding, and otherwise both as DataFrames."""
+    rows = _plain_numbers(table)
+    test_rows = rows if test is table else _plain_numbers(test)
+    if rows is not None and test_rows is not None:
+        return rows, test_rows
+    return _frame(table, None) if isinstance(table, np.ndarray) else table, test
+
+
+def default_names(count: int) -> list[str]:
+    """Name the columns of an array as scikit-learn does."""
+    return [f"x{number}" for number in range(count)]
 
 
 def encode_labels(
@@ -67,9 +81,15 @@ def encode_groups(groups: ArrayLike, rows: int) -> NDArray[np.intp]:
 
 def table_fingerprint(table: Table) -> Any:
     """Return what identifies a table's content, column by column."""
-    if isinstance(table, np.ndarray):
-        return table
-    return {"columns": list(map(str, table.columns)), "values": dict(table.items())}
+    return table if isinstance(table, np.ndarray) else [column for _, column in table.items()]
+
+
+def _plain_numbers(table: Table) -> NDArray[np.float64] | None:
+    dtypes = table.dtypes if hasattr(table, "dtypes") else [table.dtype]
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        return None
+    numbers = np.ascontiguousarray(table, dtype=np.float64)
+    return numbers if np.isfinite(numbers).all() else None
 
 
 def _column(values: ArrayLike, rows: int, name: str) -> np.ndarray:
@@ -103,5 +123,5 @@ def _frame(values: Any, columns: Any) -> Table:
     import pandas as pd  # Slow to import, and finite arrays do not need it.
 
     frame = pd.DataFrame(values).infer_objects()
-    frame.columns = [f"x{number}" for number in frame.columns] if columns is None else list(columns)
+    frame.columns = default_names(frame.shape[1]) if columns is None else list(columns)
     return frame

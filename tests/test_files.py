@@ -1,0 +1,122 @@
+import errno
+import json
+import os
+import stat
+
+import numpy as np
+import pytest
+
+from deap_metric import files
+from deap_metric.errors import InputError
+
+
+@pytest.fixture
+def document(tmp_path):
+    path = tmp_path / "model.json"
+    files.write_document(path, "model", 2, {"weights": np.array([0.125, 7.0]), "name": "ñ<b>"})
+    return path
+
+
+def test_a_document_comes_back_with_its_format_and_version(document):
+    assert files.read_document(document, "model", 2) == {
+        "format": "deap-metric model",
+        "version": 2,
+        "weights": [0.125, 7.0],
+        "name": "ñ<b>",
+    }
+
+
+def test_a_later_release_reads_an_older_version(document):
+    assert files.read_document(document, "model", 3)["version"] == 2
+
+
+def test_a_newer_version_asks_for_an_upgrade(document):
+    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
+        files.read_document(document, "model", 1)
+
+
+def test_another_kind_is_named(document):
+    with pytest.raises(InputError, match=r"deap-metric model.*not a deap-metric checkpoint"):
+        files.read_document(document, "checkpoint", 2)
+
+
+def test_a_reindented_document_still_opens(document):
+    document.write_text(json.dumps(json.loads(document.read_text()), indent=2))
+    assert files.read_document(document, "model", 2)["weights"] == [0.125, 7.0]
+
+
+def test_every_truncation_and_every_changed_byte_is_refused(document):
+    whole = document.read_bytes().rstrip()
+    for at in range(len(whole)):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+            document.write_bytes(damaged)
+            with pytest.raises(InputError, match=r"model\.json"):
+                files.read_document(document, "model", 2)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"\x80\x04\x95", b"[]", b"null", b"[" * 100_000, b'{"format": "deap-metric model"}'],
+    ids=["pickle", "list", "null", "deep", "no version"],
+)
+def test_foreign_files_are_refused(document, content):
+    document.write_bytes(content)
+    with pytest.raises(InputError, match=r"model\.json"):
+        files.read_document(document, "model", 2)
+
+
+def test_a_missing_file_a_folder_and_an_oversized_file_are_refused(document, monkeypatch):
+    for path in (document.with_name("absent"), document.parent):
+        with pytest.raises(InputError, match="cannot read"):
+            files.read_document(path, "model", 2)
+    monkeypatch.setattr(files, "MAX_DOCUMENT_BYTES", 10)
+    with pytest.raises(InputError, match="too large"):
+        files.read_document(document, "model", 2)
+
+
+def test_a_full_disk_keeps_the_old_file_and_leaves_no_draft(document, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = document.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match="No space left"):
+        files.write_atomic(document, "new")
+    assert document.read_bytes() == before
+    assert list(document.parent.iterdir()) == [document]
+
+
+def test_an_interrupt_keeps_the_old_file_and_leaves_no_draft(document):
+    before = document.read_bytes()
+    with pytest.raises(KeyboardInterrupt), files.atomic_open(document) as stream:
+        stream.write(b"half")
+        raise KeyboardInterrupt
+    assert document.read_bytes() == before
+    assert list(document.parent.iterdir()) == [document]
+
+
+def test_places_that_take_no_file_are_clear_errors(document):
+    with pytest.raises(InputError, match="cannot write"):
+        files.write_atomic(document.parent / "absent" / "file", "text")
+    with pytest.raises(InputError, match="cannot write"):
+        files.write_atomic(document.parent, "text")
+    with pytest.raises(InputError, match="cannot write"):
+        files.ensure_writable(document / "folder")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX links and permissions")
+def test_replacing_a_file_keeps_its_link_and_its_privacy(document):
+    link = document.with_name("link")
+    link.symlink_to(document)
+    document.chmod(0o600)
+    files.write_atomic(link, "new")
+    assert link.is_symlink()
+    assert document.read_text() == "new"
+    assert stat.S_IMODE(document.stat().st_mode) == 0o600
+
+
+def test_packed_arrays_are_exact():
+    values = np.array([[0.1, -0.0, np.inf], [5e-324, np.nan, 1 / 3]]).T
+    back = files.unpack_array(json.loads(files.to_json(files.pack_array(values))))
+    assert back.shape == (3, 2)
+    assert back.tobytes() == values.tobytes()
