@@ -20,8 +20,8 @@ DATE = re.compile(
     r"|[^\W\d]{3,9} \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
 )
 
-_FEW_LEVELS = 12
-_PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
+_FEW_LEVELS = 15
+_PADDING = " \t\r\n\f\v\0\x1a\xa0\u200b\u202f\u3000\ufeff"
 _GAPS = " '’\xa0\u202f"
 
 
@@ -42,7 +42,7 @@ _TO_PYTHON = {
 # Letters need a space or a fraction before them: "2nd" and "4door" are categories.
 _WITH_UNIT = re.compile(
     r"(?P<sign>-?)(?P<before>[$€£¥]?)\s?(?P<number>-?\d(?:[\d.,\s]{0,30}\d)?)"
-    r"(?P<after>\s?[%$€£¥]|\s?°[CF]?|\s[^\W\d][\w/]{0,7}|(?<=[.,]\d)[a-z]+|(?<=[.,]\d\d)[a-z]+|)"
+    r"(?P<after>\s?[%$€£¥]|\s?°[CF]?|\s[^\W\d][\w/]{0,7}|(?:(?<=[.,]\d)|(?<=[.,]\d\d))[a-z]+|)"
 )
 _SEVERAL_NUMBERS = re.compile(r"-?\d[\d.,]*(?:[\s;]+-?\d[\d.,]*)+")
 
@@ -102,26 +102,22 @@ def holds_numbers(values: Sequence[str], counts: np.ndarray) -> bool:
 
 
 def _resembles_number(cell: str) -> bool:
-    if cell[:1].isalpha():
-        return False
-    with_unit = _WITH_UNIT.fullmatch(cell)
-    return is_number(with_unit["number"] if with_unit else cell) or bool(
-        _SEVERAL_NUMBERS.fullmatch(cell) and not DATE.fullmatch(cell)
-    )
+    """Several numbers in one cell mean a wrong separator, which should not pass for text."""
+    return is_number(cell) or bool(_SEVERAL_NUMBERS.fullmatch(cell) and not DATE.fullmatch(cell))
 
 
 def without_unit(values: Sequence[str]) -> tuple[list[str], str]:
-    """Remove the column's usual unit, as in ``12%``, ``$5`` or ``3 cm``, and return it too."""
+    """Remove a unit that most values share, as in ``12%``, ``$5`` or ``3 cm``; return it too."""
     matches = [_WITH_UNIT.fullmatch(value) for value in values]
     units = [match["before"] + match["after"].strip() if match else None for match in matches]
-    usual = Counter(unit for unit in units if unit is not None).most_common(1)
-    if not usual or not usual[0][0]:
+    usual, count = max(Counter(units).items(), key=lambda item: bool(item[0]) * item[1])
+    if not usual or 2 * count <= sum(value not in MISSING_NUMBER for value in values):
         return list(values), ""
     bare = [
-        match["sign"] + match["number"] if match and unit == usual[0][0] else value
+        match["sign"] + match["number"] if match and unit == usual else value
         for value, match, unit in zip(values, matches, units, strict=True)
     ]
-    return bare, usual[0][0]
+    return bare, usual
 
 
 def to_numbers(

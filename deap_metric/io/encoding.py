@@ -1,5 +1,6 @@
 """From a table with categories and gaps to an array of numbers."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -47,11 +48,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.fill_values_ = np.zeros(frame.shape[1])
         for position, kind in enumerate(frame.dtypes):
             if not pd.api.types.is_numeric_dtype(kind):
-                totals = frame.iloc[:, position].value_counts().groupby(str).sum()
-                totals = totals[totals > 0]  # A categorical dtype also counts other parts' values.
-                common = totals.sort_values(ascending=False, kind="stable").index[:MAX_CATEGORIES]
+                common = _commonest(frame.iloc[:, position])
                 self.categories_[position] = categories = sorted(common)
-                self.fill_values_[position] = categories.index(common[0]) if categories else -1
+                self.fill_values_[position] = categories.index(common[0]) if common else -1
         self.fill_values_[self._numeric_positions()] = _medians(self._numbers(frame))
         return self
 
@@ -166,6 +165,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 f"Column {quoted(name)} holds an infinite value. Fix or empty the cell."
             )
         return numbers
+
+
+def _commonest(column: pd.Series) -> list[str]:
+    """Return the categories to encode, commonest first, and alphabetically among equals."""
+    codes, values = pd.factorize(column)
+    totals = Counter[str]()
+    for value, count in zip(values, np.bincount(codes + 1)[1:].tolist(), strict=True):
+        totals[str(value)] += count
+    return sorted(totals, key=lambda value: (-totals[value], value))[:MAX_CATEGORIES]
 
 
 def _offsets(column: pd.Series, categories: list[str], fill: float) -> np.ndarray:

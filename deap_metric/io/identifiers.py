@@ -1,5 +1,6 @@
 """Columns that say which row this is, rather than what it is like."""
 
+import math
 import re
 
 import numpy as np
@@ -14,6 +15,7 @@ _COUNTER_NAME = re.compile(r"(?i:#|n[or]\.?|n°|idx|index|row|case|obs|unnamed: 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|name)|id[ _.-].*|row[ _.]?(names?|no|num|number))|.*[a-z](Id|ID)"
 )
+_MEASURE_NAME = re.compile(r"(.*[ _.-])?(age|year)s?([ _.-].*)?", re.IGNORECASE)
 _FEW_VALUES = 10
 _FEWEST_ROWS = 4
 
@@ -49,36 +51,40 @@ def find_identifiers(frame: pd.DataFrame, labels: pd.Series | None = None) -> di
 
 def _kind_of_numbers(name: str, values: np.ndarray) -> str | None:
     named_id = bool(_ID_NAME.fullmatch(name))
-    first = [value for value in values[:50].tolist() if value == value]
-    if any(value % 1 for value in first) or not (named_id or len(set(first)) == len(first)):
-        return None  # That settles most columns without a pass over them.
-    values = values[~np.isnan(values)]
+    first = [value for value in values[:50].tolist() if not math.isnan(value)]
+    if any(value % 1 for value in first):  # Settles most columns without a pass over them.
+        return None
+    start = values[:1_000]
+    if first and not named_id and 2 * len(np.unique(start)) <= len(start):
+        return None
+    values = values[~np.isnan(values)].astype(float)
     if not len(values):
         return "empty"
-    if not (named_id or _all_distinct(values[:2_000])) or (values % 1).any():
+    if (values != np.floor(values)).any():
         return None
-    if not _all_distinct(values):
-        return "names" if named_id and len(np.unique(values)) > _FEW_VALUES else None
-    if named_id or _COUNTER_NAME.fullmatch(name) or _counts_rows(values.astype(float)):
+    distinct = len(np.unique(values))
+    if distinct == len(values) and (named_id or _COUNTER_NAME.fullmatch(name)):
         return "row numbers"
-    return None
+    if named_id and distinct > _FEW_VALUES:
+        return "names"
+    if _MEASURE_NAME.fullmatch(name):  # One row for each year looks just like a count.
+        return None
+    return "row numbers" if _counts_rows(values, distinct) else None
 
 
-def _all_distinct(values: np.ndarray) -> bool:
-    return len(np.unique(values)) == len(values)
-
-
-def _counts_rows(values: np.ndarray) -> bool:
-    """Whether distinct whole numbers number the rows, though shuffled or with rows removed."""
+def _counts_rows(values: np.ndarray, distinct: int) -> bool:
+    """Whether whole numbers number the rows, though shuffled, or with rows removed or repeated."""
     count, span = len(values), np.ptp(values) + 1
-    if count < _FEWEST_ROWS:
+    if count < _FEWEST_ROWS or 2 * distinct <= count:
         return False
-    if span == count and values.min() in (0, 1):
+    steps = np.diff(values)
+    if count >= _FEW_VALUES and max(np.mean(steps == 1), np.mean(steps == -1)) > 2 / 3:
         return True
-    if count >= _FEW_VALUES and np.mean(np.abs(np.diff(values)) == 1) > 0.5:
-        return True
+    if distinct < count:
+        return False
     # The birthday problem: measurements this dense would repeat, 999 times in 1,000.
-    return bool(count * (count - 1) / (2 * span) > 7)
+    dense = count * (count - 1) / (2 * span) > 7
+    return bool(dense or (span == count and values.min() in (0, 1)))
 
 
 def _kind_of_text(name: str, column: pd.Series, classes: np.ndarray | None) -> str | None:

@@ -161,7 +161,8 @@ def _is_axis(
     def in_order(cells: Cells) -> bool:
         steps = np.diff([_value(cells[at]) for at in columns])
         monotonic = (steps > 0).all() or (steps < 0).all()
-        return monotonic and (np.allclose(steps, steps[0]) or (supported and len(columns) >= 8))
+        even = np.allclose(steps, steps[0])
+        return bool(monotonic and (even or len(columns) >= (8 if supported else 12)))
 
     names = [cell for cell in row if cell]
     counts_from_zero = len(names) >= 3 and names == [str(n) for n in range(len(names))]

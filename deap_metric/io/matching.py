@@ -111,9 +111,7 @@ def _by_position(table: TableFile, schema: Schema, labelled: bool) -> dict[str, 
         fitting = {tuple(order) for order in orders if len(order) == len(names)}
         choices = [dict(zip(order, names, strict=True)) for order in fitting]
         if choices:
-            return (
-                choices[0] if len(choices) == 1 else _with_or_without_label(table, schema, choices)
-            )
+            return _choose(table, schema, choices)
     widths = " or ".join(map(str, sorted(set(map(len, orders)))))
     raise InputError(
         f"{table.path} has {counted(len(table.used_names), 'column')}, and {widths} are needed to "
@@ -121,20 +119,27 @@ def _by_position(table: TableFile, schema: Schema, labelled: bool) -> dict[str, 
     )
 
 
-def _with_or_without_label(
-    table: TableFile, schema: Schema, choices: list[dict[str, str]]
-) -> dict[str, str]:
-    """Tell "row number and features" from "features and label", which are equally wide."""
-    without, with_label = sorted(choices, key=lambda choice: schema.target in choice)
-    values = table.first_values(with_label[schema.target])
-    if not set(map(spelling_key, values)) <= set(map(spelling_key, schema.classes)):
+def _choose(table: TableFile, schema: Schema, choices: list[dict[str, str]]) -> dict[str, str]:
+    """Tell "features and label" from "row number and features", which are equally wide."""
+    without = next((choice for choice in choices if schema.target not in choice), None)
+    with_label = next((choice for choice in choices if schema.target in choice), None)
+    if with_label is None:
+        return choices[0]
+    column = with_label[schema.target]
+    values = table.first_values(column)
+    classes = set(map(spelling_key, schema.classes))
+    known = [spelling_key(value) in classes for value in values]
+    if without is None:
+        if any(known) or not (values and classes):
+            return with_label
+    elif not all(known):
         return without
-    if values and not all(map(is_number, values)):
+    elif values and not all(map(is_number, values)):
         return with_label
     raise InputError(
-        f"{table.path}: column {quoted(with_label[schema.target])} may be the label or a feature. "
-        f"Give the file all {len(schema.columns)} columns of the training table, or only its "
-        f"{counted(len(schema.features), 'feature')}."
+        f"{table.path}: column {quoted(column)}, which holds {listed(sorted(values)) or 'nothing'}"
+        ", may be the label or a feature. Give the file only the training table's "
+        f"{counted(len(schema.features), 'feature')}, in order, or give both tables a header."
     )
 
 

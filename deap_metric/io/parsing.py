@@ -7,7 +7,7 @@ into regular CSV: pandas alone would pad short rows and keep blank ones without 
 import csv
 import io
 import warnings
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -119,7 +119,8 @@ class Body:
         if source.delimiter in ("", self.decimal) or any(len(c) != width for _, c in self.sample):
             return None
         *above, first = islice(source.lines(), self.sample[0][0])
-        if any(line.count('"') % 2 for line in above):  # Then pandas counts lines differently.
+        # pandas miscounts the lines to skip after an open quote or a bare carriage return.
+        if any(line.count('"') % 2 or line.endswith("\r") for line in above):
             return None
         try:
             frame = self._parse_csv(
@@ -156,39 +157,49 @@ class Body:
 
     def _parse_csv(self, file: Path | bytes, text: Set[int], **dialect: Any) -> pd.DataFrame:
         """Parse, and parse again as text any column that turns out to hold more than numbers."""
-        read = partial(self._read_csv, file, **dialect)
-        # Marks of missing cells that differ by column cost pandas most of its time on a wide
-        # table, and matter only where a column of text has a gap.
-        wide = self.layout.width > _WIDE
-        frame = read(text, same_marks=wide)
-        spoiled = {at for at, column in frame.items() if at not in text and not _is_sound(column)}
-        if spoiled or (wide and any(frame[at].hasnans for at in text)):
-            frame = read(text | spoiled, same_marks=False)
-        return frame
+        read: Callable[..., pd.DataFrame] = partial(
+            _read_csv, file, self.layout.width, decimal=self.decimal or ".", **dialect
+        )
+        dtypes = {at: _text_dtype(self.sampled_columns[at]) for at in text}
+        marks = sorted(MISSING_NUMBER)
 
-    def _read_csv(
-        self, file: Path | bytes, text: Set[int], *, same_marks: bool, **dialect: Any
-    ) -> pd.DataFrame:
-        marks, width = sorted(MISSING_NUMBER), self.layout.width
-        by_column = {at: [""] if at in text else marks for at in range(width)}
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = pd.read_csv(
-                io.BytesIO(file) if isinstance(file, bytes) else file,
-                header=None,
-                dtype={at: _text_dtype(self.sampled_columns[at]) for at in text},
-                na_values=marks if same_marks else by_column,
-                keep_default_na=False,
-                decimal=self.decimal or ".",
-                compression=None,
-                **dialect,
-            )
-        if frame.shape[1] != width:
-            raise InputError(f"{self.source.path} has rows of different lengths. Save it again.")
-        for at in text:
-            if frame[at].dtype == object:
+        def read_exactly() -> pd.DataFrame:
+            by_column = {at: [""] if at in dtypes else marks for at in range(self.layout.width)}
+            return read(dtype=dtypes, na_values=by_column)
+
+        if self.layout.width > _WIDE:
+            # Here options by column cost pandas most of its time, and they seldom matter.
+            frame = read(dtype=dtypes if "object" in dtypes.values() else None, na_values=marks)
+            exact = all(_is_whole_text(frame[at]) for at in text)
+        else:
+            frame, exact = read_exactly(), True
+        spoiled = [at for at, column in frame.items() if at not in text and not _is_sound(column)]
+        if spoiled or not exact:
+            dtypes |= dict.fromkeys(spoiled, "object")
+            frame = read_exactly()
+        for at in dtypes:
+            if not isinstance(frame[at].dtype, pd.CategoricalDtype):
                 codes, values = pd.factorize(frame[at].to_numpy())
                 frame[at] = pd.Categorical.from_codes(codes, pd.Index(values, dtype=object))
         return frame
+
+
+def _read_csv(file: Path | bytes, width: int, /, **options: Any) -> pd.DataFrame:
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        frame = pd.read_csv(
+            io.BytesIO(file) if isinstance(file, bytes) else file,
+            header=None,
+            keep_default_na=False,
+            compression=None,
+            **options,
+        )
+    if frame.shape[1] != width:
+        raise InputError(f"Found {frame.shape[1]} columns instead of {width}. Save the file again.")
+    return frame
+
+
+def _is_whole_text(column: pd.Series) -> bool:
+    return not column.hasnans and pd.api.types.infer_dtype(column) in ("string", "categorical")
 
 
 def _text_dtype(sampled: tuple[str, ...]) -> str:

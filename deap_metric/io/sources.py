@@ -1,6 +1,7 @@
 """Files as rows of text cells: delimited text, ARFF and KEEL, and Excel workbooks."""
 
 import csv
+import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -20,12 +21,16 @@ MAX_BYTES = 2_000_000_000
 MAX_CELLS = 250_000_000
 MAX_COLUMNS = 50_000
 MAX_LINE_LENGTH = 2_000_000
+# Lower, because each cell of a workbook passes through Python.
+MAX_WORKBOOK_BYTES = 500_000_000
+MAX_WORKBOOK_CELLS = 25_000_000
 
 # What spreadsheets write. Left to choose among all encodings, detectors misread short accents.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _ENCODING_SAMPLE_BYTES = 200_000
 _DIALECT_SAMPLE_LENGTH = 8_000
 _LARGEST_COVER_SHEET = 40
+_JSON = re.compile(rb'\s*+\[?\s*+\{\s*+"')
 _DELIMITERS = ["\t", ";", ",", "|", " "]
 
 Row = tuple[int, list[str]]
@@ -58,7 +63,7 @@ class Source:
     def lines(self) -> Iterator[str]:
         """Yield the decoded lines of a text file."""
         try:
-            with self.path.open(encoding=self.encoding) as file:
+            with self.path.open(encoding=self.encoding, newline="") as file:
                 for line in iter(partial(file.readline, MAX_LINE_LENGTH), ""):
                     if len(line) == MAX_LINE_LENGTH:
                         raise too_large(self.path, MAX_LINE_LENGTH, "characters on a line")
@@ -103,7 +108,7 @@ def open_source(path: Path) -> Source:
     if start.startswith(b"PK\x03\x04"):
         return _open_workbook(path)
     encoding = chardet.detect(start, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
+    if encoding is None or _JSON.match(start):
         raise _not_a_table(path)
     source = Source(path, size, "utf-8" if encoding == "ascii" else encoding)
     if "1252" in encoding:
@@ -149,8 +154,8 @@ def _open_workbook(path: Path) -> Source:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise too_large(path, MAX_BYTES, "bytes once unpacked")
+            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                raise too_large(path, MAX_WORKBOOK_BYTES, "bytes once unpacked")
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
@@ -176,7 +181,7 @@ def _cell_count(rows: list[Row] | None) -> int:
 
 def _sheet_rows(values: Iterable[tuple[object, ...]], path: Path) -> list[Row]:
     rows: list[Row] = []
-    width = 0
+    width = visited = 0
     for line, row in enumerate(values, start=1):
         cells = ["" if value is None else str(value) for value in row]
         while cells and not cells[-1]:
@@ -184,6 +189,7 @@ def _sheet_rows(values: Iterable[tuple[object, ...]], path: Path) -> list[Row]:
         if cells:
             rows.append((line, cells))
             width = max(width, len(cells))
-        if max(width * len(rows), line) > MAX_CELLS // 10:  # Here each cell is a Python string.
-            raise too_large(path, MAX_CELLS // 10, "cells in a workbook")
+        visited += len(row) or 1
+        if max(visited, width * len(rows)) > MAX_WORKBOOK_CELLS:
+            raise too_large(path, MAX_WORKBOOK_CELLS, "cells in a sheet")
     return [(line, cells + [""] * (width - len(cells))) for line, cells in rows]

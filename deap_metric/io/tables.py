@@ -60,10 +60,7 @@ def read_table(
 
     Examples
     --------
-    >>> from pathlib import Path
-    >>> _ = Path("steels.csv").write_text("Cr;grade\\n2,25;A\\n9;B\\n")
-    >>> read_table("steels.csv")["Cr"].tolist()
-    [2.25, 9.0]
+    >>> frame = read_table("steels.csv", ignore=["remarks"])  # doctest: +SKIP
     """
     table = TableFile(path, header=header)
     frame = table.read(
@@ -203,20 +200,22 @@ class TableFile:
     def _fitted_header(self, header: Row) -> list[str]:
         line, names = header
         width = self._body.layout.width
+        first = self._sampled(0)
+        names_rows = all(first) and len(set(first)) == len(first)
         if len(names) == width + 1 and not names[-1]:
-            return names[:-1]
-        if len(names) == width - 1 and not any(self._sampled(-1)):
-            return [*names, ""]
-        if len(names) == width - 1 and len(set(self._sampled(0))) == len(self._sampled(0)):
+            names = names[:-1]
+        elif len(names) == width - 1 and not any(self._sampled(-1)):
+            names = [*names, ""]
+        elif len(names) == width - 1 and names_rows:  # As R's write.table leaves it.
             self.notes.append("took the header to be one name short, above a column of row names")
-            return ["row names", *names]  # As R's write.table leaves it.
+            names = ["", *names]
         if len(names) != width:
             raise InputError(
                 f"{self.path}, line {line}: {counted(len(names), 'name')} above rows of "
                 f"{counted(width, 'cell')}. Put quotes round names and numbers that contain the "
                 "separator, or pass --no-header if this line is a title."
             )
-        return names
+        return ["row names", *names[1:]] if names_rows and not names[0] else names
 
     def _distinct(self, given: Sequence[str]) -> list[str]:
         names: dict[str, None] = {}
@@ -237,14 +236,14 @@ class TableFile:
         """Turn raw text into numbers or cleaned text, looking at each distinct value once."""
         values = [*map(cells.clean, column.categories.tolist()), ""]
         codes = column.codes  # An empty cell's code is -1: the "" just added.
+        bare, unit = (values, "") if text else cells.without_unit(values)
         if not (text or numbers):
             counts = np.roll(np.bincount(codes + 1, minlength=len(values)), -1)
-            numbers = cells.holds_numbers(values, counts)
+            numbers = cells.holds_numbers(bare, counts)
         if not numbers:
             words = pd.Series([None if value in cells.MISSING_TEXT else value for value in values])
             recoded, categories = pd.factorize(words)
             return pd.Categorical.from_codes(recoded.astype(codes.dtype)[codes], categories)
-        bare, unit = cells.without_unit(values)
         numeric, problems = cells.to_numbers(bare, self._body.decimal)
         if problems:
             rows = np.flatnonzero(np.isin(codes, list(problems)))

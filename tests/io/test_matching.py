@@ -88,6 +88,7 @@ def test_numbers_as_names_are_recognised(match):
         ("x,code,y\n1,B,two\n2,B,two\n", {}, 'line 2, column "y": "two" is not a number'),
         ("0.5,B,3,01\n", {}, "may be the label or a feature"),
         ("x,code,y\n", {}, "no rows"),
+        ("1,.4,.7\n2,.3,.9\n", {"training": ".1,.5,a\n.2,.3,b\n"}, "may be the label or a feature"),
     ],
 )
 def test_a_file_that_does_not_match_is_refused(match, content, options, message):

@@ -33,6 +33,8 @@ IDENTIFIERS = {
     "shuffled": RNG.permutation(ROWS),
     "with gaps": np.sort(RNG.choice(400, ROWS, replace=False)),
     "shuffled with gaps": RNG.choice(400, ROWS, replace=False),
+    "with a row repeated": np.r_[1, 1:ROWS],
+    "of two files joined": np.r_[0:80, 0:40],
     "a block for each class": np.r_[1_000:1_060, 900_000:900_060],
     "names": [f"sample {n}" for n in range(ROWS)],
     "names, some shared": [f"car {n % 90}" for n in range(ROWS)],
@@ -64,11 +66,15 @@ def test_real_features_are_kept(read, values, header):
     assert read(with_first_column(values, header=header)).features.shape == (ROWS, 2)
 
 
-@pytest.mark.parametrize("name", ["id", "Patient ID", "sampleId", "row_number"])
+@pytest.mark.parametrize("name", ["id", "Patient ID", "sampleId", "row_number", ""])
 def test_a_name_can_mark_numbers_as_identifiers(read, name):
     scattered = FEATURES["sorted distinct incomes"]
     assert read(with_first_column(scattered, name)).schema.features == ("x",)
     assert read(with_first_column(scattered, "acid")).schema.features == ("acid", "x")
+
+
+def test_a_name_can_mark_consecutive_numbers_as_a_measure(read):
+    assert read(with_first_column(np.arange(ROWS), "Age")).schema.features == ("Age", "x")
 
 
 def test_keep_overrules_the_guess(read):
@@ -96,10 +102,19 @@ def test_roles_by_name_or_number_and_the_account_of_them(read):
 
 
 @pytest.mark.parametrize(
-    "labels", [["01", "1.50", "NA"], ["+1", "-1"], ["1.", "0."], ["TRUE", "false"], ["1e3", "inf"]]
+    "labels",
+    [
+        ["01", "1.50", "NA"],
+        ["+1", "-1"],
+        ["1.", "0."],
+        ["TRUE", "false"],
+        ["1e3", "inf"],
+        ["EU", "NA"],
+    ],
 )
-def test_labels_stay_as_typed(read, labels):
-    data = read("x,y\n" + "".join(f"0.{n},{label}\n" for n, label in enumerate(labels * 3)))
+@pytest.mark.parametrize("width", [1, 300])
+def test_labels_stay_as_typed(read, labels, width):
+    data = read("".join(f"0.{n}," * width + f"{label}\n" for n, label in enumerate(labels * 3)))
     assert data.labels.tolist() == labels * 3
 
 

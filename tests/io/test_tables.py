@@ -78,6 +78,7 @@ SPELLINGS = {
     "currency": as_text(number="${:,.2f}".format),
     "crlf": CSV.replace("\n", "\r\n"),
     "cr": CSV.replace("\n", "\r"),
+    "cr, blank first line": "\r" + CSV.replace("\n", "\r"),
     "no final newline": CSV.strip(),
     "utf-8 with mark": CSV.encode("utf-8-sig"),
     "utf-16": as_text(delimiter="\t").encode("utf-16"),
@@ -175,7 +176,9 @@ def test_a_few_common_words_among_digits_are_categories(read):
     assert cells_of(frame)[:4] == [["2", "3rd"], ["3", "3rd"], ["4", "1st"], ["5more", "2nd"]]
 
 
-@pytest.mark.parametrize("date", ["2024-01-1{}", "1{}.01.2024", "1/1{}/24", "1{} Jan 2024"])
+@pytest.mark.parametrize(
+    "date", ["2024-01-1{}", "1{}.01.2024", "1/1{}/24", "1{} Jan 2024", "2024 Q{}"]
+)
 def test_dates_stay_text(read, date):
     frame = read("day,x\n" + "".join(f"{date.format(n)},{n}\n" for n in range(5)))
     assert frame["day"].tolist() == [date.format(n) for n in range(5)]
@@ -225,6 +228,7 @@ LONG = "x,y,kind\n" + "".join(f"{n % 7}.5,{n % 11},{'ab'[n % 2]}\n" for n in ran
         (" \n,,\n", "no rows"),
         ("a,b,c\n", "no rows"),
         (bytes(range(256)) * 20, "not a text table"),
+        ('[\n{"a": 1, "b": 2},\n{"a": 3, "b": 4}\n]', "not a text table"),
         (b"PK\x03\x04 cut short", "damaged"),
     ],
     ids=lambda value: repr(value)[-25:],
@@ -349,6 +353,13 @@ def test_errors_in_a_workbook_give_its_row_number(read):
         read(workbook(Data=[[], NAMES, *ROWS, [1.0, "#DIV/0!", "red", "té"]]))
     with pytest.raises(InputError, match="damaged"):
         read(workbook(Data=ROWS)[:-100])
+
+
+@pytest.mark.parametrize("limit", ["MAX_WORKBOOK_BYTES", "MAX_WORKBOOK_CELLS"])
+def test_a_workbook_past_a_limit_is_refused(read, monkeypatch, limit):
+    monkeypatch.setattr(sources, limit, 10)
+    with pytest.raises(InputError, match="limit of 10 "):
+        read(workbook(Data=ROWS))
 
 
 def test_a_column_is_found_by_name_before_number():
