@@ -1,9 +1,16 @@
-"""The decorator that every compiled function goes through."""
+"""The decorators that compile our functions."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numba
+
+_ROUTINE: dict[str, Any] = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -19,3 +26,16 @@ def kernel(function: Callable[..., Any]) -> Any:
     except RuntimeError:
         # Neither the install nor the home folder is writable, so each process compiles afresh.
         return numba.njit(nogil=True, error_model="numpy")(function)
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """Compile a `function` that only kernels call, and that allocates nothing.
+
+    It counts no references: threads that share an array would otherwise fight over its counter.
+    """
+    return numba.njit(forceinline=False, **_ROUTINE)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a `routine` into its callers, so that the vectors it takes stay in registers."""
+    return numba.njit(forceinline=True, **_ROUTINE)(function)

@@ -20,6 +20,11 @@ from deap_metric.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# Work is counted in multiply-adds, of which a core does some 10**11 a second in tiles.
+LEAST_WORK = 2e7  # for less, waking a thread costs more than it saves
+MOST_WORK = 4e9  # in one task, so that Ctrl-C is heard even if it runs fifty times slower
+_TASKS_PER_THREAD = 4
+
 
 def thread_count(n_jobs: int | None) -> int:
     """Turn `n_jobs` into a number of threads.
@@ -35,6 +40,13 @@ def thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all cores.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+
+
+def task_size(count: int, work_each: float, threads: int) -> int:
+    """Return how many of `count` items, each of `work_each` multiply-adds, make a good task."""
+    most_tasks = 1 if threads == 1 else threads * _TASKS_PER_THREAD
+    tasks = max(1, min(most_tasks, int(count * work_each / LEAST_WORK)))
+    return max(1, min(-(-count // tasks), int(MOST_WORK / work_each)))
 
 
 def thread_map(

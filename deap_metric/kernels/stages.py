@@ -1,0 +1,267 @@
+"""The compiled stages that take one matrix from a table to a score for each row."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_metric.kernels.boxes import Walk, fit_boxes, new_walk
+from deap_metric.kernels.jit import inline, kernel, routine
+from deap_metric.kernels.layout import Doubles, Floats, Integers, Table, aligned
+from deap_metric.kernels.projection import Cloud, new_cloud, project, set_weights
+from deap_metric.kernels.rounding import FAR, Accuracy, distance_range, encode, row_slack
+from deap_metric.kernels.screen import ANYONE, FOES, FRIENDS, label_mask, scan_near, scan_pairs
+from deap_metric.kernels.search import Found, Probe, Space, new_found, search
+from deap_metric.kernels.vector import LANES
+from deap_metric.kernels.verdicts import (
+    DOUBTFUL,
+    bounded_hit,
+    bounded_margin,
+    bounded_vote,
+    deciding_ranks,
+    exact_vote,
+    margin,
+)
+
+PREPARE, SCAN_PAIRS, JUDGE, ADD_UP = 1, 2, 4, 8
+ALL_STAGES = PREPARE | SCAN_PAIRS | JUDGE | ADD_UP
+
+# What `PREPARE` leaves in `Shared.notes` for later stages, after the fields of an Accuracy.
+_DIAGONAL, BY_PAIRS, _BOXED = range(len(Accuracy._fields), len(Accuracy._fields) + 3)
+
+# With fewer rows than this for each axis, boxes prune too little to be worth a trial.
+_ROWS_PER_AXIS = 200
+_TRIAL_PANELS = 6
+
+
+class Rule(NamedTuple):
+    """How a row is scored."""
+
+    k: int
+    smooth: bool  # the margin, in place of a hit or a miss
+
+
+class Shared(NamedTuple):
+    """The memory for one matrix, which threads that split its rows share."""
+
+    cloud: Cloud
+    notes: Floats
+    scores: Floats  # (padded rows,)
+    limits: Floats  # (2, padded rows): for a doubtful row, how far to search for friends and foes
+
+
+class Private(NamedTuple):
+    """The memory of one thread."""
+
+    closest: Integers  # (2, padded rows), for `scan_pairs`
+    lists: Integers  # (k + 1, LANES), for `scan_near`
+    walk: Walk
+    found: Found
+    votes: Integers  # (2, classes)
+
+
+def new_memory(table: Table, rule: Rule, rank: int, matrix_rows: int) -> tuple[Shared, Private]:
+    """Allocate all that one thread needs for matrices of one shape."""
+    rows = len(table.labels)
+    shared = Shared(
+        new_cloud(table, rank, matrix_rows),
+        np.zeros(_BOXED + 1, np.float32),
+        np.zeros(rows, np.float32),
+        np.zeros((2, rows), np.float32),
+    )
+    private = Private(
+        aligned((2, rows), np.int32),
+        aligned((rule.k + 1, LANES), np.int32),
+        new_walk(rank),
+        new_found(rows, rank),
+        np.zeros((2, len(table.class_starts) - 1), np.int32),
+    )
+    return shared, private
+
+
+@kernel
+def run_stages(
+    table: Table,
+    rule: Rule,
+    shared: Shared,
+    private: Private,
+    matrices: Doubles,
+    stages: int,
+    start: int,
+    stop: int,
+    totals: Doubles,
+) -> None:
+    """Run `stages` for each matrix in turn. Scanning and judging cover rows `start` to `stop`.
+
+    `ADD_UP` writes each matrix's sum of scores in each class to `totals`. This is the only
+    entry, as numba would compile the routines anew into each further one.
+    """
+    for index in range(len(matrices)):
+        if stages & PREPARE:
+            _prepare(table, rule, shared, private, matrices[index], stages == ALL_STAGES)
+        if stages & SCAN_PAIRS and shared.notes[BY_PAIRS]:
+            for whom in range(2):
+                for row in range(private.closest.shape[1]):
+                    private.closest[whom, row] = FAR
+            scan_pairs(table, shared.cloud, start, stop, private.closest)
+        if stages & JUDGE:
+            if shared.notes[BY_PAIRS]:
+                friends, foes = private.closest[0, start:stop], private.closest[1, start:stop]
+                _judge_friend_and_foe(rule, shared, start, friends, foes)
+            else:
+                _judge_panels(table, rule, shared, private, start, stop)
+            _settle(table, rule, shared, private, start, stop)
+        if stages & ADD_UP:
+            _add_up(table, shared.scores, totals[index])
+
+
+@inline
+def _accuracy(shared: Shared) -> Accuracy:
+    notes = shared.notes
+    return Accuracy(notes[0], notes[1], notes[2], notes[3], notes[4], notes[5])
+
+
+@inline
+def _prepare(
+    table: Table, rule: Rule, shared: Shared, private: Private, matrix: Doubles, alone: bool
+) -> None:
+    """Project and encode the table, and choose between the two scans."""
+    cloud, notes, rows = shared.cloud, shared.notes, len(table.exact)
+    rank = cloud.tree.lows.shape[1]
+    diagonal = set_weights(table, matrix, rank, cloud.exact_weights)
+    project(table, cloud, diagonal)
+    # Halving two squared lengths blurs a closeness by one, and a label in it by the mask.
+    accuracy = encode(cloud, rows, 2 + (0 if rule.smooth else 2 * label_mask(table)))
+    for field in range(len(accuracy)):
+        notes[field] = accuracy[field]
+
+    try_boxes = rule.k > 1 or rows >= _ROWS_PER_AXIS * (rank + 4)
+    # A thread that is alone can put off the boxes until a row is doubtful, which may be never.
+    notes[_DIAGONAL], notes[_BOXED] = diagonal, try_boxes or not alone
+    if notes[_BOXED]:
+        fit_boxes(cloud.tree)
+    notes[BY_PAIRS] = rule.k == 1 and not (try_boxes and _boxes_pay(table, rule, shared, private))
+
+
+@inline
+def _boxes_pay(table: Table, rule: Rule, shared: Shared, private: Private) -> bool:
+    """Tell from a few panels whether `scan_near` beats `scan_pairs`.
+
+    Work is counted, not timed, so that a matrix always takes the same path.
+    """
+    panels, pairs = (len(table.exact) + LANES - 1) // LANES, shared.cloud.codes.shape[1]
+    scored = 0
+    for panel in range(panels):
+        scored += _any_scored(table, panel * LANES)
+    # Costs are in multiply-adds of a pair of axes, with what each scan spends around them.
+    budget, measured = panels * panels / 2 * (pairs + 1) / (pairs + 4) / scored, 0
+    for trial in range(_TRIAL_PANELS):
+        row = (2 * trial + 1) * panels // (2 * _TRIAL_PANELS) * LANES
+        measured += _list_neighbours(table, rule, shared, private, row)
+        if measured > budget * min(trial + 2, _TRIAL_PANELS):
+            return False
+    return True
+
+
+@inline
+def _any_scored(table: Table, first: int) -> bool:
+    scored = False
+    for row in range(first, first + LANES):
+        scored |= table.scored[row]
+    return scored
+
+
+@routine
+def _list_neighbours(table: Table, rule: Rule, shared: Shared, private: Private, row: int) -> int:
+    """List a panel's closest friends and then foes, or for a vote its k + 1 closest rows."""
+    cloud, accuracy, walk, lists = shared.cloud, _accuracy(shared), private.walk, private.lists
+    if not rule.smooth:
+        return scan_near(table, cloud, accuracy, walk, row, ANYONE, lists)
+    friends = deciding_ranks(rule.k)[0]
+    measured = scan_near(table, cloud, accuracy, walk, row, FRIENDS, lists[:friends])
+    return measured + scan_near(table, cloud, accuracy, walk, row, FOES, lists[friends:])
+
+
+@routine
+def _judge_friend_and_foe(
+    rule: Rule, shared: Shared, start: int, friends: Integers, foes: Integers
+) -> None:
+    accuracy, stop = _accuracy(shared), start + len(friends)
+    norms, scores = shared.cloud.norms[start:stop], shared.scores[start:stop]
+    friend_limits, foe_limits = shared.limits[0, start:stop], shared.limits[1, start:stop]
+    smooth = rule.smooth
+    for row in range(len(friends)):
+        friend = distance_range(friends[row], norms[row], accuracy)
+        foe = distance_range(foes[row], norms[row], accuracy)
+        scores[row] = bounded_margin(friend, foe) if smooth else bounded_hit(friend, foe)
+        friend_limits[row], foe_limits[row] = friend[1], foe[1]
+
+
+@inline
+def _judge_panels(
+    table: Table, rule: Rule, shared: Shared, private: Private, start: int, stop: int
+) -> None:
+    accuracy, mask, lists = _accuracy(shared), label_mask(table), private.lists
+    for first in range(start, stop, LANES):
+        if not _any_scored(table, first):
+            continue
+        _list_neighbours(table, rule, shared, private, first)
+        if rule.smooth:
+            friend = deciding_ranks(rule.k)[0] - 1
+            _judge_friend_and_foe(rule, shared, first, lists[friend], lists[rule.k])
+            continue
+        for row in range(first, first + LANES):
+            closest, norm = lists[:, row - first], shared.cloud.norms[row]
+            shared.scores[row] = bounded_vote(closest, table.labels[row], mask, norm, accuracy)
+            if shared.scores[row] == DOUBTFUL:
+                limit = distance_range(closest[rule.k - 1], norm, accuracy)[1]
+                shared.limits[0, row] = shared.limits[1, row] = limit
+
+
+@inline
+def _settle(
+    table: Table, rule: Rule, shared: Shared, private: Private, start: int, stop: int
+) -> None:
+    """Give each doubtful row its exact score."""
+    for row in range(start, stop):
+        if shared.scores[row] == DOUBTFUL and table.scored[row]:
+            if not shared.notes[_BOXED]:
+                fit_boxes(shared.cloud.tree)
+                shared.notes[_BOXED] = True
+            shared.scores[row] = _exact_score(table, rule, shared, private, row)
+
+
+@routine
+def _exact_score(table: Table, rule: Rule, shared: Shared, private: Private, row: int) -> float:
+    cloud, walk, found, label = shared.cloud, private.walk, private.found, table.labels[row]
+    for axis in range(len(walk.low)):
+        walk.low[axis] = walk.high[axis] = cloud.tree.points[row // LANES, axis, row % LANES]
+    diagonal, accuracy = shared.notes[_DIAGONAL] != 0, _accuracy(shared)
+    space = Space(cloud.tree, table.folds, table.exact, cloud.exact_weights, diagonal)
+    growth, slack = np.float64(accuracy.growth), np.float64(row_slack(cloud.norms[row], accuracy))
+    near, far = np.float64(shared.limits[0, row]), np.float64(shared.limits[1, row])
+    friends, foes = deciding_ranks(rule.k)
+    if not rule.smooth:
+        friends = foes = rule.k
+        near = far = min(near, far)
+
+    first, last = table.class_starts[label], table.class_starts[label + 1]
+    none, rows = np.int64(0), len(table.exact)
+    probe = Probe(table.exact[row], table.folds[row], friends, True, growth, slack)
+    count = search(space, probe, walk, first, last, near, found, none)
+    friend = math.sqrt(found.distances[friends - 1]) if count >= friends else np.inf
+    probe = Probe(table.exact[row], table.folds[row], foes, True, growth, slack)
+    count = search(space, probe, walk, none, first, far, found, none if rule.smooth else count)
+    count = search(space, probe, walk, last, rows, far, found, count)
+    if rule.smooth:
+        return margin(friend, math.sqrt(found.distances[foes - 1]) if count >= foes else np.inf)
+    return 1.0 if exact_vote(found, count, rule.k, table.labels, label, private.votes) else 0.0
+
+
+@inline
+def _add_up(table: Table, scores: Floats, totals: Doubles) -> None:
+    for label in range(len(totals)):
+        total = 0.0
+        for row in range(table.class_starts[label], table.class_starts[label + 1]):
+            total += scores[row] if table.scored[row] else 0.0
+        totals[label] = total

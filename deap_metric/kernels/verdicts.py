@@ -1,0 +1,102 @@
+"""What a row scores: from bounds on its distances if they suffice, and else from exact ones.
+
+A verdict from bounds is `DOUBTFUL` when the exact distances could change it.
+"""
+
+import math
+
+import numpy as np
+
+from deap_metric.kernels.jit import inline
+from deap_metric.kernels.layout import Integers
+from deap_metric.kernels.rounding import Accuracy, distance_range
+from deap_metric.kernels.search import Found
+
+Range = tuple[np.float32, np.float32]
+
+DOUBTFUL = np.float32(-1)
+MARGIN_WIDTH = 0.1
+# Bounds suffice for a margin when they fix (foe − friend) / (foe + friend) this well at worst.
+# The usual error is some twenty times less.
+_MARGIN_TOLERANCE = np.float32(0.02)
+_LEAST_SIGMOID = 1 / (1 + math.exp(1 / MARGIN_WIDTH))
+_MISS, _HIT = np.float32(0), np.float32(1)
+
+
+@inline
+def bounded_hit(friend: Range, foe: Range) -> np.float32:
+    """Judge a row under 1-NN from the ranges of its nearest friend and foe."""
+    # A tie is a miss, or the zero matrix would score 100%.
+    return _HIT if friend[1] < foe[0] else _MISS if foe[1] <= friend[0] else DOUBTFUL
+
+
+@inline
+def bounded_vote(
+    closest: Integers, label: int, mask: int, norm: np.float32, accuracy: Accuracy
+) -> np.float32:
+    """Judge a row from the closeness of its k + 1 closest rows, whose `mask` bits are labels."""
+    k = sure = len(closest) - 1
+    outsider = distance_range(closest[k], norm, accuracy)[0]
+    while sure and not distance_range(closest[sure - 1], norm, accuracy)[1] < outsider:
+        sure -= 1
+    own = rival = 0
+    for place in range(sure):
+        voter, votes = closest[place] & mask, 0
+        for other in range(place, sure):
+            votes += closest[other] & mask == voter
+        own += voter == label
+        rival = max(rival, 0 if voter == label else votes)
+    open_votes = k - sure
+    return _HIT if own > rival + open_votes else _MISS if own + open_votes <= rival else DOUBTFUL
+
+
+@inline
+def bounded_margin(friend: Range, foe: Range) -> np.float32:
+    """Compute a row's margin from the ranges of its deciding friend and foe."""
+    if friend[0] == np.inf:
+        return _MISS
+    spread = (friend[1] - friend[0]) + (foe[1] - foe[0])
+    if not spread <= _MARGIN_TOLERANCE * (friend[0] + foe[0]):
+        return DOUBTFUL
+    return np.float32(margin(friend[0] + friend[1], foe[0] + foe[1]))
+
+
+@inline
+def margin(friend: float, foe: float) -> float:
+    """Return a sigmoid of (foe − friend) / (foe + friend), stretched to span 0 to 1."""
+    if foe == 0 or friend == np.inf:
+        return 0.0
+    if foe == np.inf or friend == 0:
+        return 1.0
+    sigmoid = 1 / (1 + math.exp((friend - foe) / (friend + foe) / MARGIN_WIDTH))
+    return max((sigmoid - _LEAST_SIGMOID) / (1 - 2 * _LEAST_SIGMOID), 0.0)
+
+
+@inline
+def deciding_ranks(k: int) -> tuple[int, int]:
+    """Return which friend must be nearer than which foe for friends to hold most of k votes."""
+    return k // 2 + 1, (k + 1) // 2
+
+
+@inline
+def exact_vote(
+    found: Found, count: int, k: int, labels: Integers, label: int, votes: Integers
+) -> bool:
+    """Tell whether `label` wins however the ties for the last places are broken.
+
+    `votes` is two rows of zeros, a column for each class, and is left so.
+    """
+    seats, tied_foes = k, 0
+    for place in range(count):
+        voter = labels[found.rows[place]]
+        tied = int(found.distances[place] == found.distances[k - 1])
+        votes[tied, voter] += 1
+        seats -= 1 - tied
+        tied_foes += tied * (voter != label)
+    own, rival = votes[0, label] + max(seats - tied_foes, 0), 0
+    for place in range(count):
+        voter = labels[found.rows[place]]
+        if voter != label:
+            rival = max(rival, votes[0, voter] + min(seats, votes[1, voter]))
+        votes[0, voter] = votes[1, voter] = 0
+    return own > rival

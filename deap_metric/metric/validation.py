@@ -1,0 +1,106 @@
+"""Checks on data as it enters the library. Code behind them may trust its arguments."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from deap_metric.errors import InputError
+
+
+def as_features(X: ArrayLike) -> NDArray[np.float64]:
+    """Return `X` as a C-ordered table of finite float64 numbers."""
+    if hasattr(X, "toarray"):
+        raise InputError("X is a sparse matrix. Give a dense one, such as X.toarray().")
+    table = _as_floats(X, "X", "Encode text columns as numbers first.")
+    if table.ndim != 2 or not table.size:
+        raise InputError(f"X has shape {table.shape}. Give a table of shape (rows, features).")
+    if not np.isfinite(table).all():
+        row, column = np.argwhere(~np.isfinite(table))[0]
+        raise InputError(
+            f"X[{row}, {column}] is {table[row, column]}, but NaN and infinity have no distance. "
+            "Impute the value, or drop the row."
+        )
+    return table
+
+
+def as_codes(values: ArrayLike, name: str, rows: int | None = None) -> NDArray[np.int64]:
+    """Return labels of any sortable kind as integers from zero, in the labels' sorted order."""
+    labels = np.asarray(values)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1 or rows not in (None, len(labels)):
+        wanted = "each row" if rows is None else f"each of the {rows} rows"
+        raise InputError(f"{name} has shape {labels.shape}. Give one value for {wanted}.")
+    try:
+        distinct, codes = np.unique(labels, return_inverse=True)
+        missing = (distinct != distinct) | (
+            np.isinf(distinct) if labels.dtype.kind == "f" else False
+        )
+    except TypeError as error:
+        raise InputError(
+            f"{name} has missing values, or mixes text with numbers. Give every row a value, "
+            "all of one kind."
+        ) from error
+    if missing.any():
+        row = np.argmax(missing[codes])
+        raise InputError(
+            f"{name}[{row}] is {labels[row]}, but NaN and infinity name nothing. "
+            "Fill it in, or drop the row."
+        )
+    return codes.astype(np.int64, copy=False)
+
+
+def as_classes(y: ArrayLike, rows: int) -> NDArray[np.int64]:
+    """Return the class of each row as an integer from zero."""
+    labels = as_codes(y, "y", rows)
+    if not labels.any():
+        raise InputError("y has only one class. Give rows of at least two classes.")
+    return labels
+
+
+def as_matrices(matrices: ArrayLike, features: int) -> NDArray[np.float64]:
+    """Return a C-ordered stack (p, r, `features`) of finite float64 matrices."""
+    stack = _as_floats(matrices, "The stack of matrices", "Give matrices of one shape.")
+    if stack.shape == (0,):
+        return stack.reshape(0, features, features)
+    if stack.ndim != 3 or stack.shape[2] != features or not stack.shape[1]:
+        raise InputError(
+            f"The stack of matrices has shape {stack.shape}, and X has {features} features. "
+            f"Give p matrices of r rows, in shape (p, r, {features})."
+        )
+    if not np.isfinite(stack).all():
+        index = np.argwhere(~np.isfinite(stack))[0, 0]
+        raise InputError(f"Matrix {index} holds NaN or infinity. Keep the genes finite.")
+    return stack
+
+
+def as_row_mask(selection: ArrayLike | None, rows: int) -> NDArray[np.bool_]:
+    """Return a mask from indices or a mask. None selects every row."""
+    mask = np.zeros(rows, dtype=np.bool_)
+    try:
+        mask[slice(None) if selection is None else np.asarray(selection)] = True
+    except IndexError as error:
+        raise InputError(f"rows is not a mask or indices for {rows} rows: {error}.") from error
+    if not mask.any():
+        raise InputError("rows selects no row. Select at least one.")
+    return mask
+
+
+def as_count(value: Any, name: str, least: int) -> int:
+    """Return `value`, which must be a whole number no less than `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
+    return int(value)
+
+
+def _as_floats(values: ArrayLike, name: str, advice: str) -> NDArray[np.float64]:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("it is complex")
+        # numba would compile the kernels again for a read-only array.
+        return np.require(array, np.float64, ["C", "W", "A"])
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} is not an array of real numbers ({error}). {advice}") from error

@@ -1,0 +1,90 @@
+"""Plain float64 references, and the awkward inputs that every back end must get right."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+
+def distances_from(X, row, matrix):
+    return (((X - X[row]) @ matrix.T) ** 2).sum(axis=1)
+
+
+def reference_hits(X, y, folds, matrix, k, slack=0.0):
+    """Return whether each row is a hit, with its friends moved nearer by the share `slack`."""
+    hits = []
+    for row in range(len(X)):
+        apart = folds != folds[row]
+        labels = y[apart]
+        friend = labels == y[row]
+        distances = distances_from(X, row, matrix)[apart] * (1 - slack * friend)
+        wins = []
+        # Each rival in turn is first in line for the tied places, and friends are last.
+        for rival in set(y) - {y[row]}:
+            voters = labels[np.lexsort((labels != rival, friend, distances))[:k]]
+            wins.append((voters == y[row]).sum() > (voters == rival).sum())
+        hits.append(all(wins))
+    return np.array(hits)
+
+
+def reference_margin(X, y, folds, matrix, k):
+    steps = []
+    for row in range(len(X)):
+        distances = np.sqrt(distances_from(X, row, matrix))
+        apart = folds != folds[row]
+        friend, foe = (
+            np.sort(np.append(distances[apart & whom], [np.inf] * k))[rank]
+            for whom, rank in ((y == y[row], k // 2), (y != y[row], (k - 1) // 2))
+        )
+        if foe == 0 or np.isinf(friend):
+            steps.append(-1)
+        else:
+            steps.append(1 if np.isinf(foe) else (foe - friend) / (foe + friend))
+    return np.mean(0.5 + 0.5 * np.tanh(5 * np.array(steps)) / np.tanh(5))
+
+
+def with_outliers(rng, X):
+    X[rng.integers(len(X), size=3)] *= [[1e4], [1e9], [1e30]]
+    return X
+
+
+DATA = {
+    "normal": lambda rng, X: X,
+    "duplicates": lambda rng, X: X[rng.integers(len(X) // 3, size=len(X))],
+    "grid": lambda rng, X: np.round(1.5 * X),
+    "offset": lambda rng, X: X + 1e6,
+    "offset grid": lambda rng, X: np.round(2 * X) + 1e6,
+    "outliers": with_outliers,
+    "scales": lambda rng, X: X * 10.0 ** rng.integers(-12, 12, X.shape[1]),
+    "near ties": lambda rng, X: np.round(X) + 1e-9 * rng.normal(size=X.shape),
+    "far clusters": lambda rng, X: X + 1e7 * rng.integers(2, size=(len(X), 1)),
+    "sparse": lambda rng, X: X * (rng.random(X.shape) < 0.05),
+    "heavy tails": lambda rng, X: X / rng.normal(size=X.shape),
+}
+
+
+def make_case(kind, seed, rows, features, classes):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(rows) % classes)
+    X = rng.normal(size=(rows, features)) + 0.7 * rng.normal(size=(classes, features))[y]
+    square = (features, features)
+    matrices = [
+        np.eye(features),
+        np.zeros(square),
+        np.diag(rng.integers(-2, 3, features)),
+        rng.integers(-1, 2, square),
+        rng.uniform(-1, 1, square),
+        np.outer(rng.normal(size=features), rng.normal(size=features)),
+    ]
+    folds = rng.permutation(np.arange(rows) % rng.choice([2, 10, rows]))
+    return DATA[kind](rng, X), y, folds, np.array(matrices, dtype=float)
+
+
+@pytest.fixture(scope="session")
+def reference():
+    return SimpleNamespace(hits=reference_hits, margin=reference_margin, case=make_case)
+
+
+@pytest.fixture(params=DATA)
+def kind(request):
+    return request.param
