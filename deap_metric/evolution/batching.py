@@ -39,6 +39,9 @@ class RememberingMap:
         Gives the bytes that identify an individual's genome, or None if it cannot tell.
     """
 
+    # Without a `__dict__`, which `Toolbox.register` would copy and so keep old scores alive.
+    __slots__ = ("_evaluator", "_key", "_scores")
+
     def __init__(self, evaluator: Any, key: Callable[[Individual], bytes | None]) -> None:
         self._evaluator = evaluator
         self._key = key

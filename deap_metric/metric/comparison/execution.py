@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Generator
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 from joblib import Parallel, delayed
@@ -94,9 +95,11 @@ class _Relay:
 
 
 def _import_learners(plan: Plan) -> None:
-    """Import scikit-learn before threads race to, and before its BLAS is to be limited."""
-    if {"auto", "nca"} & set(plan.genomes):
-        import sklearn.neighbors  # noqa: F401
+    """Import the learners before threads race to, and before SciPy's BLAS is to be limited."""
+    if "auto" in plan.genomes:
+        import_module("..transformer", __package__)
+    if "nca" in plan.genomes:
+        import_module("sklearn.neighbors")
 
 
 def _connect(address: str) -> Any:

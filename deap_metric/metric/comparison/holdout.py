@@ -12,12 +12,12 @@ from ...evolution.seeding import derive_seed
 from ...kernels.neighbours import kneighbors
 from ..folds import fold_ids
 from ..population import deviations
+from ..validation import as_codes
 from .inputs import (
     Table,
     as_arrays_if_plain,
     as_table,
     default_names,
-    encode_groups,
     encode_labels,
     like_training,
     table_fingerprint,
@@ -48,13 +48,6 @@ class Fold:
     test_labels: Indices
     feature_names: list[str]
     scales: Rows
-
-    def inner_cv(self, wanted: int | str) -> int | str:
-        """Return the folds for the fitness: those wanted, or as many as the rows allow."""
-        if isinstance(wanted, str):
-            return wanted
-        groups = self.train_groups
-        return min(wanted, len(self.train_labels) if groups is None else len(np.unique(groups)))
 
     def outcomes(self, entries: Rows, k: int, n_jobs: int | None) -> NDArray[np.bool_]:
         """Predict each test row by k-NN under a matrix, or a diagonal, and say if it is right.
@@ -116,7 +109,7 @@ class Holdout:
     ) -> "Holdout":
         """Check and split the data. `compare` explains the arguments."""
         table = as_table(X, "X")
-        group_codes = None if groups is None else encode_groups(groups, len(table))
+        group_codes = None if groups is None else as_codes(groups, "groups", len(table))
         order = _row_order(len(table), shuffle, seed)
         if test is None:
             classes, (labels,) = encode_labels({"y": (y, len(table))})
@@ -212,24 +205,32 @@ def _row_order(rows: int, shuffle: bool, seed: int) -> Indices:
 
 
 def _outer_splits(labels: Indices, cv: Any, groups: Indices | None, order: Indices) -> list[Split]:
-    """Split the rows, taken in `order`."""
-    labels, groups = labels[order], None if groups is None else groups[order]
-    if hasattr(cv, "split") and not isinstance(cv, str):
+    """Split the rows. A count or a splitter deals them in `order`, which training keeps."""
+    if hasattr(cv, "get_n_splits"):
         # Not through fold ids, which cannot express a time series split or repeated folds.
-        try:
-            pairs = list(cv.split(np.zeros((len(labels), 1)), labels, groups))
-        except ValueError as error:
-            raise InputError(f"cv cannot split these rows: {error}") from error
+        return _splitter_splits(labels, cv, groups, order)
+    if isinstance(cv, Integral):
+        ids = fold_ids(labels[order], cv, None if groups is None else groups[order])
     else:
-        if np.shape(cv) == order.shape:
-            cv = np.asarray(cv)[order]
-        elif groups is not None and isinstance(cv, Integral):
-            cv = min(int(cv), max(2, len(np.unique(groups))))
-        ids = fold_ids(labels, cv, groups)
-        pairs = [
-            (np.flatnonzero(ids != fold), np.flatnonzero(ids == fold)) for fold in np.unique(ids)
-        ]
-    return [Split(order[train], order[test]) for train, test in pairs]
+        ids = fold_ids(labels, cv, groups)[order]
+    return [Split(order[ids != fold], order[ids == fold]) for fold in range(ids.max() + 1)]
+
+
+def _splitter_splits(
+    labels: Indices, splitter: Any, groups: Indices | None, order: Indices
+) -> list[Split]:
+    ordered_groups = None if groups is None else groups[order]
+    try:
+        pairs = splitter.split(np.zeros((len(labels), 1)), labels[order], ordered_groups)
+        splits = [Split(order[train], order[test]) for train, test in pairs]
+    except ValueError as error:
+        raise InputError(f"cv cannot split these rows: {error}") from error
+    if groups is not None and any(np.isin(groups[s.test], groups[s.train]).any() for s in splits):
+        raise InputError(
+            "cv puts rows of one group in both training and test, which would leak it. "
+            "Give a count or a splitter such as GroupKFold, or leave out groups."
+        )
+    return splits
 
 
 def _require_two_classes(labels: Indices, splits: list[Split]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...errors import InputError
+from ..validation import as_codes
 
 Table = Any
 """An array of finite floats, or a DataFrame that has yet to be encoded."""
@@ -14,6 +15,8 @@ Table = Any
 
 def as_table(X: Any, name: str) -> Table:
     """Return plain finite numbers as an array, and anything else as a DataFrame."""
+    if hasattr(X, "toarray"):
+        raise InputError(f"{name} is a sparse matrix. Give a dense one, such as X.toarray().")
     if not hasattr(X, "iloc"):
         try:
             values = np.asarray(X)
@@ -62,21 +65,21 @@ def encode_labels(
     parts: Mapping[str, tuple[ArrayLike, int]],
 ) -> tuple[np.ndarray, list[NDArray[np.intp]]]:
     """Number the classes of several named label columns alike, given each one's length."""
-    columns = [_column(values, rows, name) for name, (values, rows) in parts.items()]
+    for name, (values, rows) in parts.items():
+        as_codes(values, name, rows)
+    columns = [np.ravel(values) for values, _ in parts.values()]
     if len({column.dtype.kind in "biuf" for column in columns}) > 1:
+        # NumPy would otherwise turn the numbers into text, and match 1 with "1" but not 1.0.
         columns = [column.astype(object) for column in columns]
-    classes, codes = _number(np.concatenate(columns), "The labels")
+    labels = np.concatenate(columns)
+    codes = as_codes(labels, "The label column of both sets")
+    classes = labels[np.unique(codes, return_index=True)[1]]
     if classes.dtype.kind == "f" and (classes % 1).any() and 2 * len(classes) > len(codes):
         raise InputError("y looks continuous, and k-NN needs classes. Choose another label column.")
     encoded = np.split(codes, np.cumsum(list(map(len, columns)))[:-1])
     if not np.isin(encoded[-1], encoded[0]).any():
         raise InputError("No label of the test set occurs in y. Spell the classes alike in both.")
     return classes, encoded
-
-
-def encode_groups(groups: ArrayLike, rows: int) -> NDArray[np.intp]:
-    """Number the groups."""
-    return _number(_column(groups, rows, "groups"), "The groups")[1]
 
 
 def table_fingerprint(table: Table) -> Any:
@@ -90,28 +93,6 @@ def _plain_numbers(table: Table) -> NDArray[np.float64] | None:
         return None
     numbers = np.ascontiguousarray(table, dtype=np.float64)
     return numbers if np.isfinite(numbers).all() else None
-
-
-def _column(values: ArrayLike, rows: int, name: str) -> np.ndarray:
-    column = np.asarray(values)
-    if column.shape not in ((rows,), (rows, 1)):
-        raise InputError(
-            f"{name} has shape {column.shape}. Give one value for each of {rows:,} rows."
-        )
-    column = column.ravel()
-    if column.dtype.kind in "Of":
-        from pandas import isna
-
-        if (missing := np.flatnonzero(isna(column))).size:
-            raise InputError(f"{name} has no value at position {missing[0]}. Drop that row.")
-    return column
-
-
-def _number(values: np.ndarray, name: str) -> tuple[np.ndarray, NDArray[np.intp]]:
-    try:
-        return np.unique(values, return_inverse=True)
-    except TypeError as error:
-        raise InputError(f"{name} mix numbers and text. Make them all one or the other.") from error
 
 
 def _require_two_dimensions(shape: tuple[int, ...], name: str) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...evolution.seeding import derive_seed
 from ...evolution.state import Evolution
+from ...kernels.neighbours import kneighbors
 from ..fitness import KNNFitness
 from ..genomes import GENOMES, DiagonalMatrix, FullMatrix, MatrixGenome
 from ..population import Species
@@ -52,7 +53,7 @@ class Resources:
 def check_feasible(holdout: Holdout, plan: Plan, device: str) -> None:
     """Refuse, before any long work, what a later task would refuse."""
     fold = holdout.fold(0)
-    _fitness(fold, plan, Resources(1, device))
+    fitness = _fitness(fold, plan, Resources(1, device))
     for genome in set(plan.genomes) & set(GENOMES):
         species = Species.choose(genome, fold.train_rows.shape[1], None, None)
         species.check_population(plan.settings.population_size)
@@ -61,6 +62,10 @@ def check_feasible(holdout: Holdout, plan: Plan, device: str) -> None:
             f"nca needs memory for every pair of rows, so its limit is {MAX_NCA_ROWS:,} training "
             f"rows, and here are {holdout.largest_training_part:,}. Leave it out, or take a sample."
         )
+    if not set(plan.genomes) <= {"identity"}:
+        # Loading or compiling the kernels now keeps that out of the first method's time.
+        fitness(DiagonalMatrix(np.ones(len(fold.scales))))
+    kneighbors(fold.train_rows, fold.test_rows[:1], plan.k)
 
 
 def run_task(
@@ -103,7 +108,7 @@ def _thesis(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
         task.method,
         plan.settings,
         k=plan.k,
-        cv=fold.inner_cv(plan.inner_cv),
+        cv=plan.inner_cv,
         groups=fold.train_groups,
         objective=plan.objective,
         n_jobs=resources.n_jobs,
@@ -150,7 +155,7 @@ def _fitness(fold: Fold, plan: Plan, resources: Resources) -> KNNFitness:
         fold.train_rows,
         fold.train_labels,
         k=plan.k,
-        cv=fold.inner_cv(plan.inner_cv),
+        cv=plan.inner_cv,
         groups=fold.train_groups,
         objective=plan.objective,
         n_jobs=resources.n_jobs,

@@ -100,7 +100,7 @@ def compare(
     holdout = Holdout.build(
         X, y, groups=groups, test=test, cv=cv, shuffle=shuffle, scale=scale, seed=seed
     )
-    check_feasible(holdout, plan, device)
+    check_feasible(holdout, plan, device if scheduler is None else "cpu")
     folder = None if checkpoint is None else Folder(checkpoint, holdout, plan)
 
     tasks = plan.tasks(len(holdout.splits))

@@ -1,0 +1,219 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import TimeSeriesSplit, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from deap_metric import InputError, KNNFitness, compare
+from deap_metric.metric.settings import GASettings
+
+QUICK = {"settings": GASettings(population_size=10, generations=6), "random_state": 0}
+
+
+def accuracies(comparison, method="identity"):
+    return [fold.accuracy for fold in comparison[method].folds]
+
+
+@pytest.fixture(scope="module")
+def comparison(data):
+    return compare(*data, ["identity", "diagonal", "symmetric", "full"], cv=3, **QUICK)
+
+
+@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize(("k", "cv"), [(1, 5), (4, 3), (3, TimeSeriesSplit(3))])
+def test_the_identity_scores_as_scikit_learn_does(data, k, cv, scale):
+    model = make_pipeline(StandardScaler(with_std=scale), KNeighborsClassifier(k))
+    result = compare(*data, "identity", k=k, cv=cv, scale=scale)
+    assert accuracies(result) == pytest.approx(cross_val_score(model, *data, cv=cv))
+
+
+def test_nca_scores_as_its_pipeline_does(data):
+    model = make_pipeline(
+        StandardScaler(), NeighborhoodComponentsAnalysis(), KNeighborsClassifier(1)
+    )
+    expected = cross_val_score(model, *data, cv=2)
+    assert accuracies(compare(*data, "nca", cv=2), "nca") == pytest.approx(expected, abs=0.02)
+
+
+def test_auto_is_shown_by_default_and_sees_through_noise(data):
+    result = compare(*data, cv=2, scale=False, **QUICK)
+    assert list(result.results) == ["identity", "diagonal", "symmetric", "full", "auto"]
+    assert result["auto"].difference > 0.1
+
+
+def test_categories_and_gaps_are_learnt_from_each_training_part(data):
+    X, y = data
+    frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(kind=np.where(X[:, 0] > 1, "p", "q"))
+    frame.loc[::7, "b"] = np.nan
+    encoder = make_column_transformer(
+        (SimpleImputer(strategy="median"), ["a", "b", "c"]), (OneHotEncoder(), ["kind"])
+    )
+    model = make_pipeline(encoder, StandardScaler(), KNeighborsClassifier(1))
+    result = compare(frame, pd.Series(y).map("class {}".format), "identity")
+    assert accuracies(result) == pytest.approx(cross_val_score(model, frame, y, cv=5))
+    assert result.fold(0).feature_names == ["a", "b", "c", "kind=p", "kind=q"]
+
+
+@pytest.mark.parametrize("method", ["diagonal", "symmetric", "full"])
+def test_each_matrix_acts_on_raw_rows_and_gives_the_scores_reported(data, comparison, method):
+    X, y = data
+    for (train, test), fold in zip(
+        comparison.holdout.splits, comparison[method].folds, strict=True
+    ):
+        model = KNeighborsClassifier(1).fit(X[train] @ fold.matrix.T, y[train])
+        assert fold.accuracy == pytest.approx(model.score(X[test] @ fold.matrix.T, y[test]))
+        assert fold.accuracy == fold.logbook[-1]["held_out"]
+        (hits,) = KNNFitness(X[train], y[train]).hits(fold.matrix[None])
+        assert fold.training_fitness == hits / len(train)
+        assert hits == max(fold.logbook.select("max"))
+
+
+def test_the_search_never_sees_the_test_rows(data):
+    X, y = data
+    first, second = (
+        compare(X[:80], y[:80], "full", test=test, **QUICK)["full"].folds[0]
+        for test in [(X[80:], y[80:]), (X[80:] * 9 + 4, y[:79:-1])]
+    )
+    assert np.array_equal(first.matrix, second.matrix)
+    assert first.accuracy != second.accuracy
+
+
+def test_ties_count_against_the_fitness_but_not_against_real_predictions():
+    result = compare(np.zeros((20, 2)), [0, 1] * 10, "identity")["identity"]
+    assert (result.training_fitness, result.accuracy) == (0, 0.5)
+
+
+def test_a_test_set_is_matched_by_column_name(data):
+    X, y = data
+    frame = pd.DataFrame(X, columns=["a", "b", "c"])
+    test = frame[80:][["c", "a", "b"]].assign(extra="ignored")
+    result = compare(frame[:80], y[:80], "identity", test=(test, y[80:]))["identity"]
+    model = make_pipeline(StandardScaler(), KNeighborsClassifier(1)).fit(X[:80], y[:80])
+    assert result.accuracy == pytest.approx(model.score(X[80:], y[80:]))
+    assert result.spread is None
+
+
+def test_a_gap_in_the_test_set_alone_is_filled(data):
+    X, y = data
+    gapped, filled = X[80:].copy(), X[80:].copy()
+    gapped[:, 0], filled[:, 0] = np.nan, np.median(X[:80, 0])
+    first, second = (
+        compare(X[:80], y[:80], "identity", test=(t, y[80:])) for t in (gapped, filled)
+    )
+    assert accuracies(first) == accuracies(second)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("group_count", [2, 3, 12])
+def test_groups_stay_whole_however_few(data, shuffle, group_count):
+    groups = np.arange(120) % group_count
+    result = compare(*data, "diagonal", groups=groups, shuffle=shuffle, **QUICK)
+    assert len(result.holdout.splits) == min(5, group_count)
+    for train, test in result.holdout.splits:
+        assert not set(groups[train]) & set(groups[test])
+
+
+def test_groups_reach_the_inner_folds(data):
+    X, y = (np.repeat(part, 2, axis=0) for part in data)
+    twins = np.arange(240) // 2
+    leaky, grouped = (
+        compare(X, y, "identity", groups=groups, shuffle=True, random_state=0)["identity"]
+        for groups in (None, twins)
+    )
+    assert leaky.training_fitness > 0.85 > 0.75 > grouped.training_fitness
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_rows_in_time_order_get_both_figures(shuffle):
+    walk = np.random.default_rng(0).normal(size=(300, 20)).cumsum(axis=0)
+    result = compare(walk, np.arange(300) // 30 % 2, "identity", shuffle=shuffle, random_state=0)
+    effect = result.order_effect
+    assert effect["shuffled" if shuffle else "file_order"] == result["identity"].accuracy
+    assert effect["shuffled"] > effect["file_order"] + 0.2
+    assert f"{100 * effect['shuffled']:.1f} shuffled" in str(result)
+
+
+def test_rows_in_no_order_get_no_note(comparison):
+    assert (comparison.order_effect, comparison.notes) == (None, [])
+
+
+def test_a_class_of_one_row_is_a_miss_with_a_note(data):
+    X, y = data
+    result = compare(X, [9, *y[1:]], "diagonal", **QUICK)
+    assert "count as misses: 1." in str(result)
+
+
+def test_differences_are_from_the_identity_even_when_it_is_not_shown(data, comparison):
+    alone = compare(*data, "full", cv=3, **QUICK)
+    expected = comparison["full"].accuracy - comparison["identity"].accuracy
+    assert list(alone.results) == ["full"]
+    assert alone["full"].difference == pytest.approx(expected)
+
+
+def test_patience_and_time_reach_the_search(data):
+    settings = GASettings(population_size=4, generations=10**6)
+    for limit in ({"patience": 2}, {"max_time": 0}):
+        result = compare(*data, "full", cv=2, settings=settings, random_state=0, **limit)
+        assert result.trace_frame()["gen"].max() < 50
+
+
+def test_every_view_shows_the_same_figures(comparison):
+    accuracy = comparison["full"].accuracy
+    document = json.loads(json.dumps(comparison.to_dict(), allow_nan=False))
+    assert (document["rows"], document["features"], document["classes"]) == (120, 3, 3)
+    assert document["results"]["full"]["accuracy"] == accuracy
+    assert comparison.to_frame().loc["full", "accuracy"] == accuracy
+    means = comparison.folds_frame().groupby("genome")["accuracy"].mean()
+    assert means["full"] == pytest.approx(accuracy)
+    assert len(comparison.trace_frame()) == 3 * 3 * 7
+    for view in (str(pickle.loads(pickle.dumps(comparison))), comparison._repr_html_()):
+        assert f"{100 * accuracy:.1f} ±" in view
+        assert "held-out accuracy" in view
+        assert "training fitness" in view
+
+
+def test_progress_goes_to_standard_error(data, capsys):
+    compare(*data, "diagonal", progress=True, **QUICK)
+    out, err = capsys.readouterr()
+    assert not out
+    assert "%|" in err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"genomes": "ful"}, "'ful' is not a genome"),
+        ({"genomes": []}, "No genome"),
+        ({"X": np.zeros(120)}, r"X has shape \(120,\)"),
+        ({"X": np.full((120, 2), np.inf)}, "infinite"),
+        ({"X": np.eye(120, 3000), "genomes": "full"}, "9,000,000 genes"),
+        ({"y": np.zeros(7)}, r"y has shape \(7,\)"),
+        ({"y": np.zeros(120)}, "class"),
+        ({"y": [None, *"ab" * 59, "a"]}, "missing values"),
+        ({"y": np.linspace(0, 1, 120)}, "continuous"),
+        ({"groups": [1, 2]}, "groups has shape"),
+        ({"groups": np.arange(120) % 4, "cv": TimeSeriesSplit()}, "leak"),
+        ({"k": 0}, "k is 0"),
+        ({"k": 500}, "500"),
+        ({"cv": 1}, "cv"),
+        ({"inner_cv": 1}, "inner_cv"),
+        ({"objective": "luck"}, "luck"),
+        ({"settings": {}}, "GASettings"),
+        ({"test": np.zeros((4, 3))}, "pair"),
+        ({"test": (np.zeros((2, 2)), [0, 1])}, "2 features"),
+        ({"test": (np.zeros((2, 3)), ["0", "1"])}, "mixes text with numbers"),
+        ({"test": (np.zeros((2, 3)), [7, 8])}, "No label"),
+        ({"X": np.zeros((20_000, 1)), "y": [0, 1] * 10_000, "genomes": "nca"}, "15,000"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_bad_input_is_refused(data, options, message):
+    with pytest.raises(InputError, match=message):
+        compare(**{"X": data[0], "y": data[1], "genomes": "identity"} | options)
