@@ -1,0 +1,191 @@
+"""A metric in the plane of two features: its ellipses and its decision regions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.patches import Circle
+from matplotlib.transforms import Affine2D
+from numpy.typing import ArrayLike
+
+from deap_metric.errors import InputError
+from deap_metric.io.pages import axes_or_new, plain
+from deap_metric.metric.plot.classes import Classes, class_legend, colour
+from deap_metric.metric.plot.clouds import note_hidden_rows, without_outliers
+from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, largest, names_of
+from deap_metric.metric.plot.matrices import shares_of_distance
+
+Features = Sequence[int | str]
+
+# A matrix that ignores a direction has endless ellipses; at this ratio they look like lines.
+_MAX_ELONGATION = 1e3
+# The grid of `regions` gets coarser on large tables, to stay near this many multiplications.
+_GRID_WORK = 1e11
+
+
+def ellipses(
+    metric: Metric,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    centre: tuple[float, float] | None = None,
+    features: Features | None = None,
+    feature_names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw curves of equal distance from a point, over the rows, beside a Euclidean circle.
+
+    The outer ellipse and the circle each hold a quarter of the rows drawn.
+
+    Parameters
+    ----------
+    metric : matrix, individual or fitted estimator
+    X : array-like of shape (rows, features)
+    y : array-like of shape (rows,)
+    centre : (float, float), optional
+        By default, the median row.
+    features : pair of names or positions, optional
+        The plane to draw. By default, that of the two features that count most.
+    feature_names : sequence of str, optional
+        By default, the columns of X.
+    ax : Axes, optional
+    """
+    rows = as_rows(X, y)
+    matrix = as_matrix(metric, rows.shape[1])
+    names = names_of(rows.shape[1], feature_names, X, metric)
+    classes = Classes.of(y)
+    pair = _choose_pair(features, names, matrix, rows[classes.sample])
+    ax = axes_or_new(ax)
+    points = _draw_plane(ax, rows, classes, pair, names)
+    width, height = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
+    if 1 / 3 < width / height < 3:
+        # Where it leaves room for the rows, the circle should look like one.
+        ax.set_aspect("equal")
+    middle = np.median(points, axis=0) if centre is None else np.asarray(centre, dtype=float)
+    _rings(ax, matrix[:, pair], points, middle, (1, 2 / 3, 1 / 3), label="learned", ls="-")
+    _rings(ax, np.eye(2), points, middle, (1,), label="Euclidean", ls="--")
+    class_legend(ax)
+    return ax
+
+
+def regions(
+    metric: Metric,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    k: int = 1,
+    features: Features | None = None,
+    feature_names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Shade each point of a plane by the class that k-NN gives it, under the rows.
+
+    Features outside the plane are held at their medians.
+
+    Parameters
+    ----------
+    metric : matrix, individual or fitted estimator
+        A classifier makes its own predictions. Otherwise, the `k` nearest rows of X vote.
+    X, y, features, feature_names, ax
+        As in `ellipses`.
+    k : int
+    """
+    rows = as_rows(X, y)
+    matrix = as_matrix(metric, rows.shape[1])
+    if not 1 <= k <= len(rows):
+        raise InputError(f"k is {k}. Choose it from 1 to {len(rows)}, the number of rows.")
+    names = names_of(rows.shape[1], feature_names, X, metric)
+    classes = Classes.of(y)
+    pair = _choose_pair(features, names, matrix, rows[classes.sample])
+    ax = axes_or_new(ax)
+    _draw_plane(ax, rows, classes, pair, names)
+
+    side = int(np.clip(np.sqrt(_GRID_WORK / max(len(rows), 10_000) / len(names)), 40, 250))
+    across, up = np.linspace(*ax.get_xlim(), side), np.linspace(*ax.get_ylim(), side)
+    grid = np.tile(np.median(rows[classes.sample], axis=0), (side * side, 1))
+    grid[:, pair] = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    if hasattr(metric, "predict"):
+        columns = getattr(metric, "feature_names_in_", None)
+        labels = metric.predict(grid if columns is None else pd.DataFrame(grid, columns=columns))
+    else:
+        labels = _vote(rows @ matrix.T, y, grid @ matrix.T, k)
+    _shade(ax, across, up, classes.named.get_indexer(labels).reshape(side, side))
+    if len(names) > 2:
+        ax.set_title("Other features at their medians", size="medium")
+    class_legend(ax)
+    return ax
+
+
+def _choose_pair(
+    features: Features | None, names: list[str], matrix: np.ndarray, rows: np.ndarray
+) -> list[int]:
+    if len(names) < 2:
+        raise InputError("This plot needs two features and X has one. Use plot.before_after.")
+    if features is None:
+        return sorted(largest(shares_of_distance(matrix, rows), 2))
+    positions = {key: i for i, name in enumerate(names) for key in (i, name)}
+    pair = [positions.get(feature, -1) for feature in features]
+    if len(pair) != 2 or -1 in pair or pair[0] == pair[1]:
+        raise InputError(
+            f"features is {features!r}. Pass two different features, by name (such as "
+            f"{names[0]!r}) or by position from 0 to {len(names) - 1}."
+        )
+    return pair
+
+
+def _draw_plane(
+    ax: Axes, rows: np.ndarray, classes: Classes, pair: list[int], names: list[str]
+) -> np.ndarray:
+    """Scatter two features, and return the points that were drawn."""
+    points = without_outliers(rows[classes.sample][:, pair])
+    classes.scatter(ax, points)
+    note_hidden_rows(ax, points, len(rows))
+    ax.set(xlabel=plain(names[pair[0]]), ylabel=plain(names[pair[1]]))
+    # Fixed, so that what is drawn next cannot stretch the view.
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
+    return points[~np.isnan(points[:, 0])]
+
+
+def _rings(
+    ax: Axes,
+    columns: np.ndarray,
+    points: np.ndarray,
+    centre: np.ndarray,
+    sizes: Sequence[float],
+    *,
+    label: str,
+    ls: str,
+) -> None:
+    # In units of the view, so that the cap on elongation suits features of any scale.
+    view = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
+    scaled = columns * view
+    squares, axes = np.linalg.eigh(scaled.T @ scaled)
+    stretches = np.sqrt(np.maximum(squares / (squares[1] or 1), _MAX_ELONGATION**-2))
+    radius = np.quantile(np.linalg.norm((points - centre) / view @ axes * stretches, axis=1), 0.25)
+    to_data = Affine2D.from_values(*(axes / stretches * view[:, None]).T.ravel(), *centre)
+    for size in sizes:
+        ring = Circle((0, 0), radius * size, fill=False, ls=ls, lw=1.2, zorder=3)
+        ring.set(transform=to_data + ax.transData, label=label if size == 1 else None)
+        ax.add_patch(ring)
+
+
+def _vote(train: np.ndarray, y: ArrayLike, query: np.ndarray, k: int) -> np.ndarray:
+    from scipy.stats import mode
+
+    from deap_metric.kernels.neighbours import kneighbors
+
+    labels = pd.Categorical(np.asarray(y))
+    _, nearest = kneighbors(train, query, k)
+    return labels.categories[mode(labels.codes[nearest], axis=1).mode]
+
+
+def _shade(ax: Axes, across: np.ndarray, up: np.ndarray, codes: np.ndarray) -> None:
+    present, positions = np.unique(codes, return_inverse=True)
+    palette = np.array([to_rgb(colour(code)) for code in present])
+    extent = (across[0], across[-1], up[0], up[-1])
+    ax.imshow(palette[positions], origin="lower", extent=extent, aspect="auto", alpha=0.2, zorder=0)
+    # Outlines keep the regions apart in greyscale.
+    for code in present[1:]:
+        ax.contour(across, up, codes == code, [0.5], colors="#555555", linewidths=0.6, zorder=1)

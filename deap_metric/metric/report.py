@@ -1,0 +1,156 @@
+"""One self-contained HTML page about a comparison, or about a fitted model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from deap_metric.io.pages import render
+from deap_metric.metric import plot
+from deap_metric.metric.comparison import Comparison
+from deap_metric.metric.plot.curves import Log, logs_of
+from deap_metric.metric.plot.inputs import as_matrix, as_rows, names_of
+from deap_metric.metric.plot.matrices import draw_shares, shares_of_distance
+
+# Each fold costs a pass over the table, and a few are enough to show what is stable.
+_IMPORTANCE_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class _Figures:
+    """What the page shows of one learned distance."""
+
+    convergence: Figure | None
+    matrix: Figure
+    importances: Figure
+    before_after: Figure
+
+
+def comparison_report(
+    comparison: Comparison,
+    *,
+    title: str = "Distances for k-NN, compared",
+    notes: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> str:
+    """Return a page with a comparison's accuracies, searches, matrices and mapped rows.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    title : str
+    notes : sequence of str
+        Lines about the data, shown first.
+    settings : mapping, optional
+        Listed at the end.
+    """
+    learned = [name for name in comparison.results if name != "identity"]
+    figures = _method_figures(comparison, learned) if learned else {}
+    height = 1.4 + 0.45 * len(comparison.results)
+    return render(
+        "metric/report_comparison.html",
+        title=title,
+        notes=notes,
+        settings=settings,
+        comparison=comparison,
+        best=max(learned, key=lambda name: comparison[name].accuracy, default=None),
+        accuracy=_figure(partial(plot.comparison, comparison), 10, height),
+        figures=figures,
+        importance_folds=min(_IMPORTANCE_FOLDS, len(comparison.holdout.splits)),
+    )
+
+
+def model_report(
+    model: Any,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    title: str = "A learned distance for k-NN",
+    notes: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    feature_names: Sequence[str] | None = None,
+) -> str:
+    """Return a page with a fitted model's search, matrix and mapped rows.
+
+    Parameters
+    ----------
+    model : fitted EvolvedMetric or EvolvedKNNClassifier
+    X, y : array-like
+        What it was fitted on.
+    title, notes, settings
+        As for `comparison_report`.
+    feature_names : sequence of str, optional
+        By default, the columns of X.
+    """
+    rows = as_rows(X, y)
+    matrix = as_matrix(model, rows.shape[1])
+    names = names_of(rows.shape[1], feature_names, X, model)
+    # In their own units, features of small numbers would seem to have all the weight.
+    spreads = rows.std(axis=0)
+    scaled = rows / np.where(spreads > 0, spreads, 1)
+    shares = pd.DataFrame([model.feature_importances_], columns=names)
+    logs = [model.logbook_] if model.logbook_ else []
+    return render(
+        "metric/report_model.html",
+        title=title,
+        notes=notes,
+        settings=settings,
+        shape=rows.shape,
+        axes=len(matrix),
+        figures=_figures(matrix * spreads, scaled, y, names, shares, logs),
+    )
+
+
+def _method_figures(comparison: Comparison, methods: list[str]) -> dict[str, _Figures]:
+    shares: dict[str, list[pd.Series]] = {method: [] for method in methods}
+    # Backwards, so that one fold is in memory at a time and the first is left for the pictures.
+    for number in reversed(range(min(_IMPORTANCE_FOLDS, len(comparison.holdout.splits)))):
+        fold = comparison.fold(number)
+        for method in methods:
+            matrix = comparison[method].folds[number].scaled_matrix
+            share = shares_of_distance(matrix, fold.train_rows)
+            # By name, since a rare category has a column in some folds only.
+            shares[method].append(pd.Series(share).groupby(fold.feature_names, sort=False).sum())
+    labels = comparison.holdout.classes[fold.train_labels]
+    return {
+        method: _figures(
+            comparison[method].folds[0].scaled_matrix,
+            fold.train_rows,
+            labels,
+            fold.feature_names,
+            pd.DataFrame(shares[method]).fillna(0),
+            logs_of(comparison, method),
+        )
+        for method in methods
+    }
+
+
+def _figures(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    labels: ArrayLike,
+    names: list[str],
+    shares: pd.DataFrame,
+    logs: Sequence[Log],
+) -> _Figures:
+    height = float(np.clip(2.2 + 0.2 * len(names), 3, 5.6))
+    return _Figures(
+        convergence=_figure(partial(plot.convergence, logs), 10, 3.2) if logs else None,
+        matrix=_figure(partial(plot.matrix, matrix, names), 5.6, height),
+        importances=_figure(partial(draw_shares, shares.to_numpy(), shares.columns), 5.6, height),
+        before_after=_figure(
+            partial(plot.before_after, matrix, rows, labels, feature_names=names), 10, 4
+        ),
+    )
+
+
+def _figure(draw: Callable[..., Axes], width: float, height: float) -> Figure:
+    figure = Figure((width, height), layout="constrained")
+    draw(ax=figure.subplots())
+    return figure

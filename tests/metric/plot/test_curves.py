@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from deap import algorithms, tools
+
+import deap_metric as dm
+
+
+def logbook(**fields):
+    log = tools.Logbook()
+    for gen, values in enumerate(zip(*fields.values(), strict=True)):
+        log.record(gen=gen, **dict(zip(fields, values, strict=True)))
+    return log
+
+
+def heights(ax):
+    return [list(line.get_ydata()) for line in ax.lines]
+
+
+def band(ax):
+    y = ax.collections[0].get_paths()[0].vertices[:, 1]
+    return y.min(), y.max()
+
+
+def test_one_run_shows_best_mean_and_spread(ax):
+    assert dm.plot.convergence(logbook(max=[5, 8], avg=[3, 6], std=[2, 1]), ax=ax) is ax
+    assert heights(ax) == [[5, 8], [3, 6]]
+    assert band(ax) == (1, 7)
+
+
+def test_runs_are_averaged_and_an_early_stop_holds_its_value(ax):
+    dm.plot.convergence([logbook(max=[2, 4, 6]), logbook(max=[10])], ax=ax)
+    assert heights(ax) == [[6, 7, 8]]
+    assert band(ax) == (2, 10)
+
+
+def test_groups_differ_in_shape_as_well_as_colour(ax):
+    dm.plot.convergence({"a": logbook(max=[1, 2]), "b": [logbook(max=[3, 4])] * 2}, ax=ax)
+    assert heights(ax) == [[1, 2], [3, 4]]
+    assert len({line.get_marker() for line in ax.lines}) == 2
+
+
+def test_held_out_accuracy_shares_a_scale_only_with_a_share(ax):
+    log = logbook(max=[50, 80], held_out=[0.4, 0.6])
+    dm.plot.convergence(log, rows=100, ax=ax)
+    assert heights(ax) == [[0.5, 0.8], [0.4, 0.6]]
+    ax.clear()
+    dm.plot.convergence(log, ax=ax)
+    assert [heights(each) for each in ax.figure.axes] == [[[50, 80]], [[0.4, 0.6]]]
+
+
+@pytest.mark.parametrize(
+    ("log", "options"),
+    [
+        (logbook(max=[9, 9], min=[2, 1]), {"best": "min"}),
+        (logbook(min=[2, 1]), {}),
+        (logbook(max=[np.array([7, 2]), np.array([8, 1])]), {"objective": 1}),
+        (logbook(size=[{"max": 9}] * 2, fitness=[{"max": 2}, {"max": 1}]), {}),
+        (logbook(size=[{"max": 2}, {"max": 1}], fitness=[{"max": 9}] * 2), {"chapter": "size"}),
+        ([{"gen": 0, "max": 2}, {"gen": 0, "max": 1}], {}),
+    ],
+)
+def test_any_logbook_is_read(ax, log, options):
+    assert heights(dm.plot.convergence(log, ax=ax, **options)) == [[2, 1]]
+
+
+@pytest.mark.parametrize("log", [logbook(nevals=[3]), tools.Logbook()])
+def test_a_logbook_without_statistics_says_what_to_do(ax, log):
+    with pytest.raises(dm.InputError, match="stats="):
+        dm.plot.convergence(log, ax=ax)
+
+
+def test_the_live_curve_follows_evolve_without_changing_it(ax):
+    toolbox = dm.make_toolbox(*dm.datasets.lines_4d())
+    unwatched = dm.evolve(toolbox, 5, population_size=8, random_state=0)
+    watched = dm.evolve(toolbox, 5, population_size=8, random_state=0, callback=dm.plot.live(ax=ax))
+    assert watched.best == unwatched.best
+    assert heights(ax)[0] == unwatched.logbook.select("best")
+
+
+def test_the_live_curve_follows_a_stock_loop(ax):
+    toolbox = dm.make_toolbox(*dm.datasets.lines_4d())
+    with dm.plot.live(ax=ax) as curve:
+        _, log = algorithms.eaSimple(
+            toolbox.population(n=8), toolbox, 0.6, 0.4, 5, stats=curve, verbose=False
+        )
+    assert heights(ax) == [log.select("max"), log.select("avg")]

@@ -1,0 +1,151 @@
+import io
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import pdist
+from sklearn.neighbors import KNeighborsClassifier
+
+import deap_metric as dm
+from deap_metric.metric.plot.classes import colour
+
+AWKWARD = ["<script>", "=1+1", "_x", "$x_1$"]
+M = np.array([[0.9, -0.4], [0.1, 0.3]])
+PLOTS = {
+    "data": lambda M, X, y, ax: dm.plot.data(X, y, M, ax=ax),
+    "before_after": lambda M, X, y, ax: dm.plot.before_after(M, X, y, ax=ax),
+    "ellipses": lambda M, X, y, ax: dm.plot.ellipses(M, X, y, ax=ax),
+    "regions": lambda M, X, y, ax: dm.plot.regions(M, X, y, ax=ax),
+    "importances": lambda M, X, y, ax: dm.plot.importances(M, X, ax=ax),
+    "matrix": lambda M, X, y, ax: dm.plot.matrix(M, getattr(X, "columns", None), ax=ax),
+}
+
+
+def table(rows=60, features=2, classes=2):
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(rows, features)), np.arange(rows) % classes
+
+
+def points(ax):
+    return np.vstack([collection.get_offsets() for collection in ax.collections])
+
+
+def drawn_text(ax):
+    svg = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(svg, format="svg")
+    nodes = ElementTree.fromstring(svg.getvalue()).findall(".//{*}text")
+    return {(node.text or "").lstrip("\u200b") for node in nodes}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", PLOTS)
+def test_labels_and_names_stay_text(ax, name):
+    X, y = table(features=4, classes=4)
+    frame = pd.DataFrame(X, columns=AWKWARD)
+    assert PLOTS[name](np.eye(4), frame, np.array(AWKWARD)[y], ax) is ax
+    assert set(AWKWARD) <= drawn_text(ax)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", PLOTS)
+def test_a_large_table_gives_a_bounded_picture(ax, name):
+    X, y = table(rows=5000, features=60, classes=100)
+    PLOTS[name](X[:5], X, y, ax)
+    assert len(drawn_text(ax)) < 60
+    for panel in [ax, *ax.child_axes]:
+        assert sum(len(collection.get_offsets()) for collection in panel.collections) < 2200
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", PLOTS)
+def test_the_zero_matrix_and_constant_features_can_be_drawn(ax, name):
+    PLOTS[name](np.zeros((3, 3)), np.ones((6, 3)), [0, 1] * 3, ax)
+    assert drawn_text(ax)
+
+
+def test_before_and_after_show_the_rows_and_their_images(ax):
+    X, y = table()
+    before, after = dm.plot.before_after(dm.FullMatrix.from_matrix(M), X, y, ax=ax).child_axes
+    ordered = X[np.argsort(y, kind="stable")]
+    np.testing.assert_allclose(points(before), ordered)
+    np.testing.assert_allclose(points(after), ordered @ M.T)
+
+
+def test_a_plane_in_many_dimensions_keeps_its_distances(ax):
+    X, y = table(classes=1)
+    lift = np.random.default_rng(1).normal(size=(5, 2))
+    np.testing.assert_allclose(pdist(points(dm.plot.data(X, y, lift, ax=ax))), pdist(X @ lift.T))
+
+
+def test_an_outlier_is_left_out_and_counted(ax):
+    X, y = table()
+    X[0] = 1e6
+    dm.plot.data(X, y, ax=ax)
+    assert "59 of 60 rows" in drawn_text(ax)
+    assert max(ax.get_xlim()) < 10
+
+
+def test_a_rare_class_survives_sampling(ax):
+    X, y = table(rows=50_000, classes=1)
+    y[123] = 1
+    np.testing.assert_array_equal(dm.plot.data(X, y, ax=ax).collections[1].get_offsets(), X[[123]])
+
+
+def test_ellipses_are_curves_of_equal_distance(ax):
+    X, y = table()
+    X *= [1, 5]
+    dm.plot.ellipses(M, X, y, centre=(0.5, 1), ax=ax)
+    angles = np.linspace(0, 6, 20)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    for ring, matrix in ((ax.patches[0], M), (ax.patches[-1], np.eye(2))):
+        offsets = (ring.get_transform() - ax.transData).transform(circle) - (0.5, 1)
+        quartile = np.quantile(np.linalg.norm((X - (0.5, 1)) @ matrix.T, axis=1), 0.25)
+        np.testing.assert_allclose(np.linalg.norm(offsets @ matrix.T, axis=1), quartile)
+
+
+def test_regions_agree_with_scikit_learn(ax):
+    X, y = table()
+    image = dm.plot.regions(M, X, y, k=3, features=("x2", 0), ax=ax).images[0]
+    pixels = np.asarray(image.get_array())
+    left, right, bottom, top = image.get_extent()
+    x2, x1 = np.meshgrid(*np.linspace([left, bottom], [right, top], len(pixels)).T)
+    model = KNeighborsClassifier(3).fit(X @ M.T, y)
+    expected = model.predict(np.column_stack([x1.ravel(), x2.ravel()]) @ M.T)
+    palette = matplotlib.colors.to_rgba_array([colour(0), colour(1)])[:, :3]
+    np.testing.assert_array_equal(pixels.reshape(-1, 3), palette[expected])
+
+
+def test_a_wide_matrix_shows_its_heaviest_columns(ax):
+    weights = np.arange(100.0)
+    dm.plot.matrix(np.diag(weights), ax=ax)
+    np.testing.assert_array_equal(ax.images[0].get_array(), np.diag(weights[70:]))
+    assert {"x71", "x100", "feature (largest 30 of 100)"} <= drawn_text(ax)
+
+
+def test_importances_take_each_feature_in_its_own_units(ax):
+    X = np.array([[-1, -100], [1, 100]])
+    dm.plot.importances(np.diag([1, 0.02]), X, ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["x2", "x1"]
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([0.8, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda X, y: dm.plot.before_after(np.eye(3), X, y), "3 columns and X has 2"),
+        (lambda X, y: dm.plot.data(X, y[1:]), "one label a row"),
+        (lambda X, y: dm.plot.data(X * np.nan, y), "NaN"),
+        (lambda X, y: dm.plot.data([["a", "b"]], [0]), "numbers only"),
+        (lambda X, y: dm.plot.matrix(M, ["a"]), "2 features and 1 names"),
+        (lambda X, y: dm.plot.matrix(KNeighborsClassifier()), "Call fit"),
+        (lambda X, y: dm.plot.regions(M, X, y, features=("x1", "x9")), "two different features"),
+        (lambda X, y: dm.plot.regions(M, X, y, k=61), "from 1 to 60"),
+        (lambda X, y: dm.plot.ellipses([[1]], X[:, :1], y), "needs two features"),
+    ],
+)
+def test_bad_input_is_explained(call, message):
+    with pytest.raises(dm.InputError, match=message):
+        call(*table())
