@@ -1,0 +1,79 @@
+"""Standardising that outliers cannot sway, and the axes of a matrix."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from .genomes import FullMatrix
+from .population import deviations, supplied_matrices
+
+Matrix = NDArray[np.float64]
+
+_TAIL = 0.02
+# How far outside the bulk of a column a value may lie, in widths of that bulk.
+_REACH = 3.0
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each feature's centre and weight, measured with wild values pulled in to `low` and `high`.
+
+    A constant feature has the weight 0.
+    """
+
+    low: Matrix
+    high: Matrix
+    centre: Matrix
+    weights: Matrix
+
+    @classmethod
+    def measure(cls, X: Matrix) -> Self:
+        """Measure the columns of `X`."""
+        bottom, top = np.quantile(X, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
+        # Where the bulk is one value, the rest is all that the feature has to say.
+        reach = np.where(top > bottom, _REACH * (top - bottom), np.inf)
+        low, high = bottom - reach, top + reach
+        tamed = X.clip(low, high)
+        spreads = deviations(tamed)
+        varies = spreads > np.finfo(float).tiny
+        weights = np.divide(1.0, spreads, out=np.zeros_like(spreads), where=varies)
+        return cls(low, high, tamed.mean(axis=0), weights)
+
+    def standardise(self, X: Matrix) -> Matrix:
+        """Centre and scale `X`."""
+        return (X - self.centre) * self.weights
+
+    def tame(self, X: Matrix) -> Matrix:
+        """Standardise `X`, with wild values pulled in."""
+        return self.standardise(X.clip(self.low, self.high))
+
+    def on_standardised(self, matrix: Matrix) -> Matrix:
+        """Rewrite a matrix for raw rows as one for standardised rows."""
+        return np.divide(matrix, self.weights, out=np.zeros_like(matrix), where=self.weights > 0)
+
+
+def principal_axes(matrix: Matrix, rows: Matrix) -> Matrix:
+    """Return the rotation that puts first the axes along which `matrix` spreads `rows` most."""
+    points = rows @ matrix.T
+    points -= points.mean(axis=0)
+    axes = np.linalg.eigh(points.T @ points).eigenvectors.T[::-1]
+    # An eigenvector's sign is arbitrary, and plots should not flip from one machine to the next.
+    return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+
+
+def symmetric_form(matrix: Matrix) -> Matrix:
+    """Return the symmetric matrix that gives the same distances as `matrix`."""
+    _, lengths, directions = np.linalg.svd(matrix, full_matrices=False)
+    return (directions.T * lengths) @ directions
+
+
+def starting_matrices(init: object, features: int) -> list[Matrix]:
+    """Return the matrices in `init`, checked to act on `features` features."""
+    matrices = [FullMatrix.from_matrix(matrix).matrix for matrix in supplied_matrices(init)]
+    for matrix in matrices:
+        if matrix.shape[1] != features:
+            raise InputError(f"A matrix in init has shape {matrix.shape}. Give (r, {features}).")
+    return matrices

@@ -1,0 +1,19 @@
+"""The default search: evolution whose mutation is a burst of gradient steps.
+
+An individual holds one matrix for each of four folds, each trained without that fold's rows, and
+five genes that say how to train. Its fitness is measured on the rows that each matrix never saw,
+so selection favours what generalises. The result is the mean matrix of the fittest few.
+"""
+
+from .candidates import Candidate, Recipe, cx_blend, mut_descend
+from .fitness import HeldOutFitness
+from .toolbox import make_search_toolbox
+
+__all__ = [
+    "Candidate",
+    "HeldOutFitness",
+    "Recipe",
+    "cx_blend",
+    "make_search_toolbox",
+    "mut_descend",
+]

@@ -1,0 +1,81 @@
+"""The individuals of the default search, and its operators."""
+
+import random
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ...kernels.blas import serial_blas
+from ...kernels.threads import thread_map
+from ..genomes import FitnessMax
+from ..scaling import Matrix
+from .fitness import HeldOutFitness
+from .recipes import FOUNDERS, Recipe, bounded, perturbed
+
+
+class Candidate(list[float]):
+    """The five genes of a `Recipe`, and the `matrices` trained so far, one for each fold."""
+
+    def __init__(self, genes: Iterable[float], matrices: Matrix) -> None:
+        super().__init__(genes)
+        self.matrices = matrices
+        self.fitness = FitnessMax()
+
+    @property
+    def recipe(self) -> Recipe:
+        """The genes by name, within their bounds."""
+        return bounded(self)
+
+    def __eq__(self, other: object) -> bool:
+        same_matrices = isinstance(other, Candidate) and np.array_equal(
+            self.matrices, other.matrices
+        )
+        return same_matrices and super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+def founder(fitness: HeldOutFitness, recipe: Recipe, steps: int) -> Candidate:
+    """Return an individual whose matrices start from the recipe's whitening and take `steps`."""
+    return Candidate(recipe, _trained(fitness, [None] * len(fitness.parts), recipe, steps))
+
+
+def mut_descend(
+    individual: Candidate, fitness: HeldOutFitness, steps: int, sigma: float, swap_rate: float
+) -> tuple[Candidate]:
+    """Perturb the recipe, then train the matrices further by it.
+
+    With probability `swap_rate` the recipe is first swapped for a founder's, so a lineage can,
+    say, drop useless features and then decorrelate the rest.
+    """
+    recipe = random.choice(FOUNDERS) if random.random() < swap_rate else individual.recipe
+    individual[:] = recipe = perturbed(recipe, sigma)
+    individual.matrices = _trained(fitness, list(individual.matrices), recipe, steps)
+    return (individual,)
+
+
+def cx_blend(
+    first: Candidate, second: Candidate, fitness: HeldOutFitness
+) -> tuple[Candidate, Candidate]:
+    """Move each parent's matrices a fifth to half of the way toward the other's."""
+    shift = random.uniform(0.2, 0.5) * (second.matrices - first.matrices)
+    for child, matrices in ((first, first.matrices + shift), (second, second.matrices - shift)):
+        pairs = zip(fitness.parts, matrices, strict=True)
+        child.matrices = np.array([part.normalise(matrix) for part, matrix in pairs])
+    return first, second
+
+
+@serial_blas()
+def _trained(
+    fitness: HeldOutFitness, starts: Sequence[Matrix | None], recipe: Recipe, steps: int
+) -> Matrix:
+    # Seeds are drawn before the threads start, so their number cannot change the result.
+    seeds = [random.getrandbits(32) for _ in starts]
+    return np.array(
+        thread_map(
+            lambda fold: fitness.parts[fold].train(starts[fold], recipe, steps, seeds[fold]),
+            range(len(starts)),
+            fitness.n_jobs,
+        )
+    )

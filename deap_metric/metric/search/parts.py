@@ -1,0 +1,114 @@
+"""The rows outside one fold, ready to train a matrix on."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.utils.extmath import randomized_svd
+
+from ...kernels.descent import descend
+from ..scaling import Matrix, principal_axes
+from .recipes import Recipe
+from .splits import Indices, runs
+
+MAX_AXES = 256
+
+_REFERENCE_SHARE = 0.7
+_MAX_REFERENCES = 2048
+_ANCHORS = 56
+# Steps and anchors are sized for this many rows, and grow slowly with more.
+_USUAL_ROWS = 600
+
+
+class TrainingPart:
+    """The rows that train one of an individual's matrices.
+
+    Parameters
+    ----------
+    rows : ndarray
+        Standardised rows, with wild values pulled in.
+    labels, blocks, weights : ndarray
+        For each row: its class, the block whose rows it may not learn from, and how much it counts.
+    n_components : int or None
+        The rank to which matrices are held.
+
+    Attributes
+    ----------
+    basis : ndarray of shape (axes, features)
+        The orthonormal axes on which this part's matrices act: the features, unless there are too
+        many. It is chosen from these rows alone, or the held-out rows would flatter it.
+    """
+
+    def __init__(
+        self,
+        rows: Matrix,
+        labels: Indices,
+        blocks: Indices,
+        weights: Matrix,
+        n_components: int | None,
+    ) -> None:
+        residuals = rows - _class_means(rows, labels)
+        self.basis = _basis(rows, residuals, max(MAX_AXES, n_components or 0))
+        self._rows, residuals = self.project(rows), self.project(residuals)
+        self._rank = n_components
+        if not np.ptp(blocks):
+            blocks = runs(labels)  # One group alone would leave no row to learn from.
+        self._tags = np.array([labels, blocks, weights], dtype=np.float32)
+        self._moments = self._rows.T @ self._rows / len(rows)
+        spreads, self._axes = np.linalg.eigh(residuals.T @ residuals)
+        self._spreads = spreads.clip(0) / (spreads.mean() or 1.0)
+
+    def project(self, rows: Matrix) -> Matrix:
+        """Return `rows` on the axes of `basis`."""
+        return rows if len(self.basis) == rows.shape[1] else rows @ self.basis.T
+
+    def train(self, matrix: Matrix | None, recipe: Recipe, steps: int, seed: int) -> Matrix:
+        """Take gradient steps from `matrix`, or for None from the recipe's whitening."""
+        scales = np.sqrt((1 + recipe.shrinkage) / (self._spreads + recipe.shrinkage))
+        whitening = (self._axes * scales) @ self._axes.T
+        start = (
+            np.eye(len(scales)) if matrix is None else matrix @ (self._axes / scales) @ self._axes.T
+        )
+        growth = max(1.0, len(self._rows) / _USUAL_ROWS) ** 0.5
+        references = min(_MAX_REFERENCES, round(_REFERENCE_SHARE * len(self._rows)))
+        trained = descend(
+            (self._rows @ whitening).astype(np.float32),
+            self._tags,
+            np.ascontiguousarray(start, dtype=np.float32),
+            round(steps * growth),
+            min(references, round(_ANCHORS * growth**0.5)),
+            references,
+            *map(float, (recipe.turn, recipe.stretch, recipe.softness, recipe.dropout)),
+            seed,
+        )
+        return self.normalise(trained @ whitening)
+
+    def normalise(self, matrix: Matrix) -> Matrix:
+        """Hold `matrix` to the rank asked for, and scale it so that matrices average evenly."""
+        if self._rank is not None and self._rank < len(matrix):
+            kept = principal_axes(matrix, self._rows)[: self._rank]
+            matrix = kept.T @ (kept @ matrix)
+        return matrix / (np.sqrt(abs(np.vdot(matrix @ self._moments, matrix))) or 1.0)
+
+
+def _class_means(rows: Matrix, labels: Indices) -> Matrix:
+    """Return, for each row, the mean of its class."""
+    shares = 1 / np.bincount(labels)[labels]
+    return (csr_array((shares, (labels, np.arange(len(rows))))) @ rows)[labels]
+
+
+def _basis(rows: Matrix, residuals: Matrix, size: int) -> Matrix:
+    """Keep all features, or else those that best part the classes and the main axes of the rest."""
+    width = rows.shape[1]
+    if width <= size:
+        return np.eye(width)
+    spreads = rows.var(axis=0)
+    unexplained = np.divide(residuals.var(axis=0), spreads, out=np.ones(width), where=spreads > 0)
+    best, rest = np.split(
+        np.argsort(unexplained, kind="stable"), [size - min(size, len(rows)) // 2]
+    )
+    basis = np.zeros((size, width))
+    basis[np.arange(len(best)), best] = 1
+    if len(best) < size:
+        basis[len(best) :, rest] = randomized_svd(
+            rows[:, rest], size - len(best), n_iter=2, random_state=0
+        )[2]
+    return basis

@@ -1,0 +1,52 @@
+"""Which rows the search uses, and which of them must not help one another."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...errors import InputError
+from ..folds import fold_ids
+
+Indices = NDArray[np.intp]
+
+MAX_ROWS = 20_000
+_FOLDS = 4
+_MAX_FOLDS = 20
+_BLOCKS_PER_FOLD = 6
+_ROWS_KEPT_OF_EACH_CLASS = 20
+
+
+def searched_rows(labels: Indices, seed: int) -> Indices:
+    """Return all rows, or of a long table a sample in row order that keeps the rare classes."""
+    if len(labels) <= MAX_ROWS:
+        return np.arange(len(labels))
+    sizes = np.bincount(labels)
+    least = min(_ROWS_KEPT_OF_EACH_CLASS, MAX_ROWS / len(sizes))
+    chances = np.maximum(MAX_ROWS / len(labels), least / sizes)
+    return np.flatnonzero(np.random.default_rng(seed).random(len(labels)) < chances[labels])
+
+
+def folds_and_blocks(labels: Indices, cv: Any, groups: ArrayLike | None) -> tuple[Indices, Indices]:
+    """Return each row's fold, and its block: the rows that it may not learn from.
+
+    A block is a group, or a fold of the user's, or else a run of one class's rows, since rows in
+    time order are nearest to the rows beside them. Runs are dealt to the folds in turn, so that
+    each fold spans the whole of a sorted table.
+    """
+    count = _FOLDS if cv is None else cv
+    if not isinstance(count, int | np.integer):
+        blocks = fold_ids(labels, cv, groups)
+        return (blocks if blocks.max() < _MAX_FOLDS else blocks % _FOLDS), blocks
+    if not 2 <= count <= _MAX_FOLDS:
+        raise InputError(f"cv is {cv}. The auto search takes from 2 to {_MAX_FOLDS} folds.")
+    if groups is None:
+        blocks = runs(labels, int(count) * _BLOCKS_PER_FOLD)
+        return blocks % count, blocks
+    blocks = fold_ids(labels, "loo", groups)
+    return fold_ids(labels, int(min(count, max(2, blocks.max() + 1))), groups), blocks
+
+
+def runs(labels: Indices, count: int = _FOLDS * _BLOCKS_PER_FOLD) -> Indices:
+    """Cut each class into `count` runs of rows, and return each row's run."""
+    return fold_ids(labels, min(count, len(labels)), None) if len(labels) > 1 else labels * 0

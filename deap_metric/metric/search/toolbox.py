@@ -1,0 +1,141 @@
+"""The toolbox of the default search."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from deap import base, tools
+from numpy.typing import ArrayLike
+
+from ...evolution.batching import batch_map
+from ...evolution.operators import sel_fittest
+from ..scaling import Matrix, starting_matrices
+from .candidates import Candidate, cx_blend, founder, mut_descend
+from .fitness import HeldOutFitness
+from .recipes import FOUNDERS, perturbed
+
+POPULATION_SIZE = 8
+GENERATIONS = 4
+
+FOUNDER_STEPS = 30
+MUTATION_STEPS = 20
+_SIGMA = 0.5
+_SWAP_RATE = 0.5
+BLEND_RATE = 0.4
+_AVERAGED = 3
+
+
+def make_search_toolbox(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    k: int = 1,
+    cv: Any = None,
+    groups: ArrayLike | None = None,
+    objective: str = "margin",
+    n_components: int | None = None,
+    init: ArrayLike | Sequence[ArrayLike] | None = None,
+    n_jobs: int | None = None,
+    device: str = "cpu",
+) -> base.Toolbox:
+    """Return the toolbox behind `EvolvedMetric`, for `evolve` or for DEAP's own loops.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        Raw features.
+    y : array-like of shape (n,)
+    k : int, default 1
+        The neighbours that vote in the fitness.
+    cv : int, splitter or array of fold ids, default 4
+        An individual holds a matrix for each fold. More than 20 given folds are dealt into four.
+    groups : array-like of shape (n,), optional
+        Rows of one group neither train nor test one another.
+    objective : {"margin", "hits", "balanced"}, default "margin"
+    n_components : int, optional
+        The rank of the matrices.
+    init : matrix or list of matrices, optional
+        Matrices for raw rows, which join the first population.
+    n_jobs : int, optional
+        Threads, each working on a fold. By default all cores.
+    device : {"cpu", "cuda"}, default "cpu"
+        Where the fitness is scored.
+
+    Returns
+    -------
+    deap.base.Toolbox
+        With `population`, `evaluate`, `map`, `clone`, `select`, `mate` and `mutate`, and with
+        `matrix(population)`, which gives the mean matrix of the three fittest, for raw rows.
+
+    Examples
+    --------
+    >>> from deap import algorithms
+    >>> from sklearn.datasets import load_wine
+    >>> toolbox = make_search_toolbox(*load_wine(return_X_y=True))
+    >>> population, log = algorithms.eaMuPlusLambda(
+    ...     toolbox.population(n=8), toolbox, 8, 4, cxpb=0.4, mutpb=0.6, ngen=3, verbose=False
+    ... )
+    >>> toolbox.matrix(population).shape
+    (13, 13)
+    """
+    fitness = HeldOutFitness(X, y, k, cv, groups, objective, n_components, n_jobs, device)
+    toolbox = base.Toolbox()
+    toolbox.register("population", _first_population, fitness, _starts(fitness, init))
+    toolbox.register("evaluate", fitness)
+    toolbox.register("map", batch_map)
+    toolbox.register("select", tools.selTournament, tournsize=4)
+    toolbox.register("mate", cx_blend, fitness=fitness)
+    toolbox.register(
+        "mutate",
+        mut_descend,
+        fitness=fitness,
+        steps=MUTATION_STEPS,
+        sigma=_SIGMA,
+        swap_rate=_SWAP_RATE,
+    )
+    toolbox.register("vary", _offspring, toolbox=toolbox, blend_rate=BLEND_RATE)
+    toolbox.register("matrix", lambda population: fitness.matrix(fittest(population)))
+    toolbox.register("encode", lambda one: {"genes": list(one), "matrices": one.matrices})
+    toolbox.register("decode", lambda saved: Candidate(saved["genes"], np.array(saved["matrices"])))
+    return toolbox
+
+
+def fittest(population: Sequence[Candidate]) -> list[Candidate]:
+    """Return the few whose mean is the result: held-out scores are too noisy to trust one."""
+    return sel_fittest(population, _AVERAGED)
+
+
+def _starts(fitness: HeldOutFitness, init: object) -> list[Matrix]:
+    """Return the user's matrices and the one that standardises, as individuals hold them."""
+    supplied = starting_matrices(init, len(fitness.scaling.weights))
+    euclidean = np.array([part.normalise(np.eye(len(part.basis))) for part in fitness.parts])
+    return [*map(fitness.on_parts, supplied), euclidean]
+
+
+def _first_population(fitness: HeldOutFitness, starts: list[Matrix], n: int) -> list[Candidate]:
+    """Return the starting matrices as they are, then the founders, then variations of those."""
+    population = [Candidate(FOUNDERS[0], matrices) for matrices in starts[:n]]
+    for position in range(n - len(population)):
+        recipe = FOUNDERS[position % len(FOUNDERS)]
+        if position >= len(FOUNDERS):
+            recipe = perturbed(recipe, _SIGMA)
+        population.append(founder(fitness, recipe, FOUNDER_STEPS))
+    return population
+
+
+def _offspring(
+    population: Sequence[Candidate], toolbox: base.Toolbox, blend_rate: float
+) -> list[Candidate]:
+    """Breed half as many children as parents, each either a blend or a mutant."""
+    children = []
+    for parent in toolbox.select(population, len(population) // 2):
+        child = toolbox.clone(parent)
+        if random.random() < blend_rate:
+            partner = random.choice([other for other in population if other is not parent])
+            child, _ = toolbox.mate(child, toolbox.clone(partner))
+        else:
+            (child,) = toolbox.mutate(child)
+        del child.fitness.values
+        children.append(child)
+    return children

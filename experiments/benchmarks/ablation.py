@@ -1,0 +1,112 @@
+"""What each part of the default search adds to held-out 1-NN accuracy.
+
+python experiments/benchmarks/ablation.py FOLDER_OF_CSV_FILES
+"""
+
+import argparse
+import random
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from deap import base
+from protocol import Split, splits, with_means
+
+import deap_metric as dm
+from deap_metric.metric.search import Recipe, make_search_toolbox
+from deap_metric.metric.search import toolbox as defaults
+from deap_metric.metric.search.candidates import founder
+from deap_metric.metric.search.recipes import FOUNDERS, LEAST, MOST
+
+
+def evolved(toolbox: base.Toolbox, seed: int, generations: int = defaults.GENERATIONS) -> list:
+    size = defaults.POPULATION_SIZE
+    return dm.evolve(toolbox, generations, population_size=size, random_state=seed).population
+
+
+def best_of(toolbox: base.Toolbox, recipes: list[Recipe], steps: int) -> np.ndarray:
+    """Train each recipe from its own start, with no breeding."""
+    population = [founder(toolbox.evaluate.func, recipe, steps) for recipe in recipes]
+    return toolbox.matrix(dm.evolve(toolbox, 0, population=population).population)
+
+
+def whole_search(toolbox: base.Toolbox, seed: int) -> np.ndarray:
+    return toolbox.matrix(evolved(toolbox, seed))
+
+
+def starting_points_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
+    return best_of(toolbox, [recipe._replace(turn=0, stretch=0) for recipe in FOUNDERS], 1)
+
+
+def first_population_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
+    return toolbox.matrix(evolved(toolbox, seed, generations=0))
+
+
+def random_search(toolbox: base.Toolbox, seed: int) -> np.ndarray:
+    """Spend the search's gradient steps on recipes drawn from the genes' whole range."""
+    children = defaults.GENERATIONS * (defaults.POPULATION_SIZE // 2)
+    steps = children * (1 - defaults.BLEND_RATE) * defaults.MUTATION_STEPS
+    count = len(FOUNDERS) + round(steps / defaults.FOUNDER_STEPS)
+    rng = np.random.default_rng(seed)
+    scales = np.exp(rng.uniform(np.log(LEAST[:-1]), np.log(MOST[:-1]), (count, 4)))
+    recipes = [Recipe(*genes, rng.uniform(0, MOST.dropout)) for genes in scales]
+    return best_of(toolbox, recipes, defaults.FOUNDER_STEPS)
+
+
+def without_crossover(toolbox: base.Toolbox, seed: int) -> np.ndarray:
+    toolbox.register("mate", lambda first, second: (first, second))
+    return whole_search(toolbox, seed)
+
+
+def without_mutation(toolbox: base.Toolbox, seed: int) -> np.ndarray:
+    toolbox.register("mutate", lambda individual: (individual,))
+    return whole_search(toolbox, seed)
+
+
+def fittest_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
+    return toolbox.matrix(evolved(toolbox, seed)[:1])
+
+
+def one_fold_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
+    return toolbox.evaluate.func.fold_matrices(defaults.fittest(evolved(toolbox, seed)))[0]
+
+
+VARIANTS: dict[str, tuple[Callable[[base.Toolbox, int], np.ndarray], str]] = {
+    "The whole search": (whole_search, "margin"),
+    "Whitened starting points alone": (starting_points_alone, "margin"),
+    "The first population alone": (first_population_alone, "margin"),
+    "Random recipes, as many gradient steps": (random_search, "margin"),
+    "No crossover": (without_crossover, "margin"),
+    "No mutation": (without_mutation, "margin"),
+    "Hits in place of the margin": (whole_search, "hits"),
+    "The fittest, not the mean of three": (fittest_alone, "margin"),
+    "One fold's matrix, not the mean of four": (one_fold_alone, "margin"),
+}
+
+
+def measure(split: Split, seed: int) -> dict[str, float]:
+    accuracies = {}
+    for name, (search, objective) in VARIANTS.items():
+        random.seed(seed)
+        toolbox = make_search_toolbox(split.X, split.y, objective=objective)
+        accuracies[name] = split.accuracy(search(toolbox, seed))
+    return accuracies
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="CSV files with a header, label last")
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    results = pd.DataFrame(
+        {"table": name} | measure(split, seed)
+        for name, split in splits(arguments.folder)
+        for seed in range(arguments.seeds)
+    )
+    means = with_means(results.groupby("table").mean()).filter(like="mean, ", axis=0)
+    print(means.T.to_markdown(floatfmt=".2f"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""How the accuracy benchmarks split a table and score a metric."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedKFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
+
+MAX_ROWS = 1000
+# The learner was designed without these, so their figures are reported apart.
+SET_ASIDE = ("glass", "heart_statlog", "magic", "musk1", "pendigits", "wine_quality_red")
+
+
+class Split(NamedTuple):
+    """Standardised training rows with their labels, and test rows with theirs."""
+
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+
+    @classmethod
+    def standardised(cls, train: pd.DataFrame, test: pd.DataFrame) -> "Split":
+        """Split off the last column, and standardise the others on the training part."""
+        X, X_test = (part.iloc[:, :-1].to_numpy(float) for part in (train, test))
+        y, y_test = (part.iloc[:, -1].to_numpy(str) for part in (train, test))
+        scaler = StandardScaler().fit(X)
+        return cls(scaler.transform(X), y, scaler.transform(X_test), y_test)
+
+    def accuracy(self, matrix: np.ndarray, k: int = 1, weights: str = "uniform") -> float:
+        """Return the test accuracy, in percent, of scikit-learn's k-NN under `matrix`."""
+        knn = KNeighborsClassifier(k, weights=weights).fit(self.X @ matrix.T, self.y)
+        return 100 * knn.score(self.X_test @ matrix.T, self.y_test)
+
+
+def splits(folder: Path) -> Iterator[tuple[str, Split]]:
+    """Yield four splits of each CSV file in `folder`, with the table's name."""
+    for path in sorted(folder.glob("*.csv")):
+        table = pd.read_csv(path).drop_duplicates()
+        if len(table) > MAX_ROWS:
+            table = table.sample(MAX_ROWS, random_state=0)
+        folds = StratifiedKFold(4, shuffle=True, random_state=0)
+        for train, test in folds.split(table, table.iloc[:, -1].astype(str)):
+            yield path.stem, Split.standardised(table.iloc[train], table.iloc[test])
+
+
+def with_means(by_table: pd.DataFrame) -> pd.DataFrame:
+    """Append the mean of all tables, and of the tuning and set-aside tables if there are both."""
+    aside = by_table.index.isin(SET_ASIDE)
+    parts = {"tuning": by_table[~aside], "set aside": by_table[aside]} if aside.any() else {}
+    parts["all"] = by_table
+    means = {f"mean, {name} ({len(part)})": part.mean() for name, part in parts.items()}
+    return pd.concat([*list(parts.values())[:2], pd.DataFrame(means).T])

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from deap_metric.kernels.descent import _gradient, descend
+
+
+def loss(matrix, rows, tags, anchors, softness):
+    """The loss that the module describes, written plainly in float64."""
+    labels, blocks, weights = tags
+    points = rows @ matrix.T
+    points /= np.sqrt(np.square(points).sum(axis=1).mean())
+    odds = (softness + cdist(points[:anchors], points, "sqeuclidean")) ** -8.0
+    odds[blocks[:anchors, None] == blocks] = 0
+    chances = (odds * (labels[:anchors, None] == labels)).sum(axis=1) / odds.sum(axis=1)
+    return -weights[:anchors] @ np.log(chances + 0.1)
+
+
+def table(rows, width, seed=0):
+    rng = np.random.default_rng(seed)
+    tags = [rng.integers(3, size=rows), rng.integers(5, size=rows), rng.uniform(0.5, 2, rows)]
+    return rng.normal(size=(rows, width)).astype(np.float32), np.array(tags, dtype=np.float32)
+
+
+@pytest.mark.parametrize("count", [37, 48])
+def test_gradient_points_where_finite_differences_do(count):
+    rows, tags = table(48, 4)
+    rows[count:] = 0
+    matrix = np.random.default_rng(1).normal(size=(4, 4))
+    arguments = rows[:count].astype(float), tags[:, :count], 20, 0.2
+    nudges = 1e-6 * np.eye(16).reshape(16, 4, 4)
+    expected = [loss(matrix + h, *arguments) - loss(matrix - h, *arguments) for h in nudges]
+
+    slopes = np.empty((20, 48), np.float32)
+    found = _gradient(rows, tags, count, matrix.astype(np.float32), 0.2, slopes).ravel()
+
+    np.testing.assert_allclose(
+        found / np.linalg.norm(found), expected / np.linalg.norm(expected), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(("turn", "stretch"), [(0.1, 0.0), (0.0, 0.1)])
+def test_steps_find_the_one_useful_feature(turn, stretch):
+    rows, tags = table(200, 5)
+    tags[0] = rows[:, 2] > 0
+    start = np.eye(5, dtype=np.float32)
+    matrix = descend(rows, tags, start, 60, 50, 140, turn, stretch, 0.1, 0.0, 0)
+    lengths = np.linalg.norm(matrix, axis=0)
+    assert lengths[2] > 3 * np.delete(lengths, 2).max()
+
+
+def test_identical_rows_leave_the_matrix_alone():
+    _, tags = table(20, 3)
+    start = np.eye(3, dtype=np.float32)
+    matrix = descend(np.zeros((20, 3), np.float32), tags, start, 8, 5, 10, 0.1, 0.1, 0.1, 0.0, 0)
+    np.testing.assert_allclose(matrix, start)

@@ -1,0 +1,74 @@
+import random
+
+import numpy as np
+import pytest
+from deap import algorithms, tools
+from sklearn.datasets import load_wine
+from sklearn.neighbors import KNeighborsClassifier
+
+import deap_metric as dm
+from deap_metric.metric.search import make_search_toolbox, splits
+
+X, y = load_wine(return_X_y=True)
+
+
+def test_fitness_is_the_accuracy_on_rows_that_each_matrix_never_saw():
+    toolbox = make_search_toolbox(X, y, objective="hits")
+    fitness = toolbox.evaluate.func
+    for individual in toolbox.population(n=4):
+        hits = 0
+        for fold, matrix in enumerate(fitness.fold_matrices([individual])):
+            points, held = X @ matrix.T, fitness.folds == fold
+            knn = KNeighborsClassifier(1).fit(points[~held], y[~held])
+            hits += np.sum(knn.predict(points[held]) == y[held])
+        assert toolbox.evaluate(individual) == pytest.approx((hits / len(y),))
+
+
+@pytest.mark.parametrize("features", [10, 1000])
+def test_fitness_on_random_labels_stays_near_chance(features):
+    rng = np.random.default_rng(0)
+    toolbox = make_search_toolbox(rng.normal(size=(200, features)), np.arange(200) % 2)
+    assert dm.evolve(toolbox, 1, population_size=4, random_state=0).best.fitness.values[0] < 0.65
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_rows_in_time_order_do_not_vouch_for_each_other(grouped):
+    rng = np.random.default_rng(0)
+    episodes = np.repeat(np.arange(96), 10)
+    rows = rng.normal(size=(96, 6))[episodes] + 0.01 * rng.normal(size=(960, 6))
+    order = rng.permutation(960) if grouped else np.arange(960)
+    groups = episodes[order] if grouped else None
+    toolbox = make_search_toolbox(rows[order], episodes[order] % 2, groups=groups)
+    assert dm.evolve(toolbox, 1, population_size=4, random_state=0).best.fitness.values[0] < 0.75
+
+
+def test_stock_loops_and_operators_run_on_it_and_repeat():
+    def run():
+        random.seed(3)
+        toolbox = make_search_toolbox(X, y)
+        toolbox.register("mate", tools.cxUniform, indpb=0.5)
+        best = tools.HallOfFame(2)
+        population, _ = algorithms.eaSimple(
+            toolbox.population(n=10), toolbox, 0.5, 0.5, 2, halloffame=best, verbose=False
+        )
+        assert toolbox.evaluate(best[0]) == best[0].fitness.values
+        return toolbox.matrix(population)
+
+    np.testing.assert_array_equal(run(), run())
+
+
+def test_a_supplied_matrix_keeps_its_distances():
+    matrix = np.random.default_rng(0).normal(size=(3, 13))
+    toolbox = make_search_toolbox(X, y, init=matrix)
+    found = toolbox.evaluate.func.matrix(toolbox.population(n=1))
+    expected, found = matrix.T @ matrix, found.T @ found
+    np.testing.assert_allclose(found / found.trace(), expected / expected.trace(), atol=1e-9)
+
+
+def test_a_long_table_is_sampled_in_order_with_its_rare_classes():
+    labels = np.zeros(300_000, dtype=np.intp)
+    labels[[5, 200_000]] = 1
+    rows = splits.searched_rows(labels, seed=0)
+    assert len(rows) == pytest.approx(splits.MAX_ROWS, rel=0.05)
+    assert {5, 200_000} <= set(rows)
+    assert (np.diff(rows) > 0).all()

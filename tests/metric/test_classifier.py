@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+from sklearn.neighbors import KNeighborsClassifier
+
+import deap_metric as dm
+
+X, y = load_wine(return_X_y=True)
+
+
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_with_a_given_k_it_is_scikit_learns_knn_on_the_transformed_rows(weights):
+    model = dm.EvolvedKNNClassifier(n_neighbors=5, weights=weights, random_state=0)
+    model.fit(X[::2], y[::2])
+    reference = KNeighborsClassifier(5, weights=weights, algorithm="kd_tree")
+    reference.fit(model.transform(X[::2]), y[::2])
+    points = model.transform(X)
+    np.testing.assert_allclose(model.predict_proba(X), reference.predict_proba(points), atol=1e-9)
+    for found, expected in (
+        (model.kneighbors(X), reference.kneighbors(points)),
+        (model.kneighbors(n_neighbors=3), reference.kneighbors(n_neighbors=3)),
+    ):
+        np.testing.assert_allclose(found[0], expected[0], atol=1e-9)
+        np.testing.assert_array_equal(found[1], expected[1])
+
+
+def test_linear_weights_fall_to_zero_at_the_first_row_left_out():
+    model = dm.EvolvedKNNClassifier(n_neighbors=2, weights="linear", random_state=0)
+    model.fit([[1.0], [3.0], [4.0], [9.0]], ["a", "b", "b", "a"])
+    np.testing.assert_allclose(model.predict_proba([[0.0]]), [[0.75, 0.25]], atol=1e-4)
+
+
+@pytest.mark.parametrize("genome", ["auto", "diagonal"])
+def test_noisy_labels_get_many_neighbours(genome):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(1000, 3))
+    labels = (rows[:, 0] > 0) ^ (rng.random(1000) < 0.25)
+    model = dm.EvolvedKNNClassifier(genome, generations=3, random_state=0)
+    model.fit(rows[:500], labels[:500])
+    assert model.n_neighbors_ >= 8
+    assert model.score(rows[500:], rows[500:, 0] > 0) > 0.85
+
+
+def test_equal_rows_in_a_table_sorted_by_class_vote_for_the_majority():
+    rows = np.r_[np.zeros(100), np.ones(400), np.zeros(400), np.ones(100)][:, None]
+    model = dm.EvolvedKNNClassifier(random_state=0).fit(rows, np.repeat(["a", "b"], 500))
+    assert model.predict([[0], [1]]).tolist() == ["b", "a"]
+
+
+@pytest.mark.parametrize("genome", ["auto", "full"])
+@pytest.mark.parametrize("labels", ["ab", "aab", "abc", "abbcc"])
+def test_classes_of_one_or_two_rows_are_predicted(genome, labels):
+    rows = X[: len(labels)]
+    model = dm.EvolvedKNNClassifier(genome, generations=2, random_state=0).fit(rows, list(labels))
+    assert "".join(model.predict(rows)) == labels
