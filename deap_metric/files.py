@@ -93,7 +93,13 @@ def write_document(path: StrPath, kind: str, version: int, content: Mapping[str,
         JSON values. NumPy arrays and numbers are written as lists and plain numbers.
     """
     text = to_json({"format": f"deap-metric {kind}", "version": version, **content})
-    write_atomic(path, f'{text[:-1]},"sha256":"{_checksum(text)}"}}\n')
+    text = f'{text[:-1]},"sha256":"{_checksum(text)}"}}\n'
+    if len(text) > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"{path}: this {kind} would be over 1 GiB, too large to read back. "
+            "Use fewer rows, features or individuals."
+        )
+    write_atomic(path, text)
 
 
 def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:

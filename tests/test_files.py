@@ -74,6 +74,14 @@ def test_a_missing_file_a_folder_and_an_oversized_file_are_refused(document, mon
         files.read_document(document, "model", 2)
 
 
+def test_what_could_not_be_read_back_is_not_written(document, monkeypatch):
+    before = document.read_bytes()
+    monkeypatch.setattr(files, "MAX_DOCUMENT_BYTES", 500)
+    with pytest.raises(InputError, match="too large"):
+        files.write_document(document, "model", 2, {"name": "x" * 500})
+    assert document.read_bytes() == before
+
+
 def test_a_full_disk_keeps_the_old_file_and_leaves_no_draft(document, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")

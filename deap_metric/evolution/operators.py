@@ -1,12 +1,15 @@
 """Operators that DEAP lacks, for individuals of any kind."""
 
-import random
+import copy
+from array import array
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from deap import base
+
+from .seeding import rng
 
 Individual = Any
 """Anything with a DEAP `fitness`."""
@@ -23,12 +26,12 @@ def sel_tournament(
     Each tournament draws `size` entrants with replacement. The fittest wins with
     `win_probability`; failing that the second fittest does, with the same probability, and so on.
     """
-    entrants = random.choices(individuals, k=k * size)
+    entrants, draw = rng.choices(individuals, k=k * size), rng.random
     winners = []
     for start in range(0, k * size, size):
         ranked = sorted(entrants[start : start + size], key=by_fitness, reverse=True)
         rank = 0
-        while rank < size - 1 and random.random() >= win_probability:
+        while rank < size - 1 and draw() >= win_probability:
             rank += 1
         winners.append(ranked[rank])
     return winners
@@ -37,6 +40,18 @@ def sel_tournament(
 def sel_fittest(individuals: Sequence[Individual], k: int) -> list[Individual]:
     """Select the `k` fittest, the earlier first among equals: DEAP's `selBest`, but quicker."""
     return sorted(individuals, key=by_fitness, reverse=True)[:k]
+
+
+def cx_one_point(first: Individual, second: Individual) -> tuple[Individual, Individual]:
+    """Swap the tails of two individuals, as DEAP's `cxOnePoint` does.
+
+    Unlike that, it leaves individuals of one gene as they are, and is safe on NumPy arrays.
+    """
+    if len(first) > 1:
+        cut = rng.randint(1, len(first) - 1)
+        # A slice of a NumPy array is a view, which the first assignment would overwrite.
+        first[cut:], second[cut:] = second[cut:], copy.copy(first[cut:])
+    return first, second
 
 
 def vary(
@@ -48,13 +63,13 @@ def vary(
     fitness, so it costs no evaluation.
     """
     children = list(parents)
-    clone = toolbox.clone
+    clone, draw = toolbox.clone, rng.random
     for i in range(1, len(children), 2):
-        if random.random() < cxpb:
+        if draw() < cxpb:
             children[i - 1], children[i] = toolbox.mate(clone(parents[i - 1]), clone(parents[i]))
     for i, parent in enumerate(parents):
         child = children[i]
-        if random.random() < mutpb:
+        if draw() < mutpb:
             (child,) = toolbox.mutate(clone(parent) if child is parent else child)
         if child is parent or same_genes(child, parent):
             children[i] = parent
@@ -68,6 +83,9 @@ def same_genes(first: Any, second: Any) -> bool:
     """Tell whether two individuals are equal, even if they are or hold NumPy arrays."""
     if isinstance(first, np.ndarray):
         return np.array_equal(first, second)
+    if isinstance(first, array):
+        # Python compares arrays of floats by making an object of each item.
+        return first.tobytes() == second.tobytes()
     try:
         return bool(first == second)
     except ValueError:

@@ -3,6 +3,9 @@
 A run borrows the global generators and hands them back as it found them. Each of its steps
 seeds them afresh from the run's seed and the step's number, under a lock. So steps of runs in
 other threads may come between, and a checkpoint needs no generator state.
+
+The lock cannot stop foreign threads from drawing, as those of a Dask worker do. So this package's
+own operators draw from `rng`, which during a step is private to it.
 """
 
 import hashlib
@@ -22,6 +25,39 @@ RandomState = int | np.random.RandomState | np.random.Generator | None
 
 _lock = threading.RLock()
 _borrowed_states: list[tuple[Any, Any]] = []
+
+
+class StepRandom(threading.local):
+    """The functions of `random`, drawing from the current step's own stream.
+
+    Outside a step, as under DEAP's stock loops, they are the global ones.
+    """
+
+    source: Any = random
+    _arrays: np.random.Generator | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.source, name)
+
+    def numpy(self) -> np.random.Generator:
+        """Return a NumPy generator that is seeded from this stream."""
+        generator = self._arrays or np.random.default_rng(self.source.getrandbits(64))
+        if self.source is not random:
+            self._arrays = generator
+        return generator
+
+    @contextmanager
+    def private(self, seed: int) -> Iterator[None]:
+        """Give this thread a stream of its own for a block."""
+        outer = self.source, self._arrays
+        self.source, self._arrays = random.Random(seed), None
+        try:
+            yield
+        finally:
+            self.source, self._arrays = outer
+
+
+rng = StepRandom()
 
 
 def resolve_seed(random_state: RandomState) -> int:
@@ -60,12 +96,11 @@ def borrowed_generators() -> Iterator[None]:
 
 @contextmanager
 def seeded_step(seed: int, *labels: int | str) -> Iterator[None]:
-    """Seed the borrowed generators for one step, and keep other runs off them meanwhile."""
-    step_seed = derive_seed(seed, *labels)
-    with _lock:
-        random.seed(step_seed)
-        # A bare integer would give both generators related streams; they are the same algorithm.
-        np.random.seed(derive_seed(step_seed, "numpy"))
+    """Seed `rng` and the borrowed generators for a step, and keep other runs off them."""
+    # Three seeds, since the three generators are one algorithm and would give related streams.
+    with _lock, rng.private(derive_seed(seed, *labels)):
+        random.seed(derive_seed(seed, *labels, "random"))
+        np.random.seed(derive_seed(seed, *labels, "numpy"))
         yield
 
 

@@ -1,7 +1,6 @@
 """The individuals of a toolbox: their class and size, random ones, and the first population."""
 
 import math
-import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError
 from ..evolution.checks import check_count
 from ..evolution.operators import Individual
+from ..evolution.seeding import rng
 from .genomes import GENOMES, FullMatrix, MatrixGenome
 
 MAX_GENES = 2**21
@@ -104,8 +104,7 @@ class Species:
 def new_individual(species: Species, genes: Iterable[float] | None = None) -> Individual:
     """Return an individual with `genes`, or by default with genes uniform in [−1, 1]."""
     if genes is None:
-        # Drawn from `random`, so that `random.seed` alone fixes a run under DEAP's loops.
-        genes = np.frombuffer(random.randbytes(8 * species.gene_count), dtype="<i8") / 2.0**63
+        genes = rng.numpy().uniform(-1, 1, species.gene_count)
     return species.individual(genes)
 
 

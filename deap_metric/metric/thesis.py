@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..evolution.loop import Evolution, evolve
+from ..evolution.operators import cx_one_point, sel_tournament
+from ..evolution.seeding import rng
+from .genomes import MatrixGenome
 from .settings import GASettings
 from .toolbox import make_toolbox
 
@@ -58,13 +62,16 @@ def run_thesis_ga(
         objective=objective,
         n_components=n_components,
         init=init,
-        tournament_size=settings.tournament_size,
-        win_probability=settings.win_probability,
         sigma=settings.sigma,
         indpb=settings.indpb,
         n_jobs=n_jobs,
         device=device,
     )
+    # DEAP's own operators draw from the global generator, which a Dask worker's threads disturb.
+    size, chance = settings.tournament_size, settings.win_probability
+    toolbox.register("select", sel_tournament, size=size, win_probability=chance)
+    toolbox.register("mate", cx_one_point)
+    toolbox.register("mutate", mut_gaussian_vectorised, **toolbox.mutate.keywords)
     return evolve(
         toolbox,
         settings.generations,
@@ -74,3 +81,17 @@ def run_thesis_ga(
         target=toolbox.evaluate.func.perfect,
         **options,
     )
+
+
+def mut_gaussian_vectorised(
+    individual: MatrixGenome, mu: float, sigma: float, indpb: float
+) -> tuple[MatrixGenome]:
+    """Mutate as the toolbox does, in distribution, but without a Python step for each gene.
+
+    On a large matrix that loop takes as long as scoring.
+    """
+    genes, generator = np.frombuffer(individual), rng.numpy()
+    (chosen,) = (generator.random(len(genes)) < indpb).nonzero()
+    moved = genes[chosen] + generator.normal(mu, sigma, len(chosen))
+    genes[chosen] = np.minimum(np.maximum(moved, -1.0), 1.0)
+    return (individual,)

@@ -10,7 +10,7 @@ from deap import base, tools
 from numpy.typing import ArrayLike
 
 from ..evolution.batching import RememberingMap
-from ..evolution.operators import Individual, sel_tournament
+from ..evolution.operators import Individual, cx_one_point, sel_tournament
 from .fitness import KNNFitness
 from .genomes import MatrixGenome, genome_key
 from .population import Species, first_population, new_individual, starting_genes
@@ -97,7 +97,8 @@ def make_toolbox(
         toolbox.register(
             "select", sel_tournament, size=tournament_size, win_probability=win_probability
         )
-    toolbox.register("mate", _crossover(species))
+    breaks_deaps = species.gene_count == 1 or issubclass(species.individual_class, np.ndarray)
+    toolbox.register("mate", cx_one_point if breaks_deaps else tools.cxOnePoint)
     indpb = max(0.1, 1 / species.gene_count) if indpb is None else indpb
     toolbox.register("mutate", mut_gaussian_clipped, mu=0.0, sigma=sigma, indpb=indpb)
     return toolbox
@@ -133,24 +134,3 @@ class GeneFitness:
     def batch(self, individuals: Sequence[Individual]) -> list[Any]:
         """Score all individuals in one call."""
         return self.fitness.batch([self.species.as_genome(genes) for genes in individuals])
-
-
-def _crossover(species: Species) -> Any:
-    if species.gene_count == 1:
-        return _cx_nothing
-    return (
-        _cx_one_point_copying
-        if issubclass(species.individual_class, np.ndarray)
-        else tools.cxOnePoint
-    )
-
-
-def _cx_nothing(first: Individual, second: Individual) -> tuple[Individual, Individual]:
-    """Leave both as they are: one gene has no point to cut at, and `cxOnePoint` would raise."""
-    return first, second
-
-
-def _cx_one_point_copying(first: Individual, second: Individual) -> tuple[Individual, Individual]:
-    """Apply `cxOnePoint` to copies, since on NumPy arrays it swaps views and loses genes."""
-    first[:], second[:] = tools.cxOnePoint(first.tolist(), second.tolist())
-    return first, second

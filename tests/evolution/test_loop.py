@@ -59,8 +59,10 @@ def test_unchanged_individuals_are_not_scored_again(toolbox):
 
 def test_a_nan_never_displaces_the_best(toolbox):
     toolbox.register("evaluate", lambda one: (math.nan if one[0] < 0.5 else one[0],))
+    scores = spy_on_scores(toolbox)
     run = evolve(toolbox, 10, population_size=20, compete=False, random_state=0)
-    assert 0.5 <= run.best.fitness.values[0] < 0.55
+    assert np.isnan(scores).any()
+    assert run.best.fitness.values[0] == np.nanmin(scores)
     assert all(map(math.isfinite, run.logbook.select("avg")))
 
 

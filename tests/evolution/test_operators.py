@@ -5,7 +5,13 @@ import pytest
 from deap import algorithms, tools
 
 from deap_metric.evolution.breeding import evaluate
-from deap_metric.evolution.operators import same_genes, sel_fittest, sel_tournament, vary
+from deap_metric.evolution.operators import (
+    cx_one_point,
+    same_genes,
+    sel_fittest,
+    sel_tournament,
+    vary,
+)
 
 
 @pytest.mark.parametrize(
@@ -55,3 +61,12 @@ def test_individuals_that_hold_arrays_can_be_compared():
     assert same_genes([np.ones(2)], [np.ones(2)])
     assert not same_genes([np.ones(2)], [np.zeros(2)])
     assert not same_genes(np.ones(2), np.ones(3))
+
+
+@pytest.mark.parametrize("container", [list, np.array])
+def test_cx_one_point_is_deaps_even_on_numpy_arrays(container):
+    for seed in range(5):
+        random.seed(seed)
+        expected = tools.cxOnePoint([1] * 4, [2] * 4)
+        random.seed(seed)
+        assert np.array_equal(cx_one_point(container([1] * 4), container([2] * 4)), expected)

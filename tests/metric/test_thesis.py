@@ -1,8 +1,17 @@
+import random
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+from scipy import stats
 
-from deap_metric import InputError
-from deap_metric.metric.thesis import GASettings, run_thesis_ga
+from deap_metric import DiagonalMatrix, InputError
+from deap_metric.evolution.seeding import seeded
+from deap_metric.metric.thesis import GASettings, mut_gaussian_vectorised, run_thesis_ga
+from deap_metric.metric.toolbox import mut_gaussian_clipped
 
 
 @pytest.fixture
@@ -54,3 +63,34 @@ def test_every_setting_bears_on_the_run(lines, change):
 def test_bad_settings_are_refused_when_made(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         GASettings(**bad)
+
+
+def test_the_vectorised_mutation_is_distributed_as_deaps():
+    with seeded(0):
+        (ours,), (deaps,) = (
+            mutate(DiagonalMatrix([0.4] * 20_000), mu=0, sigma=0.5, indpb=0.3)
+            for mutate in (mut_gaussian_vectorised, mut_gaussian_clipped)
+        )
+    assert (min(ours), max(ours)) == (-1, 1)
+    assert stats.ks_2samp(ours, deaps).pvalue > 0.05
+
+
+def test_a_foreign_thread_that_draws_random_numbers_changes_nothing(lines):
+    def run():
+        return run_thesis_ga(*lines, "diagonal", GASettings(20, 40), random_state=0).population
+
+    def disturb():
+        while not done.is_set():
+            random.random(), np.random.random()
+            time.sleep(0)
+
+    expected, done = run(), threading.Event()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(disturb)
+        try:
+            assert run() == expected
+        finally:
+            done.set()
+            sys.setswitchinterval(interval)

@@ -159,10 +159,12 @@ def test_a_class_made_with_creator_evolves_as_the_genome_does(parent):
     creator.create("Own", parent, fitness=FitnessMax, typecode="d")
     own = creator.Own
     del creator.Own
-    expected = dm.evolve(dm.make_toolbox(X, y, "symmetric"), 5, random_state=0)
-    run = dm.evolve(dm.make_toolbox(X, y, "symmetric", individual=own), 5, random_state=0)
-    assert type(run.best) is own
-    assert np.array_equal(run.population, expected.population)
+    random.seed(0)
+    expected, _ = simple(dm.make_toolbox(X, y, "symmetric"), verbose=False)
+    random.seed(0)
+    population, _ = simple(dm.make_toolbox(X, y, "symmetric", individual=own), verbose=False)
+    assert set(map(type, population)) == {own}
+    assert np.array_equal(population, expected)
 
 
 def test_nothing_is_written_into_creator():

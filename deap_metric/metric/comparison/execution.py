@@ -9,9 +9,9 @@ from importlib import import_module
 from typing import Any
 
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from ...errors import InputError
+from ...kernels.blas import serial_blas
 from ...kernels.threads import thread_count
 from .holdout import Holdout
 from .methods import MAX_NCA_ROWS, Resources, run_task
@@ -39,7 +39,7 @@ def run_locally(holdout: Holdout, plan: Plan, tasks: list[Task], resources: Reso
     parallel = Parallel(workers, prefer="threads", batch_size=1, return_as="generator_unordered")
     _import_learners(plan)
     # One BLAS thread a task: no oversubscription, and the same rounding at any `n_jobs`.
-    with threadpool_limits(1), relay:
+    with serial_blas(), relay:
         yield from parallel(delayed(run_task)(holdout, plan, task, shared) for task in tasks)
 
 

@@ -69,7 +69,7 @@ def test_an_interrupt_ends_the_searches_in_other_threads(data, monkeypatch):
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_result(data, outcome, tmp_path):
     distributed = pytest.importorskip("distributed")
-    options = OPTIONS | {"cv": 5, "settings": GASettings(10, 150)}
+    options = OPTIONS | {"genomes": "full,auto", "cv": 5, "settings": GASettings(10, 150)}
     with (
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
@@ -78,7 +78,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(data, outcome, tmp
     ):
         address = cluster.scheduler_address
         running = pool.submit(compare, *data, scheduler=address, checkpoint=tmp_path, **options)
-        while not (running.done() or list(tmp_path.glob("full-*.json"))):
+        while not (running.done() or list(tmp_path.glob("*-*.json"))):
             time.sleep(0.005)
         # The victim is a worker that holds the data.
         (holder, *_) = next(
