@@ -1,5 +1,8 @@
 """The decorators that compile our functions."""
 
+import hashlib
+import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,10 +20,10 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` to serial code that releases the GIL and is cached on disk.
 
     Division by zero follows numpy: it gives infinity or NaN, and costs no check.
-
-    numba judges a cached function by the date of its own file alone. After editing a function
-    that kernels in other files call, delete ``kernels/__pycache__``.
     """
+    # numba notices a change only in the function's own file, and an upgrade leaves its cache
+    # behind. It names the cache after the function, so the name carries the other files' digest.
+    function.__qualname__ += f"_{_source_digest(function.__module__)}"
     try:
         return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
     except RuntimeError:
@@ -39,3 +42,16 @@ def routine(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a `routine` into its callers, so that the vectors it takes stay in registers."""
     return numba.njit(forceinline=True, **_ROUTINE)(function)
+
+
+def _source_digest(module_name: str) -> str:
+    """Hash the kernel modules that a module imports functions from, directly or not."""
+    imported: set[str] = set()
+    pending = [module_name]
+    while pending:
+        values = vars(sys.modules[pending.pop()]).values()
+        homes = {str(getattr(value, "__module__", "")) for value in values}
+        pending += [home for home in homes - imported if home.startswith(f"{__package__}.")]
+        imported.update(pending)
+    sources = (inspect.getsource(sys.modules[name]) for name in sorted(imported))
+    return hashlib.sha256("".join(sources).encode()).hexdigest()[:12]

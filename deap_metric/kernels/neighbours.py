@@ -1,16 +1,18 @@
 """The exact nearest training rows to new rows, for predictions."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from deap_metric.errors import InputError
-from deap_metric.kernels.boxes import Tree, Walk, fit_boxes, new_tree, new_walk
+from deap_metric.kernels.boxes import Route, Tree, Walk, fit_boxes, new_tree, new_walk
 from deap_metric.kernels.jit import inline, kernel
 from deap_metric.kernels.layout import (
     Doubles,
     Indices,
+    Integers,
     centre_of,
     order_by_place,
     pack_panels,
@@ -18,7 +20,15 @@ from deap_metric.kernels.layout import (
 )
 from deap_metric.kernels.projection import EXACT_SCALE, EXACT_TO_SINGLE, ROUNDING
 from deap_metric.kernels.rounding import UNDERFLOW
-from deap_metric.kernels.search import Found, Probe, Space, new_found, search
+from deap_metric.kernels.search import (
+    Found,
+    Probe,
+    Space,
+    gather,
+    new_found,
+    rank_exactly,
+    shortlist,
+)
 from deap_metric.kernels.threads import task_size, thread_count, thread_map
 from deap_metric.kernels.vector import LANES
 
@@ -28,6 +38,14 @@ _QUERIES_WORTH_ORDERING = 100
 # Boxes prune little beyond this many features, so queries take turns on blocks that stay in cache.
 _WIDE = 24
 _BLOCK_BYTES = 384 * 1024
+
+
+class _Index(NamedTuple):
+    tree: Tree
+    space: Space
+    folds: Integers  # all zero, and no query's
+    order: Indices  # the original index of each row
+    centre: Doubles
 
 
 def kneighbors(
@@ -49,7 +67,11 @@ def kneighbors(
         order_by_place(known, order, np.array([0, len(known)]))
         known = known[order]
     centre = centre_of(known)
-    space = _space(known, centre)
+    tree = new_tree(padded(len(known), LANES) // LANES, known.shape[1])
+    pack_panels(known, centre, _SINGLE_SCALE, tree.points)
+    _fit_boxes(tree)
+    space = Space(known, np.full((known.shape[1], 1), EXACT_SCALE), diagonal=True)
+    index = _Index(tree, space, np.zeros(len(tree.points) * LANES, np.int32), order, centre)
 
     distances, indices = np.full((len(new), k), np.inf), np.zeros((len(new), k), np.int64)
     features, threads = known.shape[1], thread_count(n_jobs)
@@ -58,8 +80,8 @@ def kneighbors(
 
     def answer(first: int) -> None:
         part = slice(first, first + size)
-        scratch = new_walk(features), new_found(len(known), features)
-        _answer(space, order, centre, block, new[part], *scratch, distances[part], indices[part])
+        scratch = new_walk(features), new_found(len(known), features, k)
+        _answer(index, block, new[part], *scratch, distances[part], indices[part])
 
     thread_map(answer, range(0, len(new), size), threads)
     return np.ldexp(np.sqrt(distances) / EXACT_SCALE, exponent), indices
@@ -82,14 +104,6 @@ def _check(known: Doubles, new: Doubles, k: int) -> int:
     return math.frexp(largest)[1]
 
 
-def _space(known: Doubles, centre: Doubles) -> Space:
-    tree = new_tree(padded(len(known), LANES) // LANES, known.shape[1])
-    pack_panels(known, centre, _SINGLE_SCALE, tree.points)
-    _fit_boxes(tree)
-    folds = np.zeros(len(tree.points) * LANES, np.int32)
-    return Space(tree, folds, known, np.full((known.shape[1], 1), EXACT_SCALE), diagonal=True)
-
-
 @kernel
 def _fit_boxes(tree: Tree) -> None:
     fit_boxes(tree)
@@ -97,9 +111,7 @@ def _fit_boxes(tree: Tree) -> None:
 
 @kernel
 def _answer(
-    space: Space,
-    order: Indices,
-    centre: Doubles,
+    index: _Index,
     block: int,
     queries: Doubles,
     walk: Walk,
@@ -107,16 +119,18 @@ def _answer(
     distances: Doubles,
     indices: Indices,
 ) -> None:
+    tree, space, folds, order, centre = index
     k, growth = distances.shape[1], (len(centre) + 16) * ROUNDING
     for start in range(0, len(order), block):
-        stop = min(start + block, len(order))
+        route = Route(start, min(start + block, len(order)), -1)
         for query in range(len(queries)):
             slack = 4 * ROUNDING * _aim(walk, queries[query], centre) + UNDERFLOW
-            probe = Probe(queries[query], np.int32(-1), k, np.bool_(False), growth, slack)
             limit = math.sqrt(distances[query, k - 1]) * EXACT_TO_SINGLE
-            for place in range(search(space, probe, walk, start, stop, limit, found, np.int64(0))):
-                distance, index = found.distances[place], order[found.rows[place]]
-                _keep(distances[query], indices[query], distance, index)
+            probe = Probe(queries[query], np.int32(-1), k, limit, np.bool_(False), growth, slack)
+            count = gather(tree, folds, space, probe, walk, route, found, np.int64(0))
+            for place in range(rank_exactly(space, probe, found, shortlist(probe, found, count))):
+                row = order[found.rows[place]]
+                _keep(distances[query], indices[query], found.distances[place], row)
 
 
 @inline
@@ -125,7 +139,7 @@ def _aim(walk: Walk, query: Doubles, centre: Doubles) -> float:
     squares = 0.0
     for feature in range(len(query)):
         centred = (query[feature] - centre[feature]) * _SINGLE_SCALE
-        walk.low[feature] = walk.high[feature] = centred
+        walk.point[feature] = centred
         squares += centred * centred
     return math.sqrt(squares)
 

@@ -30,7 +30,7 @@ class Cloud(NamedTuple):
     norms: Floats  # (padded rows,): the length of each point
     errors: Floats  # (padded rows,): how far rounding may have moved it
     codes: Integers  # (panels, pairs of axes, LANES): the points, rounded to int16
-    offsets: Integers  # (padded rows,): minus half the squared length of each code
+    offsets: Integers  # (padded rows,): each code's own share of a closeness
 
 
 def new_cloud(table: Table, rank: int, matrix_rows: int) -> Cloud:
@@ -84,7 +84,7 @@ def project(table: Table, cloud: Cloud, diagonal: bool) -> None:
         _scale(table.panels, cloud.weights, cloud.tree.points)
     else:
         _multiply(table.panels, cloud.weights, cloud.tree.points)
-    _measure(cloud.tree.points, cloud.tree.lows.shape[1], cloud.norms)
+    _measure(cloud.tree.points, cloud.tree.rank, cloud.norms)
     if diagonal:
         for row in range(len(cloud.norms)):
             cloud.errors[row] = np.float32(5 * ROUNDING) * cloud.norms[row]

@@ -21,11 +21,12 @@ from deap_metric.kernels.vector import (
     store,
 )
 
-# The closeness of two codes is minus half their squared distance. No code is much longer than
-# _LENGTH, so a closeness stays above FAR, and one with a padding row stays within an int32.
-_LENGTH = 28000
-FAR = np.int32(-1_650_000_000)
-_PADDING = np.int32(-1_700_000_000)
+# The closeness of two codes is TOUCHING less half their squared distance: their dot product plus
+# an offset for each. No code is much longer than _LENGTH, so that stays above FAR, whereas a
+# bare dot product stays below it. A scan rules out a pair by leaving out its offsets.
+_LENGTH = 26000
+TOUCHING = np.int32(2_100_000_000)
+FAR = np.int32(700_000_000)
 
 # Below this, squares of float32 coordinates underflow.
 UNDERFLOW = 2.0**-55
@@ -55,25 +56,26 @@ def encode(cloud: Cloud, rows: int, blur: int) -> Accuracy:
     radius, typical, longest = _radius(cloud.norms)
     noise = 2.001 * _round_points(cloud, radius) + 0.02
     for row in range(len(cloud.offsets)):
-        cloud.offsets[row] = -cloud.offsets[row] >> 1
+        cloud.offsets[row] = (TOUCHING - cloud.offsets[row]) >> 1
     for row in range(rows, len(cloud.offsets)):
-        cloud.offsets[row] = _PADDING
+        cloud.offsets[row] = -TOUCHING // 2
         for pair in range(cloud.codes.shape[1]):
             cloud.codes[row // LANES, pair, row % LANES] = 0
 
-    # Every error is at most ratio * (norm + typical), so a row need not know its neighbour's.
-    ratios = broadcast(0)
-    for row in range(0, len(cloud.norms), LANES):
-        scale = load(cloud.norms, row) + broadcast(typical)
-        ratios = maximum(ratios, load(cloud.errors, row) / scale)
-    growth = 1.01 * reduce_max(ratios) + (cloud.tree.lows.shape[1] + 16) * ROUNDING
+    # Every error is at most ratio * (norm + base), so a row need not know its neighbour's.
+    # A low base is the better for rows near the centre, unless it raises the ratio.
+    base, ratio = typical / 1024, _error_ratio(cloud, typical / 1024)
+    flatter = _error_ratio(cloud, typical)
+    if ratio > 2 * flatter:
+        base, ratio = typical, flatter
+    growth = 1.01 * ratio + (cloud.tree.rank + 16) * ROUNDING
     return Accuracy(
         np.float32(radius / _LENGTH),
         np.float32(blur),
         np.float32(noise * radius / _LENGTH),
         np.float32(0.99 * radius if longest > radius else np.inf),
         np.float32(growth),
-        np.float32(2 * growth * typical + UNDERFLOW),
+        np.float32(2 * growth * base + UNDERFLOW),
     )
 
 
@@ -82,12 +84,12 @@ def distance_range(
     closeness: np.int32, norm: np.float32, accuracy: Accuracy
 ) -> tuple[np.float32, np.float32]:
     """Bound the true distance from a point of length `norm` to one at a given `closeness`."""
-    squared = np.float32(-2) * np.float32(closeness)
-    low = np.sqrt(max(squared - accuracy.blur, _ZERO)) * accuracy.unit - accuracy.noise
-    high = np.sqrt(max(squared + accuracy.blur, _ZERO)) * accuracy.unit + accuracy.noise
+    squared = np.float32(2) * np.float32(np.int32(TOUCHING - closeness))
+    low = np.sqrt(_positive(squared - accuracy.blur)) * accuracy.unit - accuracy.noise
+    high = np.sqrt(_positive(squared + accuracy.blur)) * accuracy.unit + accuracy.noise
     high = high if norm + high < accuracy.sphere else _INFINITY
     slack = row_slack(norm, accuracy)
-    low = max(max(low, _ZERO) * (_ONE - accuracy.growth) - slack, _ZERO)
+    low = _positive(_positive(low) * (_ONE - accuracy.growth) - slack)
     high = high * (_ONE + accuracy.growth) + slack
     return (low, high) if closeness > FAR else (_INFINITY, _INFINITY)
 
@@ -96,6 +98,22 @@ def distance_range(
 def row_slack(norm: np.float32, accuracy: Accuracy) -> np.float32:
     """Return the part of the error that all float32 distances from one point share."""
     return (norm + norm) * accuracy.growth + accuracy.floor
+
+
+@inline
+def _positive(value: np.float32) -> np.float32:
+    # numba's own `max` keeps the loop around it from being vectorised.
+    return value if value > _ZERO else _ZERO
+
+
+@inline
+def _error_ratio(cloud: Cloud, base: float) -> float:
+    ratios = broadcast(0)
+    for row in range(0, len(cloud.norms), LANES):
+        ratios = maximum(
+            ratios, load(cloud.errors, row) / (load(cloud.norms, row) + broadcast(base))
+        )
+    return reduce_max(ratios)
 
 
 @inline

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from deap_metric.kernels.boxes import Walk, begin, next_panel
+from deap_metric.kernels.boxes import Route, Walk, begin, next_panels
 from deap_metric.kernels.jit import inline, routine
 from deap_metric.kernels.layout import STRIP, Integers, Table
 from deap_metric.kernels.projection import Cloud
-from deap_metric.kernels.rounding import FAR, Accuracy
+from deap_metric.kernels.rounding import FAR, TOUCHING, Accuracy
 from deap_metric.kernels.tiles import (
     broadcast_tile,
     column_max,
@@ -23,14 +23,20 @@ from deap_metric.kernels.vector import (
     bits,
     broadcast,
     load,
+    lowest_bit,
     maximum,
-    reduce_min,
+    reduce_max,
     select,
     store,
+    to_floats,
 )
 
 # Whom a scan looks for, among the rows of other folds.
 FRIENDS, FOES, ANYONE = np.arange(3)
+
+# Lists this short are quicker to update than to test with a branch that is often mispredicted.
+_SHORT_LIST = 2
+_INFINITY = np.float32(np.inf)
 
 # The codes that one pass of tiles streams past, which should stay in the second-level cache.
 _CACHED_BYTES = 192 * 1024
@@ -67,9 +73,7 @@ def scan_near(
     labels, tree = table.labels, cloud.tree
     for place in range(len(best)):
         store(best, place * LANES, broadcast(FAR))
-    for axis in range(tree.lows.shape[1]):
-        walk.low[axis] = tree.lows[row // LANES // LANES, axis, row // LANES % LANES]
-        walk.high[axis] = tree.highs[row // LANES // LANES, axis, row // LANES % LANES]
+    store(walk.reaches, 0, broadcast(np.inf))
     start, stop = 0, len(table.exact)
     if whom == FRIENDS:
         start, stop = (
@@ -77,23 +81,19 @@ def scan_near(
             table.class_starts[labels[row + LANES - 1] + 1],
         )
 
-    # Padding rows find nobody, and must not hold the reach open.
-    real = load(cloud.offsets, row) > broadcast(FAR)
-    tag_mask = np.int32(label_mask(table) if whom == ANYONE else 0)
-    other, height, reach, measured = row, begin(tree, walk), np.float32(np.inf), 0
-    while other >= 0:
-        one_class = labels[min(row, other)] == labels[max(row, other) + LANES - 1]
-        if not (whom == FOES and one_class):
-            measured += 1
-            if _insert_panel(table, cloud, row, other, whom, tag_mask, best):
-                last = load(best, (len(best) - 1) * LANES)
-                worst = reduce_min(select(real, last, broadcast(np.int32(0))))
-                squared = (accuracy.blur - 2.0 * worst) * np.float64(accuracy.unit) ** 2
-                reach = np.float32(squared if worst > FAR else np.inf)
-        other = row  # The panel itself came first, as it is likely to be near.
-        while other == row:
-            other, height = next_panel(tree, walk, height, start, stop, reach)
-    return measured
+    tag_mask = label_mask(table) if whom == ANYONE else 0
+    route, height, reach, measured = Route(start, stop, row), begin(tree, walk), _INFINITY, 0
+    while True:
+        group, wanted, height = next_panels(tree, walk, route, height, reach)
+        if not wanted:
+            return measured
+        while wanted:
+            other = group + lowest_bit(wanted) * LANES
+            wanted &= wanted - 1
+            if whom != FOES or labels[min(row, other)] != labels[max(row, other) + LANES - 1]:
+                _insert_panel(table, cloud, row, other, whom, tag_mask, best)
+                measured += 1
+        reach = _shorten_reaches(cloud, accuracy, row, best, walk)
 
 
 @inline
@@ -106,72 +106,110 @@ def label_mask(table: Table) -> int:
 
 
 @inline
-def _closeness(cloud: Cloud, rows_a: int, panel_a: int, rows_b: int, panel_b: int) -> Any:
-    """Return two tiles, each of the closeness of `ROWS` rows to the rows of a panel."""
-    codes, offsets, size = cloud.codes, cloud.offsets, cloud.codes.shape[1] * LANES
-    a = broadcast_tile(offsets, rows_a) + load(offsets, panel_a)
-    b = broadcast_tile(offsets, rows_b) + load(offsets, panel_b)
-    rows_a, panel_a = rows_a // LANES * size + rows_a % LANES, panel_a // LANES * size
-    rows_b, panel_b = rows_b // LANES * size + rows_b % LANES, panel_b // LANES * size
-    for step in range(cloud.codes.shape[1]):
-        pair = step * LANES
-        a = dot_add(broadcast_tile(codes, rows_a + pair), load(codes, panel_a + pair), a)
-        b = dot_add(broadcast_tile(codes, rows_b + pair), load(codes, panel_b + pair), b)
-    return a, b
+def _offsets(table: Table, cloud: Cloud, rows: int, panel: int, whom: int) -> Any:
+    """Start a tile of closeness, ruling out pairs that share a fold or are not of kind `whom`."""
+    zero = broadcast(np.int32(0))
+    tile = broadcast_tile(cloud.offsets, rows) + load(cloud.offsets, panel)
+    tile = select(broadcast_tile(table.folds, rows) != load(table.folds, panel), tile, zero)
+    if whom == ANYONE:
+        return tile
+    same = broadcast_tile(table.labels, rows) == load(table.labels, panel)
+    return select(same, tile, zero) if whom == FRIENDS else select(same, zero, tile)
 
 
 @inline
-def _among(table: Table, tile: Any, rows: int, panel: int, whom: int) -> Any:
-    """Send to `FAR` the pairs that share a fold, or that are not of the kind `whom`."""
-    far = broadcast(FAR)
-    if whom != ANYONE:
-        same = broadcast_tile(table.labels, rows) == load(table.labels, panel)
-        tile = select(same, tile, far) if whom == FRIENDS else select(same, far, tile)
-    return select(broadcast_tile(table.folds, rows) != load(table.folds, panel), tile, far)
+def _add_dots(
+    codes: Integers, a: Any, rows_a: int, panel_a: int, b: Any, rows_b: int, panel_b: int
+) -> Any:
+    """Add to each of two tiles the dot products of `ROWS` codes with the codes of a panel."""
+    pairs = codes.shape[1]
+    rows_a, panel_a = (rows_a & -LANES) * pairs + rows_a % LANES, panel_a * pairs
+    rows_b, panel_b = (rows_b & -LANES) * pairs + rows_b % LANES, panel_b * pairs
+    pair = 0
+    while True:  # There is always a first pair, and a loop that may not run costs registers.
+        a = dot_add(broadcast_tile(codes, rows_a + pair), load(codes, panel_a + pair), a)
+        b = dot_add(broadcast_tile(codes, rows_b + pair), load(codes, panel_b + pair), b)
+        pair += LANES
+        if pair == pairs * LANES:
+            return a, b
 
 
-@routine
+@inline
 def _raise_closest(
     table: Table, cloud: Cloud, row: int, start: int, stop: int, whom: int, closest: Integers
 ) -> None:
+    """Measure the tile of rows at `row` against the rows `start` to `stop` of kind `whom`."""
     if start >= stop:
         return
-    labels, base = table.labels, whom * closest.shape[1]
-    own = labels[row] if labels[row] == labels[row + ROWS - 1] else -1
-    nearest = tile_of(broadcast(FAR))
-    for strip in range(start // STRIP, (stop + STRIP - 1) // STRIP):
-        left, right = strip * STRIP, strip * STRIP + LANES
-        a, b = _closeness(cloud, row, left, row, right)
-        # Rows are sorted by class, so only strips at the edge of one need their labels compared.
-        if whom == FRIENDS:
-            sorted_out = labels[left] == own and labels[right + LANES - 1] == own
+    # Rows are sorted by class, so only the strips at the edge of one need their labels compared.
+    first, last = table.labels[row], table.labels[row + ROWS - 1]
+    if whom == FRIENDS:
+        plain_start, plain_stop = table.class_starts[last], table.class_starts[first + 1]
+        plain_stop = plain_stop if first == last else 0
+    else:
+        plain_start, plain_stop = table.class_starts[last + 1], stop + STRIP
+    base, left, nearest = whom * closest.shape[1], start & -STRIP, tile_of(broadcast(FAR))
+    while left < stop:
+        if plain_start <= left <= plain_stop - STRIP:
+            end = min(stop, plain_stop & -STRIP)
+            while left < end:
+                nearest = _raise_strip(table, cloud, row, left, ANYONE, nearest, closest, base)
+                left += STRIP
         else:
-            sorted_out = labels[left] > labels[row + ROWS - 1]
-        kind = ANYONE if sorted_out else whom
-        a, b = _among(table, a, row, left, kind), _among(table, b, row, right, kind)
-        nearest = maximum(nearest, maximum(a, b))
-        store(closest, base + left, maximum(load(closest, base + left), column_max(a)))
-        store(closest, base + right, maximum(load(closest, base + right), column_max(b)))
+            nearest = _raise_strip(table, cloud, row, left, whom, nearest, closest, base)
+            left += STRIP
     raise_to_row_max(closest, base + row, nearest)
+
+
+@inline
+def _raise_strip(
+    table: Table,
+    cloud: Cloud,
+    row: int,
+    left: int,
+    whom: int,
+    nearest: Any,
+    closest: Integers,
+    base: int,
+) -> Any:
+    right = left + LANES
+    a, b = _offsets(table, cloud, row, left, whom), _offsets(table, cloud, row, right, whom)
+    a, b = _add_dots(cloud.codes, a, row, left, b, row, right)
+    store(closest, base + left, maximum(load(closest, base + left), column_max(a)))
+    store(closest, base + right, maximum(load(closest, base + right), column_max(b)))
+    return maximum(nearest, maximum(a, b))
 
 
 @inline
 def _insert_panel(
     table: Table, cloud: Cloud, row: int, other: int, whom: int, tag_mask: int, best: Integers
-) -> bool:
-    """Merge the panel at `other` into the lists of the panel at `row`; tell if any changed."""
-    a, b = _closeness(cloud, other, row, other + ROWS, row)
+) -> None:
+    """Merge the panel at `other` into the lists of the panel at `row`."""
+    lower = other + ROWS
+    a, b = _offsets(table, cloud, other, row, whom), _offsets(table, cloud, lower, row, whom)
+    a, b = _add_dots(cloud.codes, a, other, row, b, lower, row)
     last = load(best, (len(best) - 1) * LANES)
-    if not bits(column_max(maximum(a, b)) > last):
-        return False
+    if len(best) > _SHORT_LIST and not bits(column_max(maximum(a, b)) > last):
+        return
     mask, rest = broadcast(np.int32(tag_mask)), broadcast(np.int32(~tag_mask))
     a = a & rest | broadcast_tile(table.labels, other) & mask
-    b = b & rest | broadcast_tile(table.labels, other + ROWS) & mask
-    a, b = _among(table, a, other, row, whom), _among(table, b, other + ROWS, row, whom)
-    if not bits(column_max(maximum(a, b)) > last):
-        return False
+    b = b & rest | broadcast_tile(table.labels, lower) & mask
     for place in range(len(best)):
         held, a = sift(load(best, place * LANES), a)
         held, b = sift(held, b)
         store(best, place * LANES, held)
-    return True
+
+
+@inline
+def _shorten_reaches(
+    cloud: Cloud, accuracy: Accuracy, row: int, best: Integers, walk: Walk
+) -> np.float32:
+    """Let each row of a panel look only as far as the end of its list; return the farthest."""
+    last, unit = load(best, (len(best) - 1) * LANES), broadcast(accuracy.unit)
+    halves = to_floats(broadcast(TOUCHING) - last)
+    reaches = (halves + halves + broadcast(accuracy.blur)) * unit * unit
+    reaches = select(last > broadcast(FAR), reaches, broadcast(_INFINITY))
+    # Padding rows find nobody, and must not hold the reach open.
+    reaches = select(load(cloud.offsets, row) > broadcast(np.int32(0)), reaches, broadcast(0))
+    store(walk.reaches, 0, reaches)
+    return reduce_max(reaches)

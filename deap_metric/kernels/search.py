@@ -5,10 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.kernels.boxes import Tree, Walk, begin, lanes_between, next_panel
+from deap_metric.kernels.boxes import (
+    Route,
+    Tree,
+    Walk,
+    begin,
+    lanes_between,
+    nearest_lane,
+    next_panels,
+)
 from deap_metric.kernels.jit import inline, routine
-from deap_metric.kernels.layout import Doubles, Indices, Integers
-from deap_metric.kernels.projection import EXACT_TO_SINGLE, exact_distance
+from deap_metric.kernels.layout import Doubles, Floats, Indices, Integers
+from deap_metric.kernels.projection import exact_distance
 from deap_metric.kernels.tiles import broadcast_tile, column_sum, load_tile, tile_of
 from deap_metric.kernels.vector import (
     LANES,
@@ -23,10 +31,8 @@ from deap_metric.kernels.vector import (
 
 
 class Space(NamedTuple):
-    """The rows to search, and how to measure them."""
+    """The rows to search, in float64."""
 
-    tree: Tree
-    folds: Integers  # by position in the tree
     exact: Doubles
     weights: Doubles  # see `exact_distance`
     diagonal: bool
@@ -38,6 +44,7 @@ class Probe(NamedTuple):
     exact: Doubles
     fold: np.int32  # rows of this fold are passed over
     k: int
+    limit: float  # a distance, in float32 units, that the k-th nearest is known not to exceed
     zeros_suffice: bool  # stop at k rows at distance zero, though more may tie with them
     # A float32 distance is within growth * distance + slack of the true one.
     growth: float
@@ -45,91 +52,132 @@ class Probe(NamedTuple):
 
 
 class Found(NamedTuple):
-    """The k nearest rows so far, in order, and then every row that ties with the last."""
+    """The rows that a search has found. All distances are squared."""
 
-    distances: Doubles  # squared
     rows: Indices
+    distances: Doubles
+    least: Floats  # the k least float32 distances, in order
+    lanes: Floats  # room for one vector
     image: Doubles  # room for one projected row
 
 
-def new_found(rows: int, rank: int) -> Found:
+def new_found(rows: int, rank: int, k: int) -> Found:
     """Allocate the results of searches among `rows` rows, for one thread."""
-    return Found(np.empty(rows + 1), np.empty(rows + 1, np.int64), np.empty(rank))
+    least, lanes = np.empty(k, np.float32), np.empty(LANES, np.float32)
+    return Found(np.empty(rows, np.int64), np.empty(rows), least, lanes, np.empty(rank))
 
 
 @routine
-def search(
+def gather(
+    tree: Tree,
+    folds: Integers,
     space: Space,
     probe: Probe,
     walk: Walk,
-    start: int,
-    stop: int,
-    limit: float,
+    route: Route,
     found: Found,
     count: int,
 ) -> int:
-    """Add rows `start` to `stop` to the `count` rows found so far, and return the new count.
+    """Add to the `count` rows found those on a route that may be among the k nearest.
 
-    `limit` is a distance, in float32 units, that the k-th nearest row is known not to exceed.
+    Return the new count.
     """
-    reach = _reach(probe, limit, found, count)
-    height, zeros = begin(space.tree, walk), 0
-    while start < stop:
-        first, height = next_panel(space.tree, walk, height, start, stop, reach)
-        if first < 0:
+    if not count:
+        for place in range(probe.k):
+            found.least[place] = np.inf
+    reach, height, zeros = _reach(probe, found), begin(tree, walk), 0
+    while route.start < route.stop:
+        group, wanted, height = next_panels(tree, walk, route, height, reach)
+        if not wanted:
             break
-        lanes = _measure_panel(space, probe, walk, first, reach)
-        lanes &= lanes_between(start - first, stop - first)
-        while lanes:
-            lane = lowest_bit(lanes)
-            lanes &= lanes - 1
-            if walk.lanes[lane] > reach:
-                continue
-            other = space.exact[first + lane]
-            distance = exact_distance(
-                probe.exact, other, space.weights, space.diagonal, found.image
-            )
-            count = insert(found, count, probe.k, distance, first + lane)
-            zeros += distance == 0
-            if probe.zeros_suffice and zeros == probe.k:
-                return count
-            reach = _reach(probe, limit, found, count)
+        nearest = 1 << nearest_lane(walk, wanted)
+        while wanted:
+            panel = lowest_bit(wanted & nearest or wanted)
+            wanted ^= 1 << panel
+            first = group + panel * LANES
+            lanes = _measure_panel(tree, folds, probe, walk, first, reach, found.lanes)
+            lanes &= lanes_between(route.start - first, route.stop - first)
+            while lanes:
+                row, distance = first + lowest_bit(lanes), found.lanes[lowest_bit(lanes)]
+                count = _add(found, count, probe.k, row, distance)
+                if distance == 0 and probe.zeros_suffice:
+                    zeros += _exact(space, probe, row, found) == 0
+                    if zeros == probe.k:
+                        return count
+                reach = _reach(probe, found)
+                lanes &= (lanes - 1) & bits(load(found.lanes, 0) <= broadcast(reach))
+                wanted &= bits(load(walk.lanes, 0) <= broadcast(reach))
     return count
 
 
 @inline
-def insert(found: Found, count: int, k: int, distance: float, row: int) -> int:
-    """Put a row among the `count` found, if it belongs there, and return the new count."""
-    distances, rows = found.distances, found.rows
-    if count >= k and distance > distances[k - 1]:
-        return count
-    place = count
-    while place and distances[place - 1] > distance:
-        distances[place], rows[place] = distances[place - 1], rows[place - 1]
-        place -= 1
-    distances[place], rows[place] = distance, row
-    return k if count >= k and distances[k] > distances[k - 1] else count + 1
+def shortlist(probe: Probe, found: Found, count: int) -> int:
+    """Drop the rows that later finds have put out of the running, and return the new count."""
+    reach, kept = _reach(probe, found), 0
+    for place in range(count):
+        found.rows[kept], found.distances[kept] = found.rows[place], found.distances[place]
+        kept += found.distances[place] <= reach
+    return kept
+
+
+@routine
+def rank_exactly(space: Space, probe: Probe, found: Found, count: int) -> int:
+    """Measure the rows found in float64. Keep the k nearest, in order, and all tied with the last.
+
+    Return the new count.
+    """
+    rows, distances, k, kept = found.rows, found.distances, probe.k, 0
+    for candidate in range(count):
+        row = rows[candidate]
+        distance = _exact(space, probe, row, found)
+        if kept >= k and distance > distances[k - 1]:
+            continue
+        place = kept
+        while place and distances[place - 1] > distance:
+            distances[place], rows[place] = distances[place - 1], rows[place - 1]
+            place -= 1
+        distances[place], rows[place] = distance, row
+        kept = k if kept >= k and distances[k] > distances[k - 1] else kept + 1
+    return kept
 
 
 @inline
-def _reach(probe: Probe, limit: float, found: Found, count: int) -> np.float32:
-    """Return the squared float32 distance beyond which no row can be among the nearest."""
-    if count >= probe.k:
-        limit = min(limit, math.sqrt(found.distances[probe.k - 1]) * EXACT_TO_SINGLE)
+def _exact(space: Space, probe: Probe, row: int, found: Found) -> float:
+    return exact_distance(probe.exact, space.exact[row], space.weights, space.diagonal, found.image)
+
+
+@inline
+def _add(found: Found, count: int, k: int, row: int, distance: np.float32) -> int:
+    found.rows[count], found.distances[count] = row, distance
+    if distance < found.least[k - 1]:
+        place = k - 1
+        while place and found.least[place - 1] > distance:
+            found.least[place] = found.least[place - 1]
+            place -= 1
+        found.least[place] = distance
+    return count + 1
+
+
+@inline
+def _reach(probe: Probe, found: Found) -> np.float32:
+    """Return the squared float32 distance beyond which no row can be among the k nearest."""
+    limit = min(probe.limit, math.sqrt(found.least[probe.k - 1]) * (1 + probe.growth) + probe.slack)
     reach = (limit + probe.slack) / (1 - probe.growth) if probe.growth < 1 else np.inf
     return np.float32(reach * reach)
 
 
 @inline
-def _measure_panel(space: Space, probe: Probe, walk: Walk, first: int, reach: float) -> int:
-    """Put a panel's squared distances in the walk's lanes, and return the lanes within reach."""
-    points = space.tree.points
+def _measure_panel(
+    tree: Tree, folds: Integers, probe: Probe, walk: Walk, first: int, reach: float, out: Floats
+) -> int:
+    """Write a panel's squared distances to `out`, and return the lanes within reach."""
+    points = tree.points
     squares = tile_of(broadcast(0))
     for group in range(points.shape[1] // ROWS):
         offset = first * points.shape[1] + group * ROWS * LANES
-        difference = load_tile(points, offset) - broadcast_tile(walk.low, group * ROWS)
+        difference = load_tile(points, offset) - broadcast_tile(walk.point, group * ROWS)
         squares = multiply_add(difference, difference, squares)
     distances = column_sum(squares)
-    store(walk.lanes, 0, distances)
-    apart = load(space.folds, first) != broadcast(probe.fold)
+    store(out, 0, distances)
+    apart = load(folds, first) != broadcast(probe.fold)
     return bits(apart & (distances <= broadcast(reach)))

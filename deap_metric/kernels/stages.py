@@ -5,22 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.kernels.boxes import Walk, fit_boxes, new_walk
+from deap_metric.kernels.boxes import Route, Walk, fit_boxes, new_walk
 from deap_metric.kernels.jit import inline, kernel, routine
 from deap_metric.kernels.layout import Doubles, Floats, Integers, Table, aligned
-from deap_metric.kernels.projection import Cloud, new_cloud, project, set_weights
+from deap_metric.kernels.projection import EXACT_TO_SINGLE, Cloud, new_cloud, project, set_weights
 from deap_metric.kernels.rounding import FAR, Accuracy, distance_range, encode, row_slack
 from deap_metric.kernels.screen import ANYONE, FOES, FRIENDS, label_mask, scan_near, scan_pairs
-from deap_metric.kernels.search import Found, Probe, Space, new_found, search
+from deap_metric.kernels.search import (
+    Found,
+    Probe,
+    Space,
+    gather,
+    new_found,
+    rank_exactly,
+    shortlist,
+)
 from deap_metric.kernels.vector import LANES
 from deap_metric.kernels.verdicts import (
     DOUBTFUL,
+    bounded_contrast,
     bounded_hit,
-    bounded_margin,
     bounded_vote,
+    contrast,
     deciding_ranks,
     exact_vote,
-    margin,
+    sigmoid,
 )
 
 PREPARE, SCAN_PAIRS, JUDGE, ADD_UP = 1, 2, 4, 8
@@ -38,7 +47,8 @@ class Rule(NamedTuple):
     """How a row is scored."""
 
     k: int
-    smooth: bool  # the margin, in place of a hit or a miss
+    smooth: bool  # a margin, in place of a hit or a miss
+    width: float  # of the margin's sigmoid
 
 
 class Shared(NamedTuple):
@@ -73,7 +83,7 @@ def new_memory(table: Table, rule: Rule, rank: int, matrix_rows: int) -> tuple[S
         aligned((2, rows), np.int32),
         aligned((rule.k + 1, LANES), np.int32),
         new_walk(rank),
-        new_found(rows, rank),
+        new_found(rows, rank, rule.k),
         np.zeros((2, len(table.class_starts) - 1), np.int32),
     )
     return shared, private
@@ -112,7 +122,7 @@ def run_stages(
                 _judge_panels(table, rule, shared, private, start, stop)
             _settle(table, rule, shared, private, start, stop)
         if stages & ADD_UP:
-            _add_up(table, shared.scores, totals[index])
+            _add_up(table, rule, shared.scores, totals[index])
 
 
 @inline
@@ -127,7 +137,7 @@ def _prepare(
 ) -> None:
     """Project and encode the table, and choose between the two scans."""
     cloud, notes, rows = shared.cloud, shared.notes, len(table.exact)
-    rank = cloud.tree.lows.shape[1]
+    rank = cloud.tree.rank
     diagonal = set_weights(table, matrix, rank, cloud.exact_weights)
     project(table, cloud, diagonal)
     # Halving two squared lengths blurs a closeness by one, and a label in it by the mask.
@@ -189,11 +199,11 @@ def _judge_friend_and_foe(
     accuracy, stop = _accuracy(shared), start + len(friends)
     norms, scores = shared.cloud.norms[start:stop], shared.scores[start:stop]
     friend_limits, foe_limits = shared.limits[0, start:stop], shared.limits[1, start:stop]
-    smooth = rule.smooth
     for row in range(len(friends)):
         friend = distance_range(friends[row], norms[row], accuracy)
         foe = distance_range(foes[row], norms[row], accuracy)
-        scores[row] = bounded_margin(friend, foe) if smooth else bounded_hit(friend, foe)
+        hit, smooth = bounded_hit(friend, foe), bounded_contrast(friend, foe, rule.width)
+        scores[row] = smooth if rule.smooth else hit
         friend_limits[row], foe_limits[row] = friend[1], foe[1]
 
 
@@ -233,35 +243,58 @@ def _settle(
 
 @routine
 def _exact_score(table: Table, rule: Rule, shared: Shared, private: Private, row: int) -> float:
-    cloud, walk, found, label = shared.cloud, private.walk, private.found, table.labels[row]
-    for axis in range(len(walk.low)):
-        walk.low[axis] = walk.high[axis] = cloud.tree.points[row // LANES, axis, row % LANES]
-    diagonal, accuracy = shared.notes[_DIAGONAL] != 0, _accuracy(shared)
-    space = Space(cloud.tree, table.folds, table.exact, cloud.exact_weights, diagonal)
-    growth, slack = np.float64(accuracy.growth), np.float64(row_slack(cloud.norms[row], accuracy))
-    near, far = np.float64(shared.limits[0, row]), np.float64(shared.limits[1, row])
-    friends, foes = deciding_ranks(rule.k)
-    if not rule.smooth:
-        friends = foes = rule.k
-        near = far = min(near, far)
-
+    cloud, found, label = shared.cloud, private.found, table.labels[row]
+    for axis in range(len(private.walk.point)):
+        private.walk.point[axis] = cloud.tree.points[row // LANES, axis, row % LANES]
+    space = Space(table.exact, cloud.exact_weights, shared.notes[_DIAGONAL] != 0)
     first, last = table.class_starts[label], table.class_starts[label + 1]
-    none, rows = np.int64(0), len(table.exact)
-    probe = Probe(table.exact[row], table.folds[row], friends, True, growth, slack)
-    count = search(space, probe, walk, first, last, near, found, none)
-    friend = math.sqrt(found.distances[friends - 1]) if count >= friends else np.inf
-    probe = Probe(table.exact[row], table.folds[row], foes, True, growth, slack)
-    count = search(space, probe, walk, none, first, far, found, none if rule.smooth else count)
-    count = search(space, probe, walk, last, rows, far, found, count)
+    friends = Route(first, last, -1)
+    foes = Route(np.int64(0), first, -1), Route(last, len(table.exact), -1)
+    near, far, count = shared.limits[0, row], shared.limits[1, row], np.int64(0)
+
+    friend_rank, foe_rank = deciding_ranks(rule.k) if rule.smooth else (rule.k, rule.k)
+    probe = _probe(table, shared, row, friend_rank, near if rule.smooth else min(near, far))
+    count = gather(cloud.tree, table.folds, space, probe, private.walk, friends, found, count)
     if rule.smooth:
-        return margin(friend, math.sqrt(found.distances[foes - 1]) if count >= foes else np.inf)
+        friend = _kth_distance(space, probe, found, count, rule.width)
+        probe, count = _probe(table, shared, row, foe_rank, far), 0
+    for route in foes:
+        count = gather(cloud.tree, table.folds, space, probe, private.walk, route, found, count)
+    if rule.smooth:
+        return contrast(friend, _kth_distance(space, probe, found, count, rule.width))
+    count = shortlist(probe, found, count)
+    if count > rule.k:
+        count = rank_exactly(space, probe, found, count)
     return 1.0 if exact_vote(found, count, rule.k, table.labels, label, private.votes) else 0.0
 
 
 @inline
-def _add_up(table: Table, scores: Floats, totals: Doubles) -> None:
+def _probe(table: Table, shared: Shared, row: int, k: int, limit: np.float32) -> Probe:
+    accuracy = _accuracy(shared)
+    growth, slack = accuracy.growth, row_slack(shared.cloud.norms[row], accuracy)
+    bounds = np.float64(growth), np.float64(slack)
+    return Probe(table.exact[row], table.folds[row], k, np.float64(limit), np.bool_(True), *bounds)
+
+
+@routine
+def _kth_distance(space: Space, probe: Probe, found: Found, count: int, width: float) -> float:
+    """Return the distance of the k-th row found, precisely enough for a margin of `width`."""
+    distance = math.sqrt(found.least[probe.k - 1])
+    if count < probe.k or probe.growth * distance + probe.slack < 0.01 * width * distance:
+        return distance
+    rank_exactly(space, probe, found, shortlist(probe, found, count))
+    return math.sqrt(found.distances[probe.k - 1]) * EXACT_TO_SINGLE
+
+
+@inline
+def _add_up(table: Table, rule: Rule, scores: Floats, totals: Doubles) -> None:
+    # The sigmoid is stretched to run from exactly 0 to exactly 1.
+    least, most = sigmoid(0.0, rule.width), sigmoid(1.0, rule.width)
     for label in range(len(totals)):
         total = 0.0
         for row in range(table.class_starts[label], table.class_starts[label + 1]):
-            total += scores[row] if table.scored[row] else 0.0
+            score = np.float64(scores[row])
+            if rule.smooth:
+                score = (sigmoid(score, rule.width) - least) / (most - least)
+            total += score if table.scored[row] else 0.0
         totals[label] = total

@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from deap_metric.kernels.vector import (
+    IS_X86,
     LANES,
     ROWS,
     Lanes,
@@ -131,19 +132,31 @@ def pack_pairs(typing: Any, low: Any, high: Any) -> Any:
 def dot_add(typing: Any, a: Any, b: Any, total: Any) -> Any:
     """Add to each lane of `total` the dot product of the int16 pairs in `a` and `b`.
 
-    LLVM knows this pattern: on x86 it is one or two instructions for twice the work of a float32
-    multiply-add, and on Arm it is widening multiply-adds.
+    On x86 that is one or two instructions, for twice the work of a float32 multiply-add.
     """
 
     def emit(builder: Any, left: Any, right: Any, start: Any) -> Any:
-        def half(pairs: Any, which: int) -> Any:
-            lanes = list(range(which, 2 * LANES, 2))
-            return builder.sext(shuffle(builder, builder.bitcast(pairs, _HALVES), lanes), _INTEGERS)
-
-        products = (builder.mul(half(left, which), half(right, which)) for which in (0, 1))
-        return builder.add(start, builder.add(*products))
+        halves = [builder.bitcast(pairs, _HALVES) for pairs in (left, right)]
+        return builder.add(start, (_x86_dot if IS_X86 else _portable_dot)(builder, halves))
 
     return lanewise(types.int32, (a, b, total), emit)
+
+
+def _portable_dot(builder: Any, halves: list[Any]) -> Any:
+    products = []
+    for first in 0, 1:
+        lanes = list(range(first, 2 * LANES, 2))
+        factors = (builder.sext(shuffle(builder, half, lanes), _INTEGERS) for half in halves)
+        products.append(builder.mul(*factors))
+    return builder.add(*products)
+
+
+def _x86_dot(builder: Any, halves: list[Any]) -> Any:
+    # LLVM fails to find this instruction in the portable form, which runs five times slower.
+    name = {16: "avx512.pmaddw.d.512", 8: "avx2.pmadd.wd", 4: "sse2.pmadd.wd"}[LANES]
+    shape = ir.FunctionType(_INTEGERS, [_HALVES] * 2)
+    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.x86.{name}")
+    return builder.call(function, halves)
 
 
 def _consecutive(builder: Any, first: Any) -> list[Any]:

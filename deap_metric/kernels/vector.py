@@ -20,19 +20,16 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Emitter = Callable[..., Any]
 
 
-def _vector_unit() -> tuple[int, int]:
-    """Return the lanes of a vector, and how many vectors fit in the target's registers."""
+def _vector_unit() -> tuple[int, bool]:
+    """Return the lanes of a vector on the processor that numba targets, and whether it is x86."""
     triple, _, features = cpu_target.target_context.codegen().magic_tuple()
-    if "+avx512f" in features:
-        return 16, 32
-    # NEON has 32 registers of four lanes, which serve as 16 pairs.
-    if "+avx" in features or triple.startswith(("aarch64", "arm64")):
-        return 8, 16
-    return 4, 16
+    if not triple.startswith("x86_64"):
+        return 8, False  # NEON has 32 registers of four lanes, which serve as 16 pairs.
+    return 16 if "+avx512bw" in features else 8 if "+avx2" in features else 4, True
 
 
-LANES, REGISTERS = _vector_unit()
-ROWS = LANES // 2
+LANES, IS_X86 = _vector_unit()
+ROWS = LANES // 2  # Three tiles, and a few vectors, then fit in the registers.
 
 _ELEMENTS = {types.float32: ir.FloatType(), types.int32: ir.IntType(32), types.bool_: ir.IntType(1)}
 
@@ -155,6 +152,13 @@ def broadcast(typing: Any, value: Any) -> Any:
     """Put a number in every lane. The lanes are float32, unless the number is an int32."""
     element = types.int32 if value == types.int32 else types.float32
     return instruction(Lanes(element)(element), splat)
+
+
+@intrinsic
+def to_floats(typing: Any, value: Any) -> Any:
+    """Convert int32 lanes to float32."""
+    floats = Lanes(types.float32).row_type
+    return lanewise(types.float32, (value,), lambda builder, whole: builder.sitofp(whole, floats))
 
 
 @intrinsic

@@ -15,11 +15,9 @@ from deap_metric.kernels.search import Found
 Range = tuple[np.float32, np.float32]
 
 DOUBTFUL = np.float32(-1)
-MARGIN_WIDTH = 0.1
-# Bounds suffice for a margin when they fix (foe − friend) / (foe + friend) this well at worst.
-# The usual error is some twenty times less.
-_MARGIN_TOLERANCE = np.float32(0.02)
-_LEAST_SIGMOID = 1 / (1 + math.exp(1 / MARGIN_WIDTH))
+# Bounds suffice for a margin when they fix (foe − friend) / (foe + friend) to this share of the
+# sigmoid's width at worst. The usual error is tens of times less.
+_MARGIN_TOLERANCE = 0.2
 _MISS, _HIT = np.float32(0), np.float32(1)
 
 
@@ -51,25 +49,27 @@ def bounded_vote(
 
 
 @inline
-def bounded_margin(friend: Range, foe: Range) -> np.float32:
-    """Compute a row's margin from the ranges of its deciding friend and foe."""
-    if friend[0] == np.inf:
-        return _MISS
+def bounded_contrast(friend: Range, foe: Range, width: float) -> np.float32:
+    """Return a row's `contrast` from the ranges of its deciding friend and foe."""
     spread = (friend[1] - friend[0]) + (foe[1] - foe[0])
-    if not spread <= _MARGIN_TOLERANCE * (friend[0] + foe[0]):
-        return DOUBTFUL
-    return np.float32(margin(friend[0] + friend[1], foe[0] + foe[1]))
+    precise = spread <= np.float32(_MARGIN_TOLERANCE * width) * (friend[0] + foe[0])
+    middle = foe[0] + foe[1]
+    estimate = middle / (middle + friend[0] + friend[1])
+    return _MISS if friend[0] == np.inf else estimate if precise else DOUBTFUL
 
 
 @inline
-def margin(friend: float, foe: float) -> float:
-    """Return a sigmoid of (foe − friend) / (foe + friend), stretched to span 0 to 1."""
+def contrast(friend: float, foe: float) -> float:
+    """Return foe / (foe + friend). Like any tie, two rows at distance zero count against it."""
     if foe == 0 or friend == np.inf:
         return 0.0
-    if foe == np.inf or friend == 0:
-        return 1.0
-    sigmoid = 1 / (1 + math.exp((friend - foe) / (friend + foe) / MARGIN_WIDTH))
-    return max((sigmoid - _LEAST_SIGMOID) / (1 - 2 * _LEAST_SIGMOID), 0.0)
+    return 1.0 if foe == np.inf else foe / (foe + friend)
+
+
+@inline
+def sigmoid(contrast: float, width: float) -> float:
+    """Return the sigmoid of (foe − friend) / (foe + friend) / width."""
+    return 1 / (1 + math.exp((1 - 2 * contrast) / width))
 
 
 @inline
@@ -89,7 +89,7 @@ def exact_vote(
     seats, tied_foes = k, 0
     for place in range(count):
         voter = labels[found.rows[place]]
-        tied = int(found.distances[place] == found.distances[k - 1])
+        tied = int(count > k and found.distances[place] == found.distances[k - 1])
         votes[tied, voter] += 1
         seats -= 1 - tied
         tied_foes += tied * (voter != label)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.errors import InputError
-from deap_metric.kernels.layout import Doubles, arrange
+from deap_metric.evolution.checks import check_count, check_number
+from deap_metric.kernels.layout import Doubles, Indices, arrange
 from deap_metric.kernels.scoring import Scorer
 from deap_metric.kernels.stages import Rule
 from deap_metric.kernels.threads import thread_count
@@ -16,7 +17,6 @@ from deap_metric.metric.folds import fold_ids
 from deap_metric.metric.genomes import DiagonalMatrix
 from deap_metric.metric.validation import (
     as_classes,
-    as_count,
     as_features,
     as_matrices,
     as_row_mask,
@@ -54,6 +54,8 @@ class KNNFitness:
         "cuda" needs an NVIDIA GPU and ``deap-metric[cuda]``.
     rows : array-like, optional
         Indices or a mask of the rows to score. The others serve only as neighbours.
+    margin_width : float
+        The width of the margin's step, in (foe − friend) / (foe + friend).
 
     Attributes
     ----------
@@ -70,6 +72,9 @@ class KNNFitness:
     (4,)
     """
 
+    # `Toolbox.register` copies `__dict__` onto its wrapper, which would then pickle all this too.
+    __slots__ = ("__dict__", "_class_sizes", "_data", "_scorers", "_table")
+
     def __init__(
         self,
         X: ArrayLike,
@@ -82,17 +87,21 @@ class KNNFitness:
         device: str = "cpu",
         *,
         rows: ArrayLike | None = None,
+        margin_width: float = 0.1,
     ) -> None:
         for name, value, known in ("objective", objective, OBJECTIVES), ("device", device, DEVICES):
             if value not in known:
                 raise InputError(f"{name} is {value!r}. Choose one of {', '.join(known)}.")
+        check_count("k", k)
+        check_number("margin_width", margin_width, 0.001, 1)
+        self.margin_width = float(margin_width)
         thread_count(n_jobs)
         features = as_features(X)
         labels = as_classes(y, len(features))
         folds = fold_ids(labels, cv, groups)
         scored = as_row_mask(rows, len(features))
         self.k, self.objective, self.n_jobs, self.device = (
-            as_count(k, "k", 1),
+            int(k),
             objective,
             n_jobs,
             device,
@@ -104,10 +113,7 @@ class KNNFitness:
                 "Lower k, or use more folds."
             )
 
-        self._data = features.copy(), labels, folds, scored
-        self._table = arrange(*self._data)
-        self._class_sizes = np.bincount(labels[scored], minlength=labels.max() + 1)
-        self._scorers: dict[bool, Callable[[Doubles, int], Doubles]] = {}
+        self._lay_out(features, labels, folds, scored)
         self.perfect: float = int(scored.sum()) if objective == "hits" else 1.0
         self._scorer(objective == "margin")  # A missing GPU is reported now, not mid-run.
 
@@ -146,16 +152,21 @@ class KNNFitness:
     def fingerprint(self) -> dict[str, Any]:
         """All that decides the scores, so that a checkpoint can refuse other data."""
         data = dict(zip(("X", "y", "folds", "rows"), self._data, strict=True))
-        return {**data, "k": self.k, "objective": self.objective}
+        return {**data, "k": self.k, "objective": self.objective, "width": self.margin_width}
 
-    def __getstate__(self) -> dict[str, Any]:
-        # The layout depends on the processor, and a worker's may differ.
-        return {**vars(self), "_table": None, "_scorers": {}}
+    def __getstate__(self) -> tuple[dict[str, Any], Any]:
+        # The layout depends on the processor, and a worker's may differ, so it is made afresh.
+        return vars(self), self._data
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        X, labels, folds, scored = self._data
-        self._table = arrange(as_features(X), labels, folds, scored)
+    def __setstate__(self, state: tuple[dict[str, Any], Any]) -> None:
+        vars(self).update(state[0])
+        self._lay_out(*state[1])
+
+    def _lay_out(self, X: Doubles, labels: Indices, folds: Indices, scored: NDArray[Any]) -> None:
+        self._data = np.array(X), labels, folds, scored
+        self._table = arrange(*self._data)
+        self._class_sizes = np.bincount(labels[scored], minlength=labels.max() + 1)
+        self._scorers: dict[bool, Callable[[Doubles, int], Doubles]] = {}
 
     def _totals(self, matrices: ArrayLike, smooth: bool, diagonal: bool = False) -> Doubles:
         """Return each matrix's sum of row scores in each class."""
@@ -171,5 +182,7 @@ class KNNFitness:
 
     def _scorer(self, smooth: bool) -> Callable[[Doubles, int], Doubles]:
         if smooth not in self._scorers:
-            self._scorers[smooth] = Scorer(self._table, Rule(self.k, smooth), self.n_jobs)
+            self._scorers[smooth] = Scorer(
+                self._table, Rule(self.k, smooth, self.margin_width), self.n_jobs
+            )
         return self._scorers[smooth]

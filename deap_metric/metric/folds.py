@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.errors import InputError
-from deap_metric.metric.validation import as_codes, as_count
+from deap_metric.evolution.checks import check_count
+from deap_metric.metric.validation import as_codes
 
 Ids = NDArray[np.int64]
 
@@ -53,7 +54,8 @@ def _assign(labels: Ids, cv: Any, groups: Ids | None) -> Ids:
     if hasattr(cv, "split"):
         return _from_splits(cv.split(np.zeros((len(labels), 1)), labels, groups), len(labels))
     if not isinstance(cv, Iterable):
-        count = min(as_count(cv, "cv", least=2), len(labels))
+        check_count("cv", cv, minimum=2)
+        count = min(cv, len(labels))
         return _stratified(labels, count) if groups is None else _grouped(groups, count)
     entries = cv if hasattr(cv, "dtype") else list(cv)
     if isinstance(entries, list) and entries and isinstance(entries[0], tuple | list):

@@ -1,8 +1,5 @@
 """Checks on data as it enters the library. Code behind them may trust its arguments."""
 
-from numbers import Integral
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -86,13 +83,6 @@ def as_row_mask(selection: ArrayLike | None, rows: int) -> NDArray[np.bool_]:
     if not mask.any():
         raise InputError("rows selects no row. Select at least one.")
     return mask
-
-
-def as_count(value: Any, name: str, least: int) -> int:
-    """Return `value`, which must be a whole number no less than `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
-    return int(value)
 
 
 def _as_floats(values: ArrayLike, name: str, advice: str) -> NDArray[np.float64]:
