@@ -6,13 +6,13 @@ Each command imports the library inside its function, so that ``--help`` loads o
 import click
 
 from deap_metric import __version__
-from deap_metric.cli import compare, fit, predict, transform
+from deap_metric.cli import compare, fit, predict, summarize, transform
 from deap_metric.cli.command import Program
 
 
 @click.group(
     cls=Program,
-    commands=[compare.compare, fit.fit, predict.predict, transform.transform],
+    commands=[compare.compare, fit.fit, predict.predict, transform.transform, summarize.summarize],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="deap-metric")

@@ -38,7 +38,7 @@ _FEATURES_SHOWN = 5
 @click.option("-k", "--k", type=options.COUNT, metavar="N", help="Neighbours.  [default: chosen]")
 @click.option(
     "--weights",
-    type=click.Choice(["auto", "uniform", "distance"]),
+    type=click.Choice(["auto", "uniform", "distance", "linear", "quadratic"]),
     default="auto",
     show_default=True,
     help="How the neighbours' votes count.",
@@ -75,10 +75,10 @@ def fit(**given: Any) -> None:
             _write_report(run, model, training, read, given["data"])
         path = _copy_model(run, given)
         run.write_results({**summary, "read": read, "model": str(path.absolute())})
+        if not given["as_json"]:
+            _show_summary(summary, path)
     if given["as_json"]:
         show_json(run)
-    else:
-        _show_summary(summary, path)
     note(f'Next: deap-metric predict "{path}" NEW_DATA')
 
 

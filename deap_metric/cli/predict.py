@@ -28,11 +28,12 @@ def predict(**given: Any) -> None:
             "an EvolvedKNNClassifier."
         )
     dataset = load_rows(model, given)
-    predicted = pd.Series(model.predict(dataset.features), name="prediction")
+    shares = model.predict_proba(dataset.features)
+    predicted = pd.Series(model.classes_[shares.argmax(axis=1)], name="prediction")
     rows = predicted.to_frame()
     if given["probabilities"]:
         names = [f"P({label})" for label in model.classes_]
-        rows = rows.join(pd.DataFrame(model.predict_proba(dataset.features), columns=names))
+        rows = rows.join(pd.DataFrame(shares, columns=names))
     write_output(rows, model, given)
     if dataset.labels is not None and (labelled := pd.notna(dataset.labels)).any():
         agree = (predicted.astype(str) == dataset.labels)[labelled]

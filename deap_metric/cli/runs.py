@@ -94,8 +94,9 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
             if run.finished:
                 _report_finished(ctx, run)
             yield run
-    except BaseException:
-        if run.folder.exists() and not run.finished:
+    except BaseException as error:
+        refused_again = ctx.params["resume"] and isinstance(error, InputError)
+        if run.folder.exists() and not run.finished and not refused_again:
             note(f'\nTo continue this run: deap-metric {command} --resume "{run.folder}"')
         raise
     note(f"Saved in {run.folder}")

@@ -14,6 +14,7 @@ from deap_metric.metric.classifier import EvolvedKNNClassifier
 from deap_metric.metric.packing import pack, unpack
 from deap_metric.metric.table_model import TableModel
 from deap_metric.metric.transformer import EvolvedMetric
+from deap_metric.metric.voting import WEIGHTS
 
 VERSION = 1
 _ESTIMATORS = {kind.__name__: kind for kind in (EvolvedMetric, EvolvedKNNClassifier)}
@@ -119,10 +120,26 @@ def _unpack_estimator(packed: dict[str, Any]) -> Any:
         if not _is_fitted_name(name):
             raise ValueError(f"{name!r} is no part of a model")
         setattr(estimator, name, unpack(value))
-    matrix = estimator.components_
-    if matrix.shape[1:] != (estimator.n_features_in_,) or not np.isfinite(matrix).all():
-        raise ValueError("its matrix does not fit its features")
+    if not _is_consistent(estimator):
+        raise ValueError("its parts do not fit together")
     return estimator
+
+
+def _is_consistent(estimator: Any) -> bool:
+    """Check what the checksum cannot: that whatever wrote the file wrote a whole model."""
+    arrays = [estimator.components_]
+    if isinstance(estimator, EvolvedKNNClassifier):
+        arrays += [estimator.train_rows_, *estimator.voters_]
+        labels = estimator.train_labels_
+        if not (
+            labels.shape == estimator.train_order_.shape == (len(estimator.train_rows_),)
+            and 0 <= labels.min() <= labels.max() < len(estimator.classes_)
+            and 1 <= estimator.n_neighbors_ <= len(labels)
+            and estimator.weights_ in WEIGHTS
+        ):
+            return False
+    width = (estimator.n_features_in_,)
+    return all(array.shape[1:] == width and np.isfinite(array).all() for array in arrays)
 
 
 def _is_fitted_name(name: str) -> bool:

@@ -69,8 +69,7 @@ class TableModel:
 
     def predict(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Return one of `classes_` for each row."""
-        predicted = self.estimator.predict(self.encode(X))
-        return self.classes_[pd.Index(self.estimator.classes_).get_indexer(predicted)]
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def predict_proba(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
         """Return each row's share of the vote for each of `classes_`."""

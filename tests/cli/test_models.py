@@ -1,0 +1,139 @@
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import deap_metric as dm
+from deap_metric.cli.terminal import printable
+
+FIT = "--genome diagonal --generations 3 --population 8 --no-report --model model.json"
+
+
+def rows(text):
+    return list(csv.reader(io.StringIO(text)))
+
+
+def predictions(shell, line):
+    header, *others = rows(shell(f"predict {line}").stdout)
+    assert header == ["prediction"]
+    return [label for (label,) in others]
+
+
+def test_the_default_fit_leaves_a_model_that_predicts_in_both_interfaces(shell, plants):
+    plants[:40].to_csv("train.csv", index=False)
+    plants[40:].to_csv("test.csv", index=False)
+    result = shell.json("fit train.csv --test test.csv --out run")
+    assert (result["test_accuracy"], next(iter(result["importances"]))) == (1, "length")
+    assert {"matrix.csv", "trace.csv", "report.html"} < {p.name for p in Path("run").iterdir()}
+    assert predictions(shell, "run test.csv") == list(plants.kind[40:])
+    assert list(dm.load(result["model"]).predict(pd.read_csv("test.csv"))) == list(plants.kind[40:])
+
+
+def test_predict_matches_columns_by_name_and_keeps_every_row(shell, plants):
+    shell(f"fit plants.csv {FIT}")
+    Path("new.csv").write_text(
+        "soil,id,kind,noise,length\nclay,007,,1,10\n,8,short,,0\npeat,9,?,5,9\n"
+    )
+    result = shell("predict model.json new.csv --copy id --probabilities")
+    table = pd.read_csv(io.StringIO(result.stdout), dtype={"id": str})
+    assert list(table) == ["id", "prediction", "P(short)", "P(tall)"]
+    assert list(table.id + table.prediction) == ["007tall", "8short", "9tall"]
+    assert list(table["P(tall)"] > 0.5) == [True, False, True]
+    assert 'no category "peat"' in result.stderr and "1 of 1 labels agree" in result.stderr
+
+    Path("short.csv").write_text("soil,noise\nclay,1\n")
+    assert '"length"' in shell.error("predict model.json short.csv")
+
+
+@pytest.mark.parametrize(
+    "labels", [("-1", "+1"), ("01", "1"), ("1.0", "2.50"), ("9", "10"), ("0.5", "1.5"), ("-", "+")]
+)
+def test_labels_come_back_as_typed(shell, plants, labels):
+    typed = plants.kind.map(dict(zip(["short", "tall"], labels, strict=True)))
+    plants.assign(kind=typed).to_csv("typed.csv", index=False)
+    shell(f"fit typed.csv {FIT} -k 1")
+    assert predictions(shell, "model.json typed.csv") == list(typed)
+
+
+def test_whole_number_labels_are_numbers_in_python(shell, plants):
+    plants.assign(kind=plants.kind.map({"short": 9, "tall": 10})).to_csv("n.csv", index=False)
+    shell(f"fit n.csv {FIT} -k 1")
+    frame = pd.read_csv("n.csv")
+    assert (dm.load("model.json").predict(frame) == frame.kind).all()
+
+
+def test_transform_applies_the_runs_matrix(shell):
+    shell(f"fit iris {FIT} --genome full --components 2 --out run")
+    shell("transform model.json iris -o points.csv")
+    points, iris = pd.read_csv("points.csv"), dm.datasets.load("iris")
+    expected = iris.iloc[:, :-1].to_numpy() @ pd.read_csv("run/matrix.csv").to_numpy().T
+    assert list(points) == ["component_1", "component_2", "class"]
+    mapped = points.iloc[:, :2].to_numpy()
+    np.testing.assert_allclose(mapped - mapped[0], expected - expected[0], atol=1e-9)
+    printed = shell.json("transform model.json iris")["columns"]
+    pd.testing.assert_frame_equal(pd.DataFrame(printed), points)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_model_saved_in_python_works_with_the_commands(shell, named):
+    table = dm.datasets.load("random")
+    X = table.iloc[:, :-1] if named else table.iloc[:, :-1].to_numpy()
+    model = dm.EvolvedKNNClassifier("diagonal", generations=3, random_state=0)
+    dm.save(model.fit(X[:200], table["class"][:200]), "model.json")
+    (table.iloc[:, ::-1] if named else table).to_csv("new.csv", index=False)
+    assert predictions(shell, "model.json new.csv") == list(map(str, model.predict(X)))
+    assert predictions(shell, "model.json random") == list(map(str, model.predict(X)))
+
+    table.loc[4, "x2"] = np.nan
+    table.to_csv("gap.csv", index=False)
+    assert "Row 5 has no value" in shell.error("predict model.json gap.csv")
+
+
+def test_a_metric_alone_transforms_but_does_not_predict(shell):
+    table = dm.datasets.load("iris")
+    metric = dm.EvolvedMetric("diagonal", generations=1, random_state=0)
+    dm.save(metric.fit(table.iloc[:, :-1], table["class"]), "metric.json")
+    points = shell.json("transform metric.json iris")["columns"]
+    np.testing.assert_allclose(points["component_4"], metric.transform(table.iloc[:, :-1])[:, 3])
+    assert "no classifier" in shell.error("predict metric.json iris")
+
+
+def test_no_file_is_replaced_unasked(shell, plants):
+    shell(f"fit plants.csv {FIT}")
+    Path("out.csv").write_text("precious")
+    assert "--overwrite" in shell.error("predict model.json plants.csv -o out.csv")
+    assert "an input" in shell.error("predict model.json plants.csv -o plants.csv --overwrite")
+    assert Path("out.csv").read_text() == "precious"
+    shell("predict model.json plants.csv -o out.csv --overwrite")
+    assert len(pd.read_csv("out.csv")) == 60
+
+
+def test_users_text_stays_text_on_the_terminal_and_in_spreadsheets(shell, plants):
+    names = {"length": "=1+1", "noise": "\x1b[2J[/b]", "soil": "<script>", "kind": "@kind"}
+    labels = plants.kind.map({"tall": "=2+2", "short": "$x_1$"})
+    plants.assign(kind=labels).rename(columns=names).to_csv("odd.csv", index=False)
+    results = [
+        shell("compare odd.csv --genomes full --generations 1 --folds 2 --no-report"),
+        shell(f"fit odd.csv {FIT} -k 1"),
+        shell("predict model.json odd.csv --probabilities -o runs/labels.csv"),
+        shell("transform model.json odd.csv -o runs/points.csv"),
+        shell("predict model.json odd.csv -o labels.xlsx"),
+    ]
+    assert not any("\x1b[2J" in result.output for result in results)
+    assert '"=1+1"' in results[1].stdout and "apostrophe" in results[2].stderr
+    texts = [path.read_text(encoding="utf-8-sig") for path in Path("runs").rglob("*.csv")]
+    cells = {cell for text in texts for row in rows(text) for cell in row}
+    assert {"'=1+1", "'=2+2", "'@kind", "$x_1$"} < cells
+    assert not [cell for cell in cells if cell.startswith(("=", "@"))]
+    column = openpyxl.load_workbook("labels.xlsx").active["A"][1:]
+    assert [(cell.value, cell.data_type) for cell in column] == [(label, "s") for label in labels]
+    assert shell.json("predict model.json odd.csv")["columns"]["prediction"] == list(labels)
+
+
+def test_control_codes_are_spelled_out_and_other_text_is_kept():
+    assert printable("\x1b]0;x\x07\r\x9b\u202e") == r"\x1b]0;x\x07\r\x9b\u202e"
+    assert printable("ñ 長さ\tσ\n") == "ñ 長さ\tσ\n"

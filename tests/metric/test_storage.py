@@ -1,0 +1,138 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+
+import deap_metric as dm
+from deap_metric import files
+from deap_metric.metric.packing import pack, unpack
+from deap_metric.metric.settings import GASettings
+
+SAMPLES = Path(__file__).parent / "saved"
+X, y = load_iris(return_X_y=True, as_frame=True)
+
+
+def quick(kind=dm.EvolvedKNNClassifier, **parameters):
+    return kind("full", generations=2, population_size=6, random_state=0, **parameters)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+@pytest.mark.parametrize("kind", [dm.EvolvedMetric, dm.EvolvedKNNClassifier])
+@pytest.mark.parametrize("genome", ["auto", "symmetric"])
+def test_a_loaded_estimator_is_the_saved_one(path, kind, genome):
+    settings = None if genome == "auto" else GASettings(sigma=0.2)
+    model = kind(genome, generations=3, settings=settings, random_state=0).fit(X[::2], y[::2])
+    dm.save(model, path)
+    loaded = dm.load(path)
+    assert type(loaded) is kind and loaded.get_params() == model.get_params()
+    assert list(loaded.logbook_) == list(model.logbook_)
+    for method in ("transform", "predict", "predict_proba", "kneighbors"):
+        if hasattr(kind, method):
+            np.testing.assert_array_equal(getattr(loaded, method)(X), getattr(model, method)(X))
+    np.testing.assert_array_equal(clone(loaded).fit(X[::2], y[::2]).components_, model.components_)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        np.array([[0.1, -0.0], [1e-320, 1e308]]).T,
+        np.array([np.nan, np.inf], dtype=np.float32),
+        np.random.default_rng(0).normal(size=(200, 60)).T,
+        np.arange(20_000, dtype=">i4"),
+        np.array([2**64 - 1], dtype=np.uint64),
+        np.array([True, False]),
+        np.array(["+1", "ñ"]),
+        np.array(["a", 1], dtype=object),
+        np.array(["2020-01-01"], dtype="M8[D]"),
+        np.empty((0, 3)),
+        {1: (2, [None, float("-inf")]), "type": "array"},
+    ],
+)
+def test_values_survive_strict_json_exactly(value):
+    restored = unpack(json.loads(json.dumps(pack(value), allow_nan=False)))
+    np.testing.assert_equal(restored, value)
+    if isinstance(value, np.ndarray):
+        assert restored.dtype == value.dtype.newbyteorder("=") and restored.flags.writeable
+
+
+def test_a_splitter_is_left_out_with_a_warning(path):
+    model = quick(cv=StratifiedKFold(3)).fit(X, y)
+    with pytest.warns(UserWarning, match="cv is a StratifiedKFold"):
+        dm.save(model, path)
+    np.testing.assert_array_equal(dm.load(path).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"), [(quick(), "not fitted"), (make_pipeline(quick()), "given a Pipeline")]
+)
+def test_what_cannot_be_saved_leaves_the_older_file(path, model, message):
+    path.write_text("older")
+    with pytest.raises(dm.InputError, match=message):
+        dm.save(model, path)
+    assert path.read_text() == "older"
+
+
+def test_a_cut_or_changed_file_is_refused(path):
+    dm.save(quick().fit(X[::10], y[::10]), path)
+    content = path.read_bytes()
+    places = range(0, len(content) - 2, 23)
+    cut = [content[:at] for at in places]
+    changed = [content[:at] + bytes([content[at] ^ 2]) + content[at + 1 :] for at in places]
+    opened = 0
+    for damaged in [*cut, *changed, pickle.dumps({"a": 1})]:
+        path.write_bytes(damaged)
+        try:
+            dm.load(path)
+        except dm.InputError as error:
+            assert "model.json" in str(error)
+        else:  # A float's last digit can change and still spell the same number.
+            assert json.loads(damaged) == json.loads(content)
+            opened += 1
+    assert opened < 5
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda saved: saved.update({"class": "subprocess.Popen"}),
+        lambda saved: saved["fitted"].update(__class__=1),
+        lambda saved: saved["fitted"].pop("components_"),
+        lambda saved: saved["fitted"]["components_"].update(shape=[2, 8]),
+        lambda saved: saved["fitted"]["components_"].update(dtype="O", base64="AAAAAAAAAAA="),
+        lambda saved: saved["fitted"]["classes_"].update(shape=[2], values=[0, 1]),
+        lambda saved: saved["parameters"].update(colour="red"),
+    ],
+)
+def test_a_well_formed_file_that_is_no_model_is_refused(path, edit):
+    dm.save(quick().fit(X[::10], y[::10]), path)
+    document = files.read_document(path, "model", 1)
+    edit(document["estimator"])
+    files.write_document(path, "model", 1, document)
+    with pytest.raises(dm.InputError, match="damaged"):
+        dm.load(path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(path):
+    files.write_document(path, "model", 2, {})
+    with pytest.raises(dm.InputError, match="Upgrade"):
+        dm.load(path)
+
+
+def test_the_models_of_version_1_still_open():
+    rows = pd.DataFrame({"soil": ["clay", None], "length": [9.5, 0.5], "width": [np.nan, 2.0]})
+    assert list(dm.load(SAMPLES / "table-model-1.json").predict(rows)) == ["+1", "-1"]
+    points = [[9.5, 1.0], [0.5, 2.0]]
+    assert list(dm.load(SAMPLES / "classifier-1.json").predict(points)) == [1, -1]
+    metric = dm.load(SAMPLES / "metric-1.json")
+    assert metric.transform(points).shape == (2, 2) and metric.feature_importances_.argmax() == 0
