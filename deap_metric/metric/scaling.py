@@ -14,7 +14,7 @@ Matrix = NDArray[np.float64]
 
 _TAIL = 0.02
 # How far outside the bulk of a column a value may lie, in widths of that bulk.
-_REACH = 3.0
+_REACH = 10.0
 
 
 @dataclass(frozen=True)

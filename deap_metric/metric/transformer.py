@@ -194,6 +194,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             }
         generations = GENERATIONS if self.generations is None else self.generations
         run = evolve(toolbox, generations, population_size=size, **loop)
+        toolbox.unregister("vary")  # It points back at the toolbox, and would keep the rows alive.
         best = fittest(run.population)
         found = fitness.matrix(best), run.logbook, fitness.scaling
         return Learned(*found, fitness.fold_matrices(best), fitness.rows, fitness.folds)

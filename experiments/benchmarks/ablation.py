@@ -14,6 +14,7 @@ from deap import base
 from protocol import Split, splits, with_means
 
 import deap_metric as dm
+from deap_metric.evolution.seeding import rng
 from deap_metric.metric.search import Recipe, make_search_toolbox
 from deap_metric.metric.search import toolbox as defaults
 from deap_metric.metric.search.candidates import founder
@@ -46,21 +47,28 @@ def first_population_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
 def random_search(toolbox: base.Toolbox, seed: int) -> np.ndarray:
     """Spend the search's gradient steps on recipes drawn from the genes' whole range."""
     children = defaults.GENERATIONS * (defaults.POPULATION_SIZE // 2)
-    steps = children * (1 - defaults.BLEND_RATE) * defaults.MUTATION_STEPS
+    steps = children * defaults.MUTATION_STEPS
     count = len(FOUNDERS) + round(steps / defaults.FOUNDER_STEPS)
-    rng = np.random.default_rng(seed)
-    scales = np.exp(rng.uniform(np.log(LEAST[:-1]), np.log(MOST[:-1]), (count, 4)))
-    recipes = [Recipe(*genes, rng.uniform(0, MOST.dropout)) for genes in scales]
+    draws = np.random.default_rng(seed)
+    scales = np.exp(draws.uniform(np.log(LEAST[:-1]), np.log(MOST[:-1]), (count, 4)))
+    recipes = [Recipe(*genes, draws.uniform(0, MOST.dropout)) for genes in scales]
     return best_of(toolbox, recipes, defaults.FOUNDER_STEPS)
 
 
-def without_crossover(toolbox: base.Toolbox, seed: int) -> np.ndarray:
-    toolbox.register("mate", lambda first, second: (first, second))
-    return whole_search(toolbox, seed)
+def with_crossover(toolbox: base.Toolbox, seed: int) -> np.ndarray:
+    """Breed as many children, of which two in five are the mean of two parents."""
 
+    def offspring(population: list) -> list:
+        children = list(map(toolbox.clone, toolbox.select(population, len(population) // 2)))
+        for child in children:
+            if rng.random() < 0.4:
+                child.matrices = (child.matrices + rng.choice(population).matrices) / 2
+            else:
+                toolbox.mutate(child)
+            del child.fitness.values
+        return children
 
-def without_mutation(toolbox: base.Toolbox, seed: int) -> np.ndarray:
-    toolbox.register("mutate", lambda individual: (individual,))
+    toolbox.register("vary", offspring)
     return whole_search(toolbox, seed)
 
 
@@ -77,8 +85,7 @@ VARIANTS: dict[str, tuple[Callable[[base.Toolbox, int], np.ndarray], str]] = {
     "Whitened starting points alone": (starting_points_alone, "margin"),
     "The first population alone": (first_population_alone, "margin"),
     "Random recipes, as many gradient steps": (random_search, "margin"),
-    "No crossover": (without_crossover, "margin"),
-    "No mutation": (without_mutation, "margin"),
+    "Crossover added": (with_crossover, "margin"),
     "Hits in place of the margin": (whole_search, "hits"),
     "The fittest, not the mean of three": (fittest_alone, "margin"),
     "One fold's matrix, not the mean of four": (one_fold_alone, "margin"),

@@ -5,7 +5,7 @@ five genes that say how to train. Its fitness is measured on the rows that each 
 so selection favours what generalises. The result is the mean matrix of the fittest few.
 """
 
-from .candidates import Candidate, Recipe, cx_blend, mut_descend
+from .candidates import Candidate, Recipe, mut_descend
 from .fitness import HeldOutFitness
 from .toolbox import make_search_toolbox
 
@@ -13,7 +13,6 @@ __all__ = [
     "Candidate",
     "HeldOutFitness",
     "Recipe",
-    "cx_blend",
     "make_search_toolbox",
     "mut_descend",
 ]

@@ -1,10 +1,11 @@
 """The individuals of the default search, and its operators."""
 
-import random
 from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
+from ...evolution.seeding import rng
 from ...kernels.blas import serial_blas
 from ...kernels.threads import thread_map
 from ..genomes import FitnessMax
@@ -25,6 +26,15 @@ class Candidate(list[float]):
     def recipe(self) -> Recipe:
         """The genes by name, within their bounds."""
         return bounded(self)
+
+    def encode(self) -> dict[str, Any]:
+        """Return what a checkpoint stores."""
+        return {"genes": list(self), "matrices": self.matrices}
+
+    @classmethod
+    def decode(cls, stored: dict[str, Any]) -> Self:
+        """Rebuild an individual from a checkpoint."""
+        return cls(stored["genes"], np.array(stored["matrices"]))
 
     def __eq__(self, other: object) -> bool:
         same_matrices = isinstance(other, Candidate) and np.array_equal(
@@ -49,21 +59,10 @@ def mut_descend(
     With probability `swap_rate` the recipe is first swapped for a founder's, so a lineage can,
     say, drop useless features and then decorrelate the rest.
     """
-    recipe = random.choice(FOUNDERS) if random.random() < swap_rate else individual.recipe
+    recipe = rng.choice(FOUNDERS) if rng.random() < swap_rate else individual.recipe
     individual[:] = recipe = perturbed(recipe, sigma)
     individual.matrices = _trained(fitness, list(individual.matrices), recipe, steps)
     return (individual,)
-
-
-def cx_blend(
-    first: Candidate, second: Candidate, fitness: HeldOutFitness
-) -> tuple[Candidate, Candidate]:
-    """Move each parent's matrices a fifth to half of the way toward the other's."""
-    shift = random.uniform(0.2, 0.5) * (second.matrices - first.matrices)
-    for child, matrices in ((first, first.matrices + shift), (second, second.matrices - shift)):
-        pairs = zip(fitness.parts, matrices, strict=True)
-        child.matrices = np.array([part.normalise(matrix) for part, matrix in pairs])
-    return first, second
 
 
 @serial_blas()
@@ -71,7 +70,7 @@ def _trained(
     fitness: HeldOutFitness, starts: Sequence[Matrix | None], recipe: Recipe, steps: int
 ) -> Matrix:
     # Seeds are drawn before the threads start, so their number cannot change the result.
-    seeds = [random.getrandbits(32) for _ in starts]
+    seeds = [rng.getrandbits(32) for _ in starts]
     return np.array(
         thread_map(
             lambda fold: fitness.parts[fold].train(starts[fold], recipe, steps, seeds[fold]),

@@ -71,6 +71,7 @@ class HeldOutFitness:
                 cv=held_out.astype(np.intp),
                 rows=held_out,
                 objective=objective,
+                margin_width=_MARGIN_WIDTH,
                 n_jobs=1,
                 device=device,
             )

@@ -1,9 +1,10 @@
 """The genes of the default search: how an individual's matrices are trained."""
 
-import random
 from typing import NamedTuple
 
 import numpy as np
+
+from ...evolution.seeding import rng
 
 
 class Recipe(NamedTuple):
@@ -53,4 +54,4 @@ def bounded(genes: list[float]) -> Recipe:
 
 def perturbed(recipe: Recipe, sigma: float) -> Recipe:
     """Multiply each gene by a log-normal factor."""
-    return bounded([gene * random.lognormvariate(0, sigma) for gene in recipe])
+    return bounded([gene * rng.lognormvariate(0, sigma) for gene in recipe])

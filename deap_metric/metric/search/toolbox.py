@@ -1,17 +1,16 @@
 """The toolbox of the default search."""
 
-import random
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from deap import base, tools
+from deap import algorithms, base, tools
 from numpy.typing import ArrayLike
 
 from ...evolution.batching import batch_map
-from ...evolution.operators import sel_fittest
+from ...evolution.operators import sel_fittest, sel_tournament
 from ..scaling import Matrix, starting_matrices
-from .candidates import Candidate, cx_blend, founder, mut_descend
+from .candidates import Candidate, founder, mut_descend
 from .fitness import HeldOutFitness
 from .recipes import FOUNDERS, perturbed
 
@@ -22,7 +21,6 @@ FOUNDER_STEPS = 30
 MUTATION_STEPS = 20
 _SIGMA = 0.5
 _SWAP_RATE = 0.5
-BLEND_RATE = 0.4
 _AVERAGED = 3
 
 
@@ -74,7 +72,7 @@ def make_search_toolbox(
     >>> from sklearn.datasets import load_wine
     >>> toolbox = make_search_toolbox(*load_wine(return_X_y=True))
     >>> population, log = algorithms.eaMuPlusLambda(
-    ...     toolbox.population(n=8), toolbox, 8, 4, cxpb=0.4, mutpb=0.6, ngen=3, verbose=False
+    ...     toolbox.population(n=8), toolbox, 8, 4, cxpb=0, mutpb=1, ngen=3, verbose=False
     ... )
     >>> toolbox.matrix(population).shape
     (13, 13)
@@ -84,8 +82,8 @@ def make_search_toolbox(
     toolbox.register("population", _first_population, fitness, _starts(fitness, init))
     toolbox.register("evaluate", fitness)
     toolbox.register("map", batch_map)
-    toolbox.register("select", tools.selTournament, tournsize=4)
-    toolbox.register("mate", cx_blend, fitness=fitness)
+    toolbox.register("select", sel_tournament, size=4, win_probability=1)
+    toolbox.register("mate", tools.cxUniform, indpb=0.5)
     toolbox.register(
         "mutate",
         mut_descend,
@@ -94,16 +92,20 @@ def make_search_toolbox(
         sigma=_SIGMA,
         swap_rate=_SWAP_RATE,
     )
-    toolbox.register("vary", _offspring, toolbox=toolbox, blend_rate=BLEND_RATE)
-    toolbox.register("matrix", lambda population: fitness.matrix(fittest(population)))
-    toolbox.register("encode", lambda one: {"genes": list(one), "matrices": one.matrices})
-    toolbox.register("decode", lambda saved: Candidate(saved["genes"], np.array(saved["matrices"])))
+    toolbox.register("vary", _offspring, toolbox=toolbox)
+    toolbox.register("matrix", _result, fitness=fitness)
+    toolbox.register("encode", Candidate.encode)
+    toolbox.register("decode", Candidate.decode)
     return toolbox
 
 
 def fittest(population: Sequence[Candidate]) -> list[Candidate]:
     """Return the few whose mean is the result: held-out scores are too noisy to trust one."""
     return sel_fittest(population, _AVERAGED)
+
+
+def _result(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matrix:
+    return fitness.matrix(fittest(population))
 
 
 def _starts(fitness: HeldOutFitness, init: object) -> list[Matrix]:
@@ -124,18 +126,7 @@ def _first_population(fitness: HeldOutFitness, starts: list[Matrix], n: int) -> 
     return population
 
 
-def _offspring(
-    population: Sequence[Candidate], toolbox: base.Toolbox, blend_rate: float
-) -> list[Candidate]:
-    """Breed half as many children as parents, each either a blend or a mutant."""
-    children = []
-    for parent in toolbox.select(population, len(population) // 2):
-        child = toolbox.clone(parent)
-        if random.random() < blend_rate:
-            partner = random.choice([other for other in population if other is not parent])
-            child, _ = toolbox.mate(child, toolbox.clone(partner))
-        else:
-            (child,) = toolbox.mutate(child)
-        del child.fitness.values
-        children.append(child)
-    return children
+def _offspring(population: Sequence[Candidate], toolbox: base.Toolbox) -> list[Candidate]:
+    """Breed half as many mutants as there are parents. Crossover adds no accuracy."""
+    parents = toolbox.select(population, len(population) // 2)
+    return algorithms.varAnd(parents, toolbox, cxpb=0, mutpb=1)

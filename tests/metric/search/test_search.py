@@ -46,7 +46,6 @@ def test_stock_loops_and_operators_run_on_it_and_repeat():
     def run():
         random.seed(3)
         toolbox = make_search_toolbox(X, y)
-        toolbox.register("mate", tools.cxUniform, indpb=0.5)
         best = tools.HallOfFame(2)
         population, _ = algorithms.eaSimple(
             toolbox.population(n=10), toolbox, 0.5, 0.5, 2, halloffame=best, verbose=False
