@@ -17,9 +17,11 @@ from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.plot.curves import Log, logs_of
 from deap_metric.metric.plot.inputs import as_matrix, as_rows, names_of
 from deap_metric.metric.plot.matrices import draw_shares, shares_of_distance
+from deap_metric.metric.population import deviations
 
 # Each fold costs a pass over the table, and a few are enough to show what is stable.
 _IMPORTANCE_FOLDS = 5
+_IMPORTANCE_CELLS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ def comparison_report(
         Listed at the end.
     """
     learned = [name for name in comparison.results if name != "identity"]
-    figures = _method_figures(comparison, learned) if learned else {}
+    affordable = max(1, _IMPORTANCE_CELLS // comparison.holdout.table.size)
+    folds = min(_IMPORTANCE_FOLDS, affordable, len(comparison.holdout.splits))
+    figures = _method_figures(comparison, learned, folds) if learned else {}
     height = 1.4 + 0.45 * len(comparison.results)
     return render(
         "metric/report_comparison.html",
@@ -62,7 +66,7 @@ def comparison_report(
         best=max(learned, key=lambda name: comparison[name].accuracy, default=None),
         accuracy=_figure(partial(plot.comparison, comparison), 10, height),
         figures=figures,
-        importance_folds=min(_IMPORTANCE_FOLDS, len(comparison.holdout.splits)),
+        importance_folds=folds,
     )
 
 
@@ -92,7 +96,7 @@ def model_report(
     matrix = as_matrix(model, rows.shape[1])
     names = names_of(rows.shape[1], feature_names, X, model)
     # In their own units, features of small numbers would seem to have all the weight.
-    spreads = rows.std(axis=0)
+    spreads = deviations(rows)
     scaled = rows / np.where(spreads > 0, spreads, 1)
     shares = pd.DataFrame([model.feature_importances_], columns=names)
     logs = [model.logbook_] if model.logbook_ else []
@@ -107,14 +111,15 @@ def model_report(
     )
 
 
-def _method_figures(comparison: Comparison, methods: list[str]) -> dict[str, _Figures]:
+def _method_figures(comparison: Comparison, methods: list[str], folds: int) -> dict[str, _Figures]:
     shares: dict[str, list[pd.Series]] = {method: [] for method in methods}
     # Backwards, so that one fold is in memory at a time and the first is left for the pictures.
-    for number in reversed(range(min(_IMPORTANCE_FOLDS, len(comparison.holdout.splits)))):
+    for number in reversed(range(folds)):
         fold = comparison.fold(number)
+        spreads = deviations(fold.train_rows)
         for method in methods:
             matrix = comparison[method].folds[number].scaled_matrix
-            share = shares_of_distance(matrix, fold.train_rows)
+            share = shares_of_distance(matrix, spreads)
             # By name, since a rare category has a column in some folds only.
             shares[method].append(pd.Series(share).groupby(fold.feature_names, sort=False).sum())
     labels = comparison.holdout.classes[fold.train_labels]
@@ -139,7 +144,8 @@ def _figures(
     shares: pd.DataFrame,
     logs: Sequence[Log],
 ) -> _Figures:
-    height = float(np.clip(2.2 + 0.2 * len(names), 3, 5.6))
+    # Room for the features, and for their names written upright under the matrix.
+    height = min(1.8 + 0.2 * len(names), 4.6) + min(0.12 * max(map(len, names)), 2.6)
     return _Figures(
         convergence=_figure(partial(plot.convergence, logs), 10, 3.2) if logs else None,
         matrix=_figure(partial(plot.matrix, matrix, names), 5.6, height),

@@ -112,7 +112,8 @@ def _principal_plane(points: np.ndarray) -> tuple[np.ndarray, list[str]]:
     from sklearn.utils.extmath import randomized_svd
 
     centred = points - np.nanmean(points, axis=0)
-    kept = np.nan_to_num(centred)
+    # Near 1, so that the squares of extreme values do not overflow.
+    kept = np.nan_to_num(centred) / (np.nanmax(np.abs(centred)) or 1)
     _, lengths, axes = randomized_svd(kept, 2, random_state=0)
     shares = lengths**2 / (np.square(kept).sum() or 1)
     labels = [f"component {i} ({share:.1%} of variance)" for i, share in enumerate(shares, 1)]

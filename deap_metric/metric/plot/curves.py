@@ -110,7 +110,15 @@ def logs_of(comparison: Comparison, method: str) -> list[Log]:
 
 
 def _as_runs(runs: Any) -> Sequence[Log]:
-    return [runs] if len(runs) == 0 or isinstance(runs[0], Mapping) else runs
+    if isinstance(runs, Sequence):
+        if all(isinstance(record, Mapping) for record in runs):
+            return [runs]
+        if all(isinstance(log, list) and all(isinstance(r, Mapping) for r in log) for log in runs):
+            return runs
+    raise InputError(
+        f"This {type(runs).__name__} is not a logbook, nor a list of them. Pass the log that a "
+        "DEAP loop returns, a run's .logbook, or an estimator's .logbook_."
+    )
 
 
 def _read(
@@ -192,6 +200,11 @@ def _label(ax: Axes, held_ax: Axes, handles: list[Any], *, held_out: bool, perce
     )
     if percent:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if percent or (held_out and held_ax is ax):
+        # Just enough room above 100% for a line that reaches it.
+        low, high = ax.get_ylim()
+        if 1 < high < 1.1:
+            ax.set_ylim(low, min(high, 1 + 0.05 * (1 - low)))
     if held_out:
         held_ax.yaxis.set_major_formatter(PercentFormatter(1))
         held_ax.set_ylabel("fitness and accuracy" if held_ax is ax else "held-out accuracy")

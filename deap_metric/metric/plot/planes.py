@@ -12,16 +12,19 @@ from numpy.typing import ArrayLike
 
 from deap_metric.errors import InputError
 from deap_metric.io.pages import axes_or_new, plain
+from deap_metric.kernels.neighbours import kneighbors
 from deap_metric.metric.plot.classes import Classes, class_legend, colour
 from deap_metric.metric.plot.clouds import note_hidden_rows, without_outliers
 from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, largest, names_of
 from deap_metric.metric.plot.matrices import shares_of_distance
+from deap_metric.metric.population import deviations
 
 Features = Sequence[int | str]
 
 # A matrix that ignores a direction has endless ellipses; at this ratio they look like lines.
 _MAX_ELONGATION = 1e3
-# The grid of `regions` gets coarser on large tables, to stay near this many multiplications.
+_GRID_SIDES = (40, 250)
+# A classifier's grid gets coarser on large tables, to stay near this many multiplications.
 _GRID_WORK = 1e11
 
 
@@ -102,15 +105,16 @@ def regions(
     ax = axes_or_new(ax)
     _draw_plane(ax, rows, classes, pair, names)
 
-    side = int(np.clip(np.sqrt(_GRID_WORK / max(len(rows), 10_000) / len(names)), 40, 250))
+    predicts = hasattr(metric, "predict")
+    affordable = np.sqrt(_GRID_WORK / max(len(rows), 10_000) / len(names)) if predicts else np.inf
+    side = int(np.clip(affordable, *_GRID_SIDES))
     across, up = np.linspace(*ax.get_xlim(), side), np.linspace(*ax.get_ylim(), side)
-    grid = np.tile(np.median(rows[classes.sample], axis=0), (side * side, 1))
-    grid[:, pair] = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    if hasattr(metric, "predict"):
-        columns = getattr(metric, "feature_names_in_", None)
-        labels = metric.predict(grid if columns is None else pd.DataFrame(grid, columns=columns))
+    grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    middle = np.median(rows[classes.sample], axis=0)
+    if predicts:
+        labels = _predict(metric, grid, pair, middle)
     else:
-        labels = _vote(rows @ matrix.T, y, grid @ matrix.T, k)
+        labels = _vote(matrix, rows - middle, y, grid - middle[pair], pair, k)
     _shade(ax, across, up, classes.named.get_indexer(labels).reshape(side, side))
     if len(names) > 2:
         ax.set_title("Other features at their medians", size="medium")
@@ -124,7 +128,7 @@ def _choose_pair(
     if len(names) < 2:
         raise InputError("This plot needs two features and X has one. Use plot.before_after.")
     if features is None:
-        return sorted(largest(shares_of_distance(matrix, rows), 2))
+        return sorted(largest(shares_of_distance(matrix, deviations(rows)), 2))
     positions = {key: i for i, name in enumerate(names) for key in (i, name)}
     pair = [positions.get(feature, -1) for feature in features]
     if len(pair) != 2 or -1 in pair or pair[0] == pair[1]:
@@ -161,23 +165,38 @@ def _rings(
     # In units of the view, so that the cap on elongation suits features of any scale.
     view = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
     scaled = columns * view
+    scaled /= np.abs(scaled).max() or 1
     squares, axes = np.linalg.eigh(scaled.T @ scaled)
     stretches = np.sqrt(np.maximum(squares / (squares[1] or 1), _MAX_ELONGATION**-2))
     radius = np.quantile(np.linalg.norm((points - centre) / view @ axes * stretches, axis=1), 0.25)
     to_data = Affine2D.from_values(*(axes / stretches * view[:, None]).T.ravel(), *centre)
     for size in sizes:
-        ring = Circle((0, 0), radius * size, fill=False, ls=ls, lw=1.2, zorder=3)
+        ring = Circle((0, 0), radius * size, fill=False, ls=ls, lw=1.0, zorder=1.5)
         ring.set(transform=to_data + ax.transData, label=label if size == 1 else None)
         ax.add_patch(ring)
 
 
-def _vote(train: np.ndarray, y: ArrayLike, query: np.ndarray, k: int) -> np.ndarray:
-    from scipy.stats import mode
+def _predict(model: Metric, grid: np.ndarray, pair: list[int], middle: np.ndarray) -> np.ndarray:
+    queries = np.tile(middle, (len(grid), 1))
+    queries[:, pair] = grid
+    columns = getattr(model, "feature_names_in_", None)
+    return model.predict(queries if columns is None else pd.DataFrame(queries, columns=columns))
 
-    from deap_metric.kernels.neighbours import kneighbors
 
+def _vote(
+    matrix: np.ndarray, rows: np.ndarray, y: ArrayLike, grid: np.ndarray, pair: list[int], k: int
+) -> np.ndarray:
+    """Classify points of the plane through the origin that the features `pair` span."""
+    from scipy.stats import mode  # Slow to import, and no other plot needs it.
+
+    # Seen from a plane, a row is just its foot on the plane and its height: three coordinates.
+    basis, in_basis = np.linalg.qr(matrix[:, pair])
+    mapped = rows @ matrix.T
+    feet = mapped @ basis
+    squared_heights = np.einsum("ij,ij->i", mapped, mapped) - np.square(feet).sum(axis=1)
+    train = np.column_stack([feet, np.sqrt(squared_heights.clip(0))])
+    _, nearest = kneighbors(train, np.column_stack([grid @ in_basis.T, np.zeros(len(grid))]), k)
     labels = pd.Categorical(np.asarray(y))
-    _, nearest = kneighbors(train, query, k)
     return labels.categories[mode(labels.codes[nearest], axis=1).mode]
 
 

@@ -69,6 +69,37 @@ def test_a_logbook_without_statistics_says_what_to_do(ax, log):
         dm.plot.convergence(log, ax=ax)
 
 
+@pytest.mark.parametrize("wrong", [None, [0.5, 0.6], ([dm.FullMatrix([1])], logbook(max=[1]))])
+def test_what_is_not_a_logbook_is_refused(ax, wrong):
+    with pytest.raises(dm.InputError, match="not a logbook"):
+        dm.plot.convergence(wrong, ax=ax)
+
+
+def test_a_comparison_ends_at_its_training_and_held_out_figures(ax):
+    table = dm.compare(*dm.datasets.lines_4d(), "identity,full", cv=3, patience=2, random_state=0)
+    best, _, held_out = heights(dm.plot.convergence(table, ax=ax))
+    assert best[-1] == pytest.approx(table["full"].training_fitness)
+    assert held_out[-1] == pytest.approx(table["full"].accuracy)
+
+    ax.clear()
+    accuracy, training, euclidean = dm.plot.comparison(table, ax=ax).lines
+    frame = 100 * table.to_frame()
+    assert list(accuracy.get_xdata()) == list(frame["accuracy"])
+    assert list(training.get_xdata()) == list(frame["training_fitness"])
+    assert euclidean.get_xdata()[0] == frame.loc["identity", "accuracy"]
+
+
+def test_the_live_curve_keeps_one_second_scale(ax):
+    curve = dm.plot.live(ax=ax)
+
+    def record_and_draw(run):
+        run.logbook[-1]["held_out"] = 0.5
+        curve(run)
+
+    dm.evolve(dm.make_toolbox(*dm.datasets.lines_4d()), 2, callback=record_and_draw, random_state=0)
+    assert [heights(twin) for twin in ax.figure.axes[1:]] == [[[0.5] * 3]]
+
+
 def test_the_live_curve_follows_evolve_without_changing_it(ax):
     toolbox = dm.make_toolbox(*dm.datasets.lines_4d())
     unwatched = dm.evolve(toolbox, 5, population_size=8, random_state=0)

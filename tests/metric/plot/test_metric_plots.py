@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -66,6 +67,14 @@ def test_the_zero_matrix_and_constant_features_can_be_drawn(ax, name):
     assert drawn_text(ax)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["before_after", "ellipses", "importances"])
+def test_extreme_values_do_not_overflow(ax, name):
+    X, y = table(features=3)
+    PLOTS[name](np.eye(3), X * 1e200, y, ax)
+    assert not any("nan" in text for text in drawn_text(ax))
+
+
 def test_before_and_after_show_the_rows_and_their_images(ax):
     X, y = table()
     before, after = dm.plot.before_after(dm.FullMatrix.from_matrix(M), X, y, ax=ax).child_axes
@@ -106,14 +115,20 @@ def test_ellipses_are_curves_of_equal_distance(ax):
         np.testing.assert_allclose(np.linalg.norm(offsets @ matrix.T, axis=1), quartile)
 
 
-def test_regions_agree_with_scikit_learn(ax):
-    X, y = table()
-    image = dm.plot.regions(M, X, y, k=3, features=("x2", 0), ax=ax).images[0]
+@pytest.mark.parametrize("axes", [1, 2, 4])
+@pytest.mark.parametrize("as_classifier", [False, True])
+def test_regions_agree_with_scikit_learn(ax, axes, as_classifier):
+    X, y = table(features=4)
+    M = np.random.default_rng(1).normal(size=(axes, 4))
+    model = KNeighborsClassifier(3).fit(X @ M.T, y)
+    classifier = SimpleNamespace(components_=M, predict=lambda rows: model.predict(rows @ M.T))
+    metric, k = (classifier, 1) if as_classifier else (M, 3)
+    image = dm.plot.regions(metric, X, y, k=k, features=("x2", 0), ax=ax).images[0]
     pixels = np.asarray(image.get_array())
     left, right, bottom, top = image.get_extent()
     x2, x1 = np.meshgrid(*np.linspace([left, bottom], [right, top], len(pixels)).T)
-    model = KNeighborsClassifier(3).fit(X @ M.T, y)
-    expected = model.predict(np.column_stack([x1.ravel(), x2.ravel()]) @ M.T)
+    others = np.tile(np.median(X[:, 2:], axis=0), (x1.size, 1))
+    expected = classifier.predict(np.column_stack([x1.ravel(), x2.ravel(), others]))
     palette = matplotlib.colors.to_rgba_array([colour(0), colour(1)])[:, :3]
     np.testing.assert_array_equal(pixels.reshape(-1, 3), palette[expected])
 
