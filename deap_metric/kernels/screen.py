@@ -34,8 +34,6 @@ from deap_metric.kernels.vector import (
 # Whom a scan looks for, among the rows of other folds.
 FRIENDS, FOES, ANYONE = np.arange(3)
 
-# Lists this short are quicker to update than to test with a branch that is often mispredicted.
-_SHORT_LIST = 2
 _INFINITY = np.float32(np.inf)
 
 # The codes that one pass of tiles streams past, which should stay in the second-level cache.
@@ -63,37 +61,41 @@ def scan_pairs(table: Table, cloud: Cloud, start: int, stop: int, closest: Integ
 
 @routine
 def scan_near(
-    table: Table, cloud: Cloud, accuracy: Accuracy, walk: Walk, row: int, whom: int, best: Integers
+    table: Table,
+    cloud: Cloud,
+    accuracy: Accuracy,
+    walk: Walk,
+    route: Route,
+    whom: int,
+    best: Integers,
 ) -> int:
-    """List the closest rows to each row of the panel at `row`, and count the panels measured.
+    """Add the rows on a route to the lists of its panel's rows, and count the panels measured.
 
-    `best` has a vector for each place in the lists. With `ANYONE`, the low bits of an entry are
-    its label.
+    `best` has a vector for each place in the lists, closest first. With `ANYONE`, the low bits
+    of an entry are its label.
     """
-    labels, tree = table.labels, cloud.tree
-    for place in range(len(best)):
-        store(best, place * LANES, broadcast(FAR))
-    store(walk.reaches, 0, broadcast(np.inf))
-    start, stop = 0, len(table.exact)
-    if whom == FRIENDS:
-        start, stop = (
-            table.class_starts[labels[row]],
-            table.class_starts[labels[row + LANES - 1] + 1],
-        )
-
+    tree, row = cloud.tree, route.panel
     tag_mask = label_mask(table) if whom == ANYONE else 0
-    route, height, reach, measured = Route(start, stop, row), begin(tree, walk), _INFINITY, 0
-    while True:
+    height, measured = begin(tree, walk), 0
+    while route.start < route.stop:
+        reach = _reaches(cloud, accuracy, row, best, walk)
         group, wanted, height = next_panels(tree, walk, route, height, reach)
         if not wanted:
-            return measured
+            break
         while wanted:
             other = group + lowest_bit(wanted) * LANES
             wanted &= wanted - 1
-            if whom != FOES or labels[min(row, other)] != labels[max(row, other) + LANES - 1]:
-                _insert_panel(table, cloud, row, other, whom, tag_mask, best)
-                measured += 1
-        reach = _shorten_reaches(cloud, accuracy, row, best, walk)
+            _insert_panel(table, cloud, row, other, whom, tag_mask, best)
+            measured += 1
+    return measured
+
+
+@inline
+def start_beyond(closest: Integers, best: Integers) -> None:
+    """Start one-place lists a little farther out than `closest`, so that no scan looks beyond."""
+    for lane in range(LANES):
+        half_square = TOUCHING - closest[lane]
+        best[lane] = max(closest[lane] - half_square // 10 - 500, FAR)
 
 
 @inline
@@ -188,8 +190,10 @@ def _insert_panel(
     lower = other + ROWS
     a, b = _offsets(table, cloud, other, row, whom), _offsets(table, cloud, lower, row, whom)
     a, b = _add_dots(cloud.codes, a, other, row, b, lower, row)
-    last = load(best, (len(best) - 1) * LANES)
-    if len(best) > _SHORT_LIST and not bits(column_max(maximum(a, b)) > last):
+    closest, last = column_max(maximum(a, b)), load(best, (len(best) - 1) * LANES)
+    if len(best) == 1:
+        store(best, 0, maximum(closest, last))
+    if len(best) == 1 or not bits(closest > last):
         return
     mask, rest = broadcast(np.int32(tag_mask)), broadcast(np.int32(~tag_mask))
     a = a & rest | broadcast_tile(table.labels, other) & mask
@@ -201,9 +205,7 @@ def _insert_panel(
 
 
 @inline
-def _shorten_reaches(
-    cloud: Cloud, accuracy: Accuracy, row: int, best: Integers, walk: Walk
-) -> np.float32:
+def _reaches(cloud: Cloud, accuracy: Accuracy, row: int, best: Integers, walk: Walk) -> np.float32:
     """Let each row of a panel look only as far as the end of its list; return the farthest."""
     last, unit = load(best, (len(best) - 1) * LANES), broadcast(accuracy.unit)
     halves = to_floats(broadcast(TOUCHING) - last)

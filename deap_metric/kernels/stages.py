@@ -10,7 +10,15 @@ from deap_metric.kernels.jit import inline, kernel, routine
 from deap_metric.kernels.layout import Doubles, Floats, Integers, Table, aligned
 from deap_metric.kernels.projection import EXACT_TO_SINGLE, Cloud, new_cloud, project, set_weights
 from deap_metric.kernels.rounding import FAR, Accuracy, distance_range, encode, row_slack
-from deap_metric.kernels.screen import ANYONE, FOES, FRIENDS, label_mask, scan_near, scan_pairs
+from deap_metric.kernels.screen import (
+    ANYONE,
+    FOES,
+    FRIENDS,
+    label_mask,
+    scan_near,
+    scan_pairs,
+    start_beyond,
+)
 from deap_metric.kernels.search import (
     Found,
     Probe,
@@ -20,7 +28,7 @@ from deap_metric.kernels.search import (
     rank_exactly,
     shortlist,
 )
-from deap_metric.kernels.vector import LANES
+from deap_metric.kernels.vector import LANES, broadcast, store
 from deap_metric.kernels.verdicts import (
     DOUBTFUL,
     bounded_contrast,
@@ -141,7 +149,7 @@ def _prepare(
     diagonal = set_weights(table, matrix, rank, cloud.exact_weights)
     project(table, cloud, diagonal)
     # Halving two squared lengths blurs a closeness by one, and a label in it by the mask.
-    accuracy = encode(cloud, rows, 2 + (0 if rule.smooth else 2 * label_mask(table)))
+    accuracy = encode(cloud, rows, 2 + (2 * label_mask(table) if _by_vote(rule) else 0))
     for field in range(len(accuracy)):
         notes[field] = accuracy[field]
 
@@ -164,7 +172,7 @@ def _boxes_pay(table: Table, rule: Rule, shared: Shared, private: Private) -> bo
     for panel in range(panels):
         scored += _any_scored(table, panel * LANES)
     # Costs are in multiply-adds of a pair of axes, with what each scan spends around them.
-    budget, measured = panels * panels / 2 * (pairs + 1) / (pairs + 4) / scored, 0
+    budget, measured = panels * panels / 2 * (pairs + 2) / (pairs + 16) / scored, 0
     for trial in range(_TRIAL_PANELS):
         row = (2 * trial + 1) * panels // (2 * _TRIAL_PANELS) * LANES
         measured += _list_neighbours(table, rule, shared, private, row)
@@ -185,11 +193,33 @@ def _any_scored(table: Table, first: int) -> bool:
 def _list_neighbours(table: Table, rule: Rule, shared: Shared, private: Private, row: int) -> int:
     """List a panel's closest friends and then foes, or for a vote its k + 1 closest rows."""
     cloud, accuracy, walk, lists = shared.cloud, _accuracy(shared), private.walk, private.lists
+    for place in range(len(lists)):
+        store(lists, place * LANES, broadcast(FAR))
+    zero, rows, starts = np.int64(0), len(table.exact), table.class_starts
+    if _by_vote(rule):
+        return scan_near(table, cloud, accuracy, walk, Route(zero, rows, row), ANYONE, lists)
+
+    first, last, friends = (
+        table.labels[row],
+        table.labels[row + LANES - 1],
+        deciding_ranks(rule.k)[0],
+    )
+    route = Route(starts[first], starts[last + 1], row)
+    measured = scan_near(table, cloud, accuracy, walk, route, FRIENDS, lists[:friends])
     if not rule.smooth:
-        return scan_near(table, cloud, accuracy, walk, row, ANYONE, lists)
-    friends = deciding_ranks(rule.k)[0]
-    measured = scan_near(table, cloud, accuracy, walk, row, FRIENDS, lists[:friends])
-    return measured + scan_near(table, cloud, accuracy, walk, row, FOES, lists[friends:])
+        start_beyond(lists[0], lists[1])  # Any foe beyond the friend gives the same verdict.
+    # The two routes skip a lone class. They must share no panel, or its rows would count twice.
+    before = (starts[first] + LANES - 1) & -LANES if first == last else zero
+    after = max(starts[last + 1] & -LANES, before) if first == last else zero
+    for route in Route(zero, before, row), Route(after, rows, row):
+        measured += scan_near(table, cloud, accuracy, walk, route, FOES, lists[friends:])
+    return measured
+
+
+@inline
+def _by_vote(rule: Rule) -> bool:
+    """Tell whether a score needs the labels of k rows, and not just one friend and one foe."""
+    return rule.k > 1 and not rule.smooth
 
 
 @routine
@@ -216,7 +246,7 @@ def _judge_panels(
         if not _any_scored(table, first):
             continue
         _list_neighbours(table, rule, shared, private, first)
-        if rule.smooth:
+        if not _by_vote(rule):
             friend = deciding_ranks(rule.k)[0] - 1
             _judge_friend_and_foe(rule, shared, first, lists[friend], lists[rule.k])
             continue

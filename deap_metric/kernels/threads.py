@@ -44,8 +44,10 @@ def thread_count(n_jobs: int | None) -> int:
 
 def task_size(count: int, work_each: float, threads: int) -> int:
     """Return how many of `count` items, each of `work_each` multiply-adds, make a good task."""
-    most_tasks = 1 if threads == 1 else threads * _TASKS_PER_THREAD
-    tasks = max(1, min(most_tasks, int(count * work_each / LEAST_WORK)))
+    shares = int(count * work_each / LEAST_WORK)
+    # More tasks than threads even out the load, but each one waits its turn for the GIL.
+    rounds = 1 if threads == 1 else min(max(1, shares // (8 * threads)), _TASKS_PER_THREAD)
+    tasks = max(1, min(threads * rounds, shares))
     return max(1, min(-(-count // tasks), int(MOST_WORK / work_each)))
 
 
