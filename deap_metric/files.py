@@ -112,10 +112,9 @@ def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
     """
     document = _read_json(path, kind)
     document = document if isinstance(document, dict) else {}
-    found = document.get("format")
+    found = str(document.get("format"))
     if found != f"deap-metric {kind}":
-        ours = isinstance(found, str) and found.startswith("deap-metric ")
-        what = f"a {found[:40]!r} file, not" if ours else "not"
+        what = f"a {found[:40]!r} file, not" if found.startswith("deap-metric ") else "not"
         raise InputError(f"{path}: this is {what} a deap-metric {kind}. Check the path.")
     with explain_damage(path, kind):
         if type(document["version"]) is not int or document["version"] < 1:

@@ -128,9 +128,11 @@ def starting_genes(
 
 def deviations(X: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return each column's standard deviation: exactly 0 for a constant, and at any magnitude."""
-    spans = np.ptp(X, axis=0)
-    # Measured on [0, 1], where squares neither overflow nor vanish.
-    return ((X - X.min(axis=0)) / np.where(spans > 0, spans, 1.0)).std(axis=0) * spans
+    # Measured on [−1, 1], where squares neither overflow nor vanish. Powers of two scale exactly.
+    _, exponents = np.frexp(np.abs(X).max(axis=0))
+    scaled = np.ldexp(X, -exponents)
+    scaled -= scaled[0].copy()
+    return np.ldexp(scaled.std(axis=0), exponents)
 
 
 def supplied_matrices(init: object) -> list[ArrayLike]:

@@ -7,6 +7,7 @@ import argparse
 
 import numpy as np
 import pandas as pd
+from scipy.stats import sem
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
@@ -57,12 +58,19 @@ def main():
 
     print("| Change | Real: training | held-out | Generated: training | held-out |")
     print("|---|---|---|---|---|")
+    defaults = None
     for name, change in CHANGES.items():
-        means = [
-            np.mean([pair for frame in frames for pair in scores(frame, scale, change)], axis=0)
+        results = [
+            100 * np.array([pair for frame in frames for pair in scores(frame, scale, change)])
             for frames, scale in ((real, True), (generated, False))
         ]
-        print(f"| {name} |", *(f"{100 * mean:.1f} |" for mean in np.concatenate(means)), flush=True)
+        columns = [column for result in results for column in result.T]
+        if defaults is None:
+            defaults, cells = columns, [f"{column.mean():.1f}" for column in columns]
+        else:
+            gains = map(np.subtract, columns, defaults)
+            cells = [f"{gain.mean():+z.1f} ± {sem(gain):.1f}" for gain in gains]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

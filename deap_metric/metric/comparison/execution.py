@@ -11,15 +11,15 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from ...errors import InputError
-from ...kernels.blas import serial_blas
 from ...kernels.threads import thread_count
 from .holdout import Holdout
-from .methods import MAX_NCA_ROWS, Resources, run_task
+from .methods import Resources, peak_bytes, run_task
 from .plan import Plan, Task
 from .results import FoldResult
 
 Finished = Generator[tuple[Task, FoldResult], None, None]
 
+_MEMORY_BYTES = 2**32
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
@@ -31,15 +31,13 @@ def run_locally(holdout: Holdout, plan: Plan, tasks: list[Task], resources: Reso
     the GIL, and a thread starts at once where a process spends seconds on imports.
     """
     cores = thread_count(resources.n_jobs)
-    workers = min(cores, len(tasks))
-    if "nca" in plan.genomes:
-        workers = min(workers, int((MAX_NCA_ROWS / holdout.largest_training_part) ** 2))
+    # Large tasks take turns, and each gets more threads for its kernels instead.
+    workers = max(1, min(cores, len(tasks), _MEMORY_BYTES // peak_bytes(holdout, plan)))
     relay = _Relay(resources)
     shared = replace(resources, n_jobs=cores // workers, on_generation=relay)
     parallel = Parallel(workers, prefer="threads", batch_size=1, return_as="generator_unordered")
     _import_learners(plan)
-    # One BLAS thread a task: no oversubscription, and the same rounding at any `n_jobs`.
-    with serial_blas(), relay:
+    with relay:
         yield from parallel(delayed(run_task)(holdout, plan, task, shared) for task in tasks)
 
 
@@ -95,7 +93,7 @@ class _Relay:
 
 
 def _import_learners(plan: Plan) -> None:
-    """Import the learners before threads race to, and before SciPy's BLAS is to be limited."""
+    """Import the learners once, before several threads race to."""
     if "auto" in plan.genomes:
         import_module("..transformer", __package__)
     if "nca" in plan.genomes:

@@ -180,9 +180,7 @@ class Holdout:
             train_rows, test_rows, names = _encode(train_rows, test_rows)
         scales = np.ones(len(names))
         if self.scale:
-            centre, spreads = train_rows.mean(axis=0), deviations(train_rows)
-            scales = np.where(spreads > 0, spreads, 1.0)
-            train_rows, test_rows = (train_rows - centre) / scales, (test_rows - centre) / scales
+            train_rows, test_rows, scales = _standardise(train_rows, test_rows, names)
         groups = None if self.groups is None else self.groups[train]
         if groups is not None and groups.min() == groups.max():
             groups = None  # One group cannot be split by group; row order is the next safest.
@@ -196,6 +194,20 @@ def _encode(train: Table, test: Table) -> tuple[Rows, Rows, list[str]]:
     encoder = TableEncoder().fit(train)
     names = list(map(str, encoder.get_feature_names_out()))
     return encoder.transform(train), encoder.transform(test), names
+
+
+def _standardise(train: Rows, test: Rows, names: list[str]) -> tuple[Rows, Rows, Rows]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        centre, spreads = train.mean(axis=0), deviations(train)
+        scales = np.where(spreads > 0, spreads, 1.0)
+        train, test = (train - centre) / scales, (test - centre) / scales
+    finite = np.isfinite(train).all(axis=0) & np.isfinite(test).all(axis=0)
+    if not finite.all():
+        raise InputError(
+            f"Column {names[finite.argmin()]!r} holds values too large to standardise. "
+            "If they stand for missing values, empty those cells."
+        )
+    return train, test, scales
 
 
 def _row_order(rows: int, shuffle: bool, seed: int) -> Indices:

@@ -1,6 +1,7 @@
 """Checking and converting what `compare` is given."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,13 @@ def as_table(X: Any, name: str) -> Table:
             return numbers
         X = _frame(X if isinstance(X, list) else values, getattr(X, "columns", None))
     _require_two_dimensions(X.shape, name)
-    return X
+    frame = X.rename(columns=str)
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"{name} has several columns named {twice!r}. Rename them.")
+    if any(dtype.kind == "c" for dtype in frame.dtypes):
+        raise InputError(f"{name} holds complex numbers. Give real and imaginary parts as columns.")
+    return frame
 
 
 def like_training(test: Table, table: Table) -> Table:
@@ -103,6 +110,10 @@ def _require_two_dimensions(shape: tuple[int, ...], name: str) -> None:
 def _frame(values: Any, columns: Any) -> Table:
     import pandas as pd  # Slow to import, and finite arrays do not need it.
 
-    frame = pd.DataFrame(values).infer_objects()
+    frame = pd.DataFrame(values)
+    # An array has one type for all columns, so beside text its numbers are objects or text too.
+    for position in frame.select_dtypes(exclude="number").columns:
+        with suppress(TypeError, ValueError):
+            frame[position] = pd.to_numeric(frame[position])
     frame.columns = default_names(frame.shape[1]) if columns is None else list(columns)
     return frame

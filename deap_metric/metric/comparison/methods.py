@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...evolution.seeding import derive_seed
 from ...evolution.state import Evolution
+from ...kernels.blas import serial_blas
 from ...kernels.neighbours import kneighbors
 from ..fitness import KNNFitness
 from ..genomes import GENOMES, DiagonalMatrix, FullMatrix, MatrixGenome
@@ -68,16 +69,28 @@ def check_feasible(holdout: Holdout, plan: Plan, device: str) -> None:
     kneighbors(fold.train_rows, fold.test_rows[:1], plan.k)
 
 
+def peak_bytes(holdout: Holdout, plan: Plan) -> int:
+    """Estimate the memory of the largest task: copies of its rows, pairs or population."""
+    rows, features = holdout.largest_training_part, len(holdout.fold(0).scales)
+    floats = [8 * rows * features, 4 * rows**2 * ("nca" in plan.genomes)]
+    for genome in set(plan.genomes) & set(GENOMES):
+        genes = Species.choose(genome, features, None, None).gene_count
+        floats.append(6 * plan.settings.population_size * genes)
+    return 8 * max(floats)
+
+
 def run_task(
     holdout: Holdout, plan: Plan, task: Task, resources: Resources
 ) -> tuple[Task, FoldResult]:
     """Find the task's matrix from the training part alone, and predict the test part with it."""
     fold = holdout.fold(task.fold)
     search = {"identity": _identity, "auto": _auto, "nca": _nca}.get(task.method, _thesis)
-    best, logbook, seconds = search(fold, plan, task, resources)
-    started = time.perf_counter()
-    correct = fold.outcomes(_entries(best), plan.k, resources.n_jobs)
-    seconds += time.perf_counter() - started
+    # One BLAS thread a task: no oversubscription, and the same rounding wherever it runs.
+    with serial_blas():
+        best, logbook, seconds = search(fold, plan, task, resources)
+        started = time.perf_counter()
+        correct = fold.outcomes(_entries(best), plan.k, resources.n_jobs)
+        seconds += time.perf_counter() - started
     fitness = _fitness(fold, plan, resources)
     (score,) = best.fitness.values or fitness(best)
     return task, FoldResult(

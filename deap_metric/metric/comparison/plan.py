@@ -1,6 +1,6 @@
 """What a comparison runs: the methods and their settings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -57,9 +57,11 @@ class Plan:
 
 def method_names(genomes: str | Sequence[str]) -> tuple[str, ...]:
     """Check the names of the methods, given as a sequence or with commas between."""
-    names = [name.strip() for name in genomes.split(",")] if isinstance(genomes, str) else genomes
+    if isinstance(genomes, str):
+        genomes = [name.strip() for name in genomes.split(",")]
+    names = list(genomes) if isinstance(genomes, Iterable) else [genomes]
     unknown = [name for name in names if name not in METHODS]
-    if unknown or not len(names):
+    if unknown or not names:
         problem = f"{unknown[0]!r} is not a genome" if unknown else "No genome is named"
         raise InputError(f"{problem}. Choose from {', '.join(METHODS)}.")
     return tuple(dict.fromkeys(names))

@@ -100,6 +100,14 @@ def test_a_test_set_is_matched_by_column_name(data):
     assert result.spread is None
 
 
+@pytest.mark.parametrize(
+    "recast", [lambda X: X * 1e300, lambda X: X * 1e-300, lambda X: X.astype(str)]
+)
+def test_magnitude_and_numbers_given_as_text_change_nothing(data, recast):
+    X, y = data
+    assert accuracies(compare(recast(X), y, "identity")) == accuracies(compare(X, y, "identity"))
+
+
 def test_a_gap_in_the_test_set_alone_is_filled(data):
     X, y = data
     gapped, filled = X[80:].copy(), X[80:].copy()
@@ -194,6 +202,9 @@ def test_progress_goes_to_standard_error(data, capsys):
         ({"X": np.zeros(120)}, r"X has shape \(120,\)"),
         ({"X": np.full((120, 2), np.inf)}, "infinite"),
         ({"X": np.eye(120, 3000), "genomes": "full"}, "9,000,000 genes"),
+        ({"X": np.full((120, 2), 1.7e308)}, "too large to standardise"),
+        ({"X": np.full((120, 2), 1j)}, "complex"),
+        ({"X": pd.DataFrame(np.eye(120, 2), columns=["a", "a"])}, "several columns named 'a'"),
         ({"y": np.zeros(7)}, r"y has shape \(7,\)"),
         ({"y": np.zeros(120)}, "class"),
         ({"y": [None, *"ab" * 59, "a"]}, "missing values"),

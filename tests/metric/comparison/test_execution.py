@@ -48,6 +48,12 @@ def test_tasks_share_the_cores_without_oversubscription(data, tasks, n_jobs, eac
     assert len(threads) * each <= n_jobs
 
 
+def test_tasks_that_would_fill_memory_take_turns(data, tasks, monkeypatch):
+    monkeypatch.setattr(execution, "_MEMORY_BYTES", 1000)
+    compare(*data, n_jobs=4, **OPTIONS)
+    assert set(tasks) == {(threading.get_ident(), 4)}
+
+
 def test_an_interrupt_ends_the_searches_in_other_threads(data, monkeypatch):
     run_task, started, ended = execution.run_task, threading.Event(), threading.Event()
 
