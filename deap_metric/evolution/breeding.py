@@ -51,7 +51,9 @@ class Breeder:
         rivals = children + parents
         if not hasattr(self.toolbox, "survive"):
             return sel_fittest(rivals, len(parents))
-        return sel_fittest(rivals, elite) + list(self.toolbox.survive(rivals, len(parents) - elite))
+        kept = sel_fittest(rivals, elite)
+        others = [rival for rival in rivals if not any(rival is one for one in kept)]
+        return kept + list(self.toolbox.survive(others, len(parents) - elite))
 
     def _elite_count(self, population: list[Individual]) -> int:
         return min(self.elite, len(population) - 1)

@@ -160,7 +160,7 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
         if np.ptp(labels[kept]) == 0:  # One class is nothing to search on.
             by_fold = learned.matrix
         else:
-            rehearsal = copy(self).set_params(cv=None, checkpoint=None)
+            rehearsal = copy(self).set_params(cv=None, callback=None, checkpoint=None)
             apart = blocks[kept] if np.ptp(blocks[kept]) else None
             by_fold = rehearsal._search(X[kept], labels[kept], apart, k).matrix
         return learned._replace(by_fold=by_fold[None], rows=np.arange(len(X)), folds=folds)

@@ -1,5 +1,6 @@
 """The evolved metric as a scikit-learn transformer."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -14,13 +15,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..errors import InputError
 from ..evolution.checks import check_count
 from ..evolution.fingerprints import digest
-from ..evolution.loop import evolve
+from ..evolution.loop import Evolution, evolve
 from ..evolution.seeding import RandomState
 from ..files import StrPath
 from ..kernels.blas import serial_blas
 from .genomes import GENOMES
 from .scaling import Matrix, Scaling, starting_matrices, symmetric_form
-from .search.toolbox import GENERATIONS, POPULATION_SIZE, fittest, make_search_toolbox
+from .search.candidates import consensus
+from .search.toolbox import GENERATIONS, POPULATION_SIZE, make_search_toolbox
 from .settings import MAX_POPULATION, GASettings
 from .thesis import run_thesis_ga
 
@@ -63,6 +65,8 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         Stop after this many generations without a new best.
     max_time : float, optional
         Start no generation after this many seconds.
+    callback : callable, optional
+        Called after each generation, as by `evolve`.
     checkpoint : path-like, optional
         A file in which the search saves its state, and from which it resumes.
     n_jobs : int, optional
@@ -102,6 +106,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     settings: GASettings | None = None
     patience: int | None = None
     max_time: float | None = None
+    callback: Callable[[Evolution], bool | None] | None = None
     checkpoint: StrPath | None = None
     n_jobs: int | None = None
     device: str = "cpu"
@@ -173,6 +178,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         loop = {
             "patience": self.patience,
             "max_time": self.max_time,
+            "callback": self.callback,
             "checkpoint": self.checkpoint,
             "progress": bool(self.verbose),
             "random_state": self.random_state,
@@ -195,7 +201,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         generations = GENERATIONS if self.generations is None else self.generations
         run = evolve(toolbox, generations, population_size=size, **loop)
         toolbox.unregister("vary")  # It points back at the toolbox, and would keep the rows alive.
-        best = fittest(run.population)
+        best = consensus(run.population, fitness)
         found = fitness.matrix(best), run.logbook, fitness.scaling
         return Learned(*found, fitness.fold_matrices(best), fitness.rows, fitness.folds)
 

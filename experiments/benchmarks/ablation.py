@@ -10,20 +10,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from deap import base
+from deap import base, tools
 from protocol import Split, splits, with_means
 
 import deap_metric as dm
 from deap_metric.evolution.seeding import rng
-from deap_metric.metric.search import Recipe, make_search_toolbox
+from deap_metric.metric.search import Recipe, consensus, make_search_toolbox
 from deap_metric.metric.search import toolbox as defaults
 from deap_metric.metric.search.candidates import founder
 from deap_metric.metric.search.recipes import FOUNDERS, LEAST, MOST
 
 
 def evolved(toolbox: base.Toolbox, seed: int, generations: int = defaults.GENERATIONS) -> list:
-    size = defaults.POPULATION_SIZE
-    return dm.evolve(toolbox, generations, population_size=size, random_state=seed).population
+    options = {"population_size": defaults.POPULATION_SIZE, "random_state": seed}
+    return dm.evolve(toolbox, generations, **options).population
 
 
 def best_of(toolbox: base.Toolbox, recipes: list[Recipe], steps: int) -> np.ndarray:
@@ -59,10 +59,12 @@ def with_crossover(toolbox: base.Toolbox, seed: int) -> np.ndarray:
     """Breed as many children, of which two in five are the mean of two parents."""
 
     def offspring(population: list) -> list:
-        children = list(map(toolbox.clone, toolbox.select(population, len(population) // 2)))
+        parents = toolbox.select(population, defaults.POPULATION_SIZE // 2)
+        children = list(map(toolbox.clone, parents))
         for child in children:
             if rng.random() < 0.4:
                 child.matrices = (child.matrices + rng.choice(population).matrices) / 2
+                child.mutations += 1
             else:
                 toolbox.mutate(child)
             del child.fitness.values
@@ -73,11 +75,12 @@ def with_crossover(toolbox: base.Toolbox, seed: int) -> np.ndarray:
 
 
 def fittest_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
-    return toolbox.matrix(evolved(toolbox, seed)[:1])
+    return toolbox.matrix(tools.selBest(evolved(toolbox, seed), 1))
 
 
 def one_fold_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
-    return toolbox.evaluate.func.fold_matrices(defaults.fittest(evolved(toolbox, seed)))[0]
+    fitness = toolbox.evaluate.func
+    return fitness.fold_matrices(consensus(evolved(toolbox, seed), fitness))[0]
 
 
 VARIANTS: dict[str, tuple[Callable[[base.Toolbox, int], np.ndarray], str]] = {
@@ -87,7 +90,7 @@ VARIANTS: dict[str, tuple[Callable[[base.Toolbox, int], np.ndarray], str]] = {
     "Random recipes, as many gradient steps": (random_search, "margin"),
     "Crossover added": (with_crossover, "margin"),
     "Hits in place of the margin": (whole_search, "hits"),
-    "The fittest, not the mean of three": (fittest_alone, "margin"),
+    "The fittest, not the weighted mean": (fittest_alone, "margin"),
     "One fold's matrix, not the mean of four": (one_fold_alone, "margin"),
 }
 

@@ -137,17 +137,23 @@ def _thesis(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
 
 
 def _auto(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
-    from ..transformer import EvolvedMetric  # It imports scikit-learn, which takes a second.
+    from ..transformer import GENERATIONS, EvolvedMetric  # scikit-learn is slow to import.
 
-    limits = {"patience": plan.patience, "max_time": plan.max_time}
+    def watch(run: Evolution) -> None:
+        if resources.on_generation:
+            resources.on_generation(task, run.generation / (GENERATIONS + 1))
+
     started = time.perf_counter()
     learner = EvolvedMetric(
         n_neighbors=plan.k,
+        patience=plan.patience,
+        max_time=plan.max_time,
+        callback=watch,
         checkpoint=resources.checkpoint(task),
         n_jobs=resources.n_jobs,
         device=resources.device,
         random_state=derive_seed(plan.random_state, *task),
-    ).set_params(**{name: limit for name, limit in limits.items() if limit is not None})
+    )
     learner.fit(fold.train_rows, fold.train_labels, groups=fold.train_groups)
     seconds = time.perf_counter() - started
     return FullMatrix.from_matrix(learner.components_), learner.logbook_, seconds

@@ -2,17 +2,19 @@
 
 An individual holds one matrix for each of four folds, each trained without that fold's rows, and
 five genes that say how to train. Its fitness is measured on the rows that each matrix never saw,
-so selection favours what generalises. The result is the mean matrix of the fittest few.
+so selection favours what generalises. The result is a mean that favours the fittest.
 """
 
-from .candidates import Candidate, Recipe, mut_descend
+from .candidates import Candidate, consensus, mut_descend
 from .fitness import HeldOutFitness
+from .recipes import Recipe
 from .toolbox import make_search_toolbox
 
 __all__ = [
     "Candidate",
     "HeldOutFitness",
     "Recipe",
+    "consensus",
     "make_search_toolbox",
     "mut_descend",
 ]

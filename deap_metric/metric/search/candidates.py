@@ -13,13 +13,16 @@ from ..scaling import Matrix
 from .fitness import HeldOutFitness
 from .recipes import FOUNDERS, Recipe, bounded, perturbed
 
+# Mutants were bred to suit the held-out rows, so their scores flatter them.
+_FOUNDER_PRIOR = 4
+
 
 class Candidate(list[float]):
     """The five genes of a `Recipe`, and the `matrices` trained so far, one for each fold."""
 
-    def __init__(self, genes: Iterable[float], matrices: Matrix) -> None:
+    def __init__(self, genes: Iterable[float], matrices: Matrix, mutations: int = 0) -> None:
         super().__init__(genes)
-        self.matrices = matrices
+        self.matrices, self.mutations = matrices, mutations
         self.fitness = FitnessMax()
 
     @property
@@ -29,12 +32,12 @@ class Candidate(list[float]):
 
     def encode(self) -> dict[str, Any]:
         """Return what a checkpoint stores."""
-        return {"genes": list(self), "matrices": self.matrices}
+        return {"genes": list(self), "matrices": self.matrices, "mutations": self.mutations}
 
     @classmethod
     def decode(cls, stored: dict[str, Any]) -> Self:
         """Rebuild an individual from a checkpoint."""
-        return cls(stored["genes"], np.array(stored["matrices"]))
+        return cls(stored["genes"], np.array(stored["matrices"]), stored["mutations"])
 
     def __eq__(self, other: object) -> bool:
         same_matrices = isinstance(other, Candidate) and np.array_equal(
@@ -62,7 +65,22 @@ def mut_descend(
     recipe = rng.choice(FOUNDERS) if rng.random() < swap_rate else individual.recipe
     individual[:] = recipe = perturbed(recipe, sigma)
     individual.matrices = _trained(fitness, list(individual.matrices), recipe, steps)
+    individual.mutations += 1
     return (individual,)
+
+
+def consensus(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matrix:
+    """Return each fold's mean matrix, in which an individual counts by its held-out fitness.
+
+    The weight falls by a factor of e for each standard error below the best. So on a small table,
+    where the best may just be lucky, many share in the result, and on a large one few.
+    """
+    scores = np.array([(one.fitness.values or fitness(one))[0] for one in population])
+    best = scores.max()
+    error = np.sqrt(max(best * (1 - best), 1e-4) / len(fitness.rows))
+    priors = [1 if individual.mutations else _FOUNDER_PRIOR for individual in population]
+    weights = priors * np.exp((scores - best) / error)
+    return np.average([individual.matrices for individual in population], axis=0, weights=weights)
 
 
 @serial_blas()

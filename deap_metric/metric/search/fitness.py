@@ -1,6 +1,6 @@
 """The fitness of the default search: k-NN on rows that the matrices never saw."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -101,13 +101,13 @@ class HeldOutFitness:
             [part.normalise(symmetric_form(part.project(matrix))) for part in self.parts]
         )
 
-    def fold_matrices(self, individuals: Iterable[Any]) -> Matrix:
-        """Return, for each fold, the individuals' mean matrix, as one for raw rows."""
-        means = zip(self.parts, _mean_matrices(individuals), strict=True)
-        return np.array([self._for_raw_rows(matrix @ part.basis) for part, matrix in means])
+    def fold_matrices(self, matrices: Matrix) -> Matrix:
+        """Rewrite each of an individual's matrices as one for raw rows."""
+        pairs = zip(self.parts, matrices, strict=True)
+        return np.array([self._for_raw_rows(matrix @ part.basis) for part, matrix in pairs])
 
-    def matrix(self, individuals: Iterable[Any]) -> Matrix:
-        """Return the mean of all the individuals' matrices, as one for raw rows.
+    def matrix(self, matrices: Matrix) -> Matrix:
+        """Return the mean of an individual's matrices, as one for raw rows.
 
         Its rows are ordered by how widely they spread the data.
         """
@@ -115,8 +115,8 @@ class HeldOutFitness:
         axes, features = bases[0].shape
         # The parts of a wide table have different axes, which must meet in one space to average.
         space = bases[0] if axes == features else orth(np.vstack(bases).T).T
-        means = zip(bases, _mean_matrices(individuals), strict=True)
-        total = sum(space @ basis.T @ matrix @ basis for basis, matrix in means)
+        pairs = zip(bases, matrices, strict=True)
+        total = sum(space @ basis.T @ matrix @ basis for basis, matrix in pairs)
         return self._for_raw_rows(total / len(bases))
 
     def _for_raw_rows(self, matrix: Matrix) -> Matrix:
@@ -128,7 +128,3 @@ def class_weights(labels: np.ndarray, objective: str | None) -> Matrix:
     """Return how much each row counts: all alike, or for "balanced" all classes alike."""
     weights = 1 / np.bincount(labels)[labels] if objective == "balanced" else np.ones(len(labels))
     return weights / weights.mean()
-
-
-def _mean_matrices(individuals: Iterable[Any]) -> Matrix:
-    return np.mean([individual.matrices for individual in individuals], axis=0)

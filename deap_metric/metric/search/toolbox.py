@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ...evolution.batching import batch_map
 from ...evolution.operators import sel_fittest, sel_tournament
 from ..scaling import Matrix, starting_matrices
-from .candidates import Candidate, founder, mut_descend
+from .candidates import Candidate, consensus, founder, mut_descend
 from .fitness import HeldOutFitness
 from .recipes import FOUNDERS, perturbed
 
@@ -21,7 +21,6 @@ FOUNDER_STEPS = 30
 MUTATION_STEPS = 20
 _SIGMA = 0.5
 _SWAP_RATE = 0.5
-_AVERAGED = 3
 
 
 def make_search_toolbox(
@@ -64,7 +63,7 @@ def make_search_toolbox(
     -------
     deap.base.Toolbox
         With `population`, `evaluate`, `map`, `clone`, `select`, `mate` and `mutate`, and with
-        `matrix(population)`, which gives the mean matrix of the three fittest, for raw rows.
+        `matrix(population)`, which gives the `consensus` as one matrix for raw rows.
 
     Examples
     --------
@@ -93,19 +92,15 @@ def make_search_toolbox(
         swap_rate=_SWAP_RATE,
     )
     toolbox.register("vary", _offspring, toolbox=toolbox)
+    toolbox.register("survive", _survivors)
     toolbox.register("matrix", _result, fitness=fitness)
     toolbox.register("encode", Candidate.encode)
     toolbox.register("decode", Candidate.decode)
     return toolbox
 
 
-def fittest(population: Sequence[Candidate]) -> list[Candidate]:
-    """Return the few whose mean is the result: held-out scores are too noisy to trust one."""
-    return sel_fittest(population, _AVERAGED)
-
-
 def _result(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matrix:
-    return fitness.matrix(fittest(population))
+    return fitness.matrix(consensus(population, fitness))
 
 
 def _starts(fitness: HeldOutFitness, init: object) -> list[Matrix]:
@@ -127,6 +122,18 @@ def _first_population(fitness: HeldOutFitness, starts: list[Matrix], n: int) -> 
 
 
 def _offspring(population: Sequence[Candidate], toolbox: base.Toolbox) -> list[Candidate]:
-    """Breed half as many mutants as there are parents. Crossover adds no accuracy."""
-    parents = toolbox.select(population, len(population) // 2)
+    """Breed half as many mutants as there are founders. Crossover adds no accuracy."""
+    size = len(_founders(population) or population)
+    parents = toolbox.select(sel_fittest(population, size), (size + 1) // 2)
     return algorithms.varAnd(parents, toolbox, cxpb=0, mutpb=1)
+
+
+def _survivors(individuals: Sequence[Candidate], k: int) -> list[Candidate]:
+    """Keep the founders, who share in the result, and as many of the fittest mutants."""
+    founders = _founders(individuals)
+    mutants = [individual for individual in individuals if individual.mutations]
+    return founders + sel_fittest(mutants, len(founders) or k)
+
+
+def _founders(population: Sequence[Candidate]) -> list[Candidate]:
+    return [individual for individual in population if not individual.mutations]

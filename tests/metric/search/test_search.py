@@ -17,7 +17,7 @@ def test_fitness_is_the_accuracy_on_rows_that_each_matrix_never_saw():
     fitness = toolbox.evaluate.func
     for individual in toolbox.population(n=4):
         hits = 0
-        for fold, matrix in enumerate(fitness.fold_matrices([individual])):
+        for fold, matrix in enumerate(fitness.fold_matrices(individual.matrices)):
             points, held = X @ matrix.T, fitness.folds == fold
             knn = KNeighborsClassifier(1).fit(points[~held], y[~held])
             hits += np.sum(knn.predict(points[held]) == y[held])
@@ -59,7 +59,7 @@ def test_stock_loops_and_operators_run_on_it_and_repeat():
 def test_a_supplied_matrix_keeps_its_distances():
     matrix = np.random.default_rng(0).normal(size=(3, 13))
     toolbox = make_search_toolbox(X, y, init=matrix)
-    found = toolbox.evaluate.func.matrix(toolbox.population(n=1))
+    found = toolbox.matrix(toolbox.population(n=1))
     expected, found = matrix.T @ matrix, found.T @ found
     np.testing.assert_allclose(found / found.trace(), expected / expected.trace(), atol=1e-9)
 
