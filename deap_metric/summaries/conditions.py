@@ -1,0 +1,123 @@
+"""Filters and summarizers: predicates joined by "and", by "or" or under a quantifier."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import lark
+
+from deap_metric.errors import InputError
+from deap_metric.summaries.terms import category_name
+
+_GRAMMAR = r"""
+?start: either
+?either: both (_OR both)*
+?both: part (_AND part)*
+?part: name _IS name -> predicate
+     | name _IS "?" -> predicate
+     | name _OF "(" either ("," either)* ")" -> quantified
+     | "(" either ")"
+name: WORD+ | QUOTED
+
+_OR.2: /or(?![^\s(])/i
+_AND.2: /and(?![^\s(])/i
+_OF.2: /of(?=\s*\()/i
+_IS.2: /is(?![^\s?])|=/i
+WORD: /[^\s(),="'?]+/
+QUOTED: /"[^"]*"|'[^']*'/
+%ignore /\s+/
+"""
+_MOST_BRACKETS = 100
+
+
+@dataclass(frozen=True)
+class Predicate:
+    """A column and one of its terms; the term is None while it is still to be found."""
+
+    column: str
+    term: str | None
+
+    def predicates(self) -> Iterator["Predicate"]:
+        """Yield the predicate itself."""
+        yield self
+
+    def filled(self, terms: Iterator[str]) -> "Predicate":
+        """Take the next of `terms` if the term is open."""
+        return self if self.term is not None else replace(self, term=next(terms))
+
+
+@dataclass(frozen=True)
+class Compound:
+    """Conditions joined by `connective`: "and", "or", or the name of a quantifier."""
+
+    connective: str
+    parts: tuple["Condition", ...]
+
+    def predicates(self) -> Iterator[Predicate]:
+        """Yield every predicate, from left to right."""
+        for part in self.parts:
+            yield from part.predicates()
+
+    def filled(self, terms: Iterator[str]) -> "Compound":
+        """Give each open term the next of `terms`."""
+        return replace(self, parts=tuple(part.filled(terms) for part in self.parts))
+
+
+Condition = Predicate | Compound
+ConditionLike = Condition | Mapping[str, Any] | str | None
+
+EVERYTHING = Compound("and", ())
+
+
+def as_condition(given: ConditionLike) -> Condition:
+    """Read a condition from text, or from a mapping of columns to terms that must all hold.
+
+    Examples
+    --------
+    >>> as_condition("age is low or pay is ?").parts
+    (Predicate(column='age', term='low'), Predicate(column='pay', term=None))
+    """
+    if isinstance(given, Condition):
+        return given
+    if isinstance(given, str):
+        return _parse(given) if given.strip() else EVERYTHING
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError(f'{given!r} is not a condition. Write one such as "age is low".')
+    predicates = (
+        Predicate(str(column), None if term is None else category_name(term))
+        for column, term in (given or {}).items()
+    )
+    return Compound("and", tuple(predicates))
+
+
+def _parse(text: str) -> Condition:
+    if text.count("(") > _MOST_BRACKETS:
+        raise InputError(f"A condition may hold {_MOST_BRACKETS} brackets at most. Simplify it.")
+    try:
+        return _build(_parser().parse(text))
+    except lark.UnexpectedInput as error:
+        raise InputError(
+            f'Cannot read the condition "{text}" near character {error.column}. Write it like '
+            '"age is low and pay is high", "age is low or pay is ?" or "most of (a is low, b is '
+            'high, c is low)", and put quotes around a name that holds brackets or commas.'
+        ) from None
+
+
+@functools.cache
+def _parser() -> lark.Lark:
+    return lark.Lark(_GRAMMAR, parser="lalr")
+
+
+def _build(tree: Any) -> Condition:
+    if tree.data == "predicate":
+        column, *term = map(_name, tree.children)
+        return Predicate(column, term[0] if term else None)
+    if tree.data == "quantified":
+        return Compound(_name(tree.children[0]), tuple(map(_build, tree.children[1:])))
+    return Compound("or" if tree.data == "either" else "and", tuple(map(_build, tree.children)))
+
+
+def _name(tree: Any) -> str:
+    first = tree.children[0]
+    return str(first[1:-1]) if first.type == "QUOTED" else " ".join(tree.children)

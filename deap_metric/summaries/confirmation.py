@@ -1,0 +1,95 @@
+"""Whether a sentence is more than chance, given how many sentences could have been found."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from deap_metric.errors import InputError
+from deap_metric.evolution.checks import check_number
+from deap_metric.kernels.sentences import EVERY_ROW, Indices
+from deap_metric.kernels.sentences_evidence import evidence
+from deap_metric.summaries.space import SentenceSpace
+from deap_metric.summaries.table import Names
+from deap_metric.summaries.terms import Floats
+
+# Cohen's "small" effect: from 33% to 43%, or from 2% to 6%. Large tables confirm far less.
+LEAST_EFFECT = 0.2
+# A useless predicate gets one chance with each true sentence, of which there are about this many.
+_TRUE_SENTENCES = 10
+
+
+def effect(share: Floats, other: Floats) -> Floats:
+    """Return Cohen's h, a difference of shares that weighs the same near 0, 0.5 and 1."""
+    return 2 * (np.arcsin(np.sqrt(share.clip(0, 1))) - np.arcsin(np.sqrt(other.clip(0, 1))))
+
+
+class Confirmation:
+    """Tests sentences of `space` so that noise yields any with probability `alpha` at most.
+
+    The correction is Bonferroni's over all possible sentences, not those scored, for a search
+    chooses what it scores. Filters of k predicates share ``alpha / 2**k``, so that the many long
+    ones do not raise the bar for the few short ones.
+    """
+
+    def __init__(self, space: SentenceSpace, groups: Names = None, alpha: float = 0.05) -> None:
+        check_number("alpha", alpha, 1e-100, 1)
+        self.space = space
+        self.groups = _group_numbers(space, groups)
+        self.group_count = int(self.groups.max(initial=-1)) + 1
+        self._correlations = np.zeros(len(space.outcomes))
+        if self.group_count:
+            for claim, measured in zip(space.claims, space.measured, strict=True):
+                known = space.outcomes[measured, : len(self.groups)] > 0
+                outcome = space.outcomes[claim, : len(self.groups)][known]
+                self._correlations[claim] = _within_correlation(outcome, self.groups[known])
+
+        base = space.base_rates
+        # Of a rare outcome, twice the base rate is news enough.
+        doubling = np.where(base < 0.5, effect(2 * base, base), np.inf)
+        self.least_effects = np.minimum(LEAST_EFFECT, doubling)
+        summarizers = max(1, len(space.summarizers))
+        # Tests by filter length. The further factor of 2 is for the two directions.
+        self._tests = np.array(
+            [2.0 ** (k + 1) * count * summarizers for k, count in enumerate(space.filter_counts)]
+        )
+        overall = -ndtri(alpha / self._tests)
+        each = -ndtri(alpha / (_TRUE_SENTENCES * len(space.predicates) * summarizers))
+        self._bars = np.column_stack([overall, np.minimum(overall, each)])
+
+    def p_values(
+        self, filters: Indices, summarizers: np.ndarray, signs: Floats, *, strict: bool = True
+    ) -> Floats:
+        """Return each sentence's corrected p-value, or NaN if it is not confirmed.
+
+        Unless `strict`, only the size of each effect is judged, and not its significance.
+        """
+        space = self.space
+        lengths = (filters != EVERY_ROW).sum(axis=1)
+        claims = np.column_stack([space.claims[summarizers], space.measured[summarizers]])
+        bars = np.column_stack([self._bars[lengths] * strict, self.least_effects[summarizers]])
+        sentences = (filters, space.outcomes, claims, signs, bars)
+        z = evidence(space.lines, space.known, *sentences, self.groups, self._correlations)
+        return np.where(z >= 0, np.minimum(ndtr(-z) * self._tests[lengths], 1), np.nan)
+
+
+def _group_numbers(space: SentenceSpace, groups: Names) -> Indices:
+    names = space.table.names(groups)
+    if not names:
+        return np.empty(0, np.int32)
+    keys = pd.DataFrame({name: space.table.series(name).to_numpy() for name in names})
+    # Rows that lack a key form one group, which errs on the side of caution.
+    numbers = keys.groupby(names, dropna=False, sort=False).ngroup().to_numpy(np.int32)
+    if numbers.max() == 0:
+        raise InputError(f"All rows are in one group by {', '.join(names)}. Choose other groups.")
+    return numbers[space.order]
+
+
+def _within_correlation(outcome: np.ndarray, groups: Indices) -> float:
+    """Return the share of an outcome's variance that lies between groups."""
+    sizes = np.bincount(groups)
+    freedom = len(outcome) - np.count_nonzero(sizes)
+    if freedom == 0 or outcome.var() == 0:
+        return 0.0
+    means = np.bincount(groups, outcome) / np.maximum(sizes, 1)
+    within = np.sum((outcome - means[groups]) ** 2) / freedom
+    return max(0.0, float(1 - within / outcome.var()))

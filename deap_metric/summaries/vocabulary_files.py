@@ -1,0 +1,124 @@
+"""Vocabularies in files: our TOML, to read and write, and Xfuzzy's XFL3, to read."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import chardet
+import tomli_w
+
+from deap_metric.errors import InputError
+from deap_metric.files import StrPath, write_atomic
+from deap_metric.io.wording import quoted
+from deap_metric.summaries.names import look_up
+from deap_metric.summaries.terms import Term
+from deap_metric.summaries.vocabulary import QUANTIFIERS, Quantifier, Variable, Vocabulary
+from deap_metric.summaries.xfl import parse_xfl
+
+Value = TypeVar("Value")
+
+VERSION = 1
+MAX_BYTES = 2**22
+
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_SETTINGS = ("t_norm", "s_norm", "threshold")
+_KEYS = dict.fromkeys(
+    ["version", *_SETTINGS, "quantifiers", "absolute_quantifiers", "terms", "ranges"]
+)
+
+
+def read_vocabulary(path: StrPath, operator_set: str | None = None) -> Vocabulary:
+    """Read a vocabulary from a TOML file, or from Xfuzzy's ``.xfl``.
+
+    Parameters
+    ----------
+    path : path-like
+    operator_set : str, optional
+        Which of an ``.xfl`` file's operator sets gives "and" and "or". By default, the first.
+    """
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read this ({error.strerror}). Check the path.") from None
+    encoding = chardet.detect(content, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None or len(content) > MAX_BYTES:
+        raise InputError(f"{path}: a vocabulary is text of up to 4 MB. Check the path.")
+    text = content.decode(encoding, errors="replace")
+    try:
+        is_xfl = Path(path).suffix.lower() == ".xfl"
+        return parse_xfl(text, operator_set) if is_xfl else parse_toml(text)
+    except InputError as error:
+        raise InputError(f"{path}, {error}") from None
+
+
+def write_vocabulary(vocabulary: Vocabulary, path: StrPath) -> None:
+    """Save a vocabulary as TOML."""
+    if Path(path).suffix.lower() == ".xfl":
+        raise InputError(f"{path}: a vocabulary is saved as TOML. End the name in .toml.")
+    write_atomic(path, format_toml(vocabulary))
+
+
+def format_toml(vocabulary: Vocabulary) -> str:
+    """Return the text that `parse_toml` reads back."""
+    variables, quantifiers = vocabulary.variables.items(), vocabulary.quantifiers.items()
+    tables = {
+        "quantifiers": {name: str(one.term) for name, one in quantifiers if not one.absolute},
+        "absolute_quantifiers": {name: str(one.term) for name, one in quantifiers if one.absolute},
+        "terms": {
+            name: {label: str(term) for label, term in variable.terms.items()}
+            for name, variable in variables
+        },
+        "ranges": {name: variable.domain for name, variable in variables if variable.domain},
+    }
+    settings = {name: getattr(vocabulary, name) for name in _SETTINGS}
+    filled = {name: table for name, table in tables.items() if table}
+    return tomli_w.dumps({"version": VERSION, **settings, **filled})
+
+
+def parse_toml(text: str) -> Vocabulary:
+    """Read a vocabulary. Whatever it leaves out keeps its default."""
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f'not valid TOML: {error}. Lines read like low = "falling(1, 5)".'
+        ) from None
+    for key in document:
+        look_up(_KEYS, key, "key")
+    if document.get("version", VERSION) != VERSION:
+        raise InputError(f"version: this release reads version {VERSION}. Upgrade deap-metric.")
+
+    def section(key: str, read: Callable[[Any], Value]) -> dict[str, Value]:
+        return _each({key: document.get(key, {})}, lambda table: _each(table, read))[key]
+
+    quantifiers = section("quantifiers", lambda text: Quantifier(Term.parse(text)))
+    quantifiers |= section("absolute_quantifiers", lambda text: Quantifier(Term.parse(text), True))
+    variables = section("terms", lambda table: Variable(_each(table, Term.parse)))
+    for name, domain in section("ranges", _domain).items():
+        variables[name] = Variable(look_up(variables, name, "[terms] table for").terms, domain)
+    settings = {name: document[name] for name in _SETTINGS if name in document}
+    return Vocabulary(variables, quantifiers or QUANTIFIERS.copy(), **settings)
+
+
+def _each(table: Any, read: Callable[[Any], Value]) -> dict[str, Value]:
+    """Read each value of a TOML table, putting its key before any error."""
+    if not isinstance(table, dict):
+        raise InputError(f"expected a table, but found {quoted(table)}.")
+    values = {}
+    for key, value in table.items():
+        try:
+            values[key] = read(value)
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
+    return values
+
+
+def _domain(value: Any) -> tuple[float, float]:
+    match value:
+        case [int() | float() as least, int() | float() as greatest] if (
+            max(map(abs, value)) < 1e308
+        ):
+            return float(least), float(greatest)
+    raise InputError(f"expected [least, greatest], but found {quoted(value)}.")

@@ -1,0 +1,10 @@
+"""The thesis's tool as Jupyter widgets: a table, a fuzzy model, a run and its results."""
+
+from importlib.util import find_spec
+
+if find_spec("ipywidgets") is None:
+    raise ImportError('The workbench needs ipywidgets: pip install "deap-metric[notebook]"')
+
+from deap_metric.summaries.workbench.bench import Workbench
+
+__all__ = ["Workbench"]

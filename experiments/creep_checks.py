@@ -1,0 +1,61 @@
+"""How often summaries report something on noise, and how often they find a planted rule.
+
+python experiments/creep_checks.py creep.csv
+"""
+
+import argparse
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from deap_metric import read_table
+from deap_metric.summaries import summarize
+
+NOISE_COLUMNS = 30
+ROWS = 2_000
+
+
+def silent_when_shuffled(frame, rng):
+    target = frame.columns[-1]
+    return not summarize(frame.assign(**{target: rng.permutation(frame[target])}), target)
+
+
+def silent_by_steel(frame, rng, grouped):
+    """The target is one random value for each steel."""
+    target, steel = frame.columns[-1], list(frame.loc[:, "C_wt_pct":"tempering_time_h"])
+    numbers = frame.groupby(steel).ngroup()
+    noise = frame.assign(**{target: rng.normal(size=numbers.max() + 1)[numbers]})
+    return not summarize(noise, target, groups=steel if grouped else None)
+
+
+def finds_rule(rng, length):
+    """Where `length` columns are in their top third, 80% of rows have y in its top fifth."""
+    frame = pd.DataFrame(rng.random((ROWS, length + NOISE_COLUMNS))).add_prefix("x")
+    causes = rng.choice(frame.columns, length, replace=False).tolist()
+    obeys = (frame[causes] > 2 / 3).all(axis=1) & (rng.random(ROWS) < 0.8)
+    frame["y"] = np.where(obeys, rng.uniform(0.8, 1, ROWS), rng.random(ROWS))
+    found = summarize(frame, "y").to_frame()
+    rule = (dict.fromkeys(causes, "high"), {"y": "high"})
+    return rule in zip(found["filter"], found["summarizer"], strict=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", help="the creep table")
+    parser.add_argument("--runs", type=int, default=20)
+    arguments = parser.parse_args()
+    frame = read_table(arguments.table)
+    checks = {
+        "shuffled target, nothing reported": partial(silent_when_shuffled, frame),
+        "noise by steel, with groups, nothing": partial(silent_by_steel, frame, grouped=True),
+        "noise by steel, without groups, nothing": partial(silent_by_steel, frame, grouped=False),
+        **{f"rule of {length} found": partial(finds_rule, length=length) for length in (1, 2, 3)},
+    }
+    for name, check in checks.items():
+        passed = sum(check(np.random.default_rng(seed)) for seed in range(arguments.runs))
+        print(f"{name}: {passed} of {arguments.runs}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
