@@ -1,6 +1,5 @@
 """Atomic writes, and JSON documents that say what they are and which version."""
 
-import base64
 import hashlib
 import json
 import os
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import pybase64
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError
@@ -20,6 +20,9 @@ from .errors import InputError
 StrPath = str | os.PathLike[str]
 
 MAX_DOCUMENT_BYTES = 2**30
+_ENDING = b',"sha256":"%s"}\n'
+_ENDING_BYTES = len(_ENDING % bytes(64))
+_BYTES_AT_ONCE = 3 * 2**16  # A multiple of 3, so that the pieces' base64 joins without padding.
 
 
 @contextmanager
@@ -90,16 +93,22 @@ def write_document(path: StrPath, kind: str, version: int, content: Mapping[str,
     version : int
         The version of that format, from 1.
     content : mapping
-        JSON values. NumPy arrays and numbers are written as lists and plain numbers.
+        JSON values. NumPy arrays and numbers are written as lists and plain numbers, and a
+        `memoryview` of bytes as base64 text.
     """
-    text = to_json({"format": f"deap-metric {kind}", "version": version, **content})
-    text = f'{text[:-1]},"sha256":"{_checksum(text)}"}}\n'
-    if len(text) > MAX_DOCUMENT_BYTES:
-        raise InputError(
-            f"{path}: this {kind} would be over 1 GiB, too large to read back. "
-            "Use fewer rows, features or individuals."
-        )
-    write_atomic(path, text)
+    document = {"format": f"deap-metric {kind}", "version": version, **content}
+    checksum, size = hashlib.sha256(), _ENDING_BYTES
+    with atomic_open(path) as stream:
+        for piece in _unclosed_json(document):
+            checksum.update(piece)
+            size += stream.write(piece)
+            if size > MAX_DOCUMENT_BYTES:
+                raise InputError(
+                    f"{path}: this {kind} would be over 1 GiB, too large to read back. "
+                    "Use fewer rows, features or individuals."
+                )
+        checksum.update(b"}")
+        stream.write(_ENDING % checksum.hexdigest().encode())
 
 
 def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
@@ -110,7 +119,7 @@ def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
     InputError
         If the file is missing, damaged, of another kind, or from a newer release.
     """
-    document = _read_json(path, kind)
+    document, untouched = _read_json(path, kind)
     document = document if isinstance(document, dict) else {}
     found = str(document.get("format"))
     if found != f"deap-metric {kind}":
@@ -125,8 +134,9 @@ def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
             f"reads up to version {version}. Upgrade deap-metric."
         )
     with explain_damage(path, kind):
-        # The values are hashed, not the bytes, so a file that was only re-indented still opens.
-        if document.pop("sha256") != _checksum(to_json(document)):
+        saved = document.pop("sha256")
+        # Written compactly again, a file that was only re-indented has its first checksum.
+        if not untouched and saved != hashlib.sha256(to_json(document).encode()).hexdigest():
             raise ValueError("it does not match its checksum")
     return document
 
@@ -153,17 +163,39 @@ def to_json(value: Any) -> str:
 def pack_array(values: ArrayLike) -> dict[str, Any]:
     """Return floats as JSON values that are exact, and far quicker to write than digits."""
     floats = np.asarray(values, dtype="<f8")
-    return {"shape": floats.shape, "float64": base64.b64encode(floats.tobytes()).decode()}
+    return {"shape": floats.shape, "float64": pybase64.b64encode_as_string(floats.tobytes())}
 
 
 def unpack_array(packed: Mapping[str, Any]) -> NDArray[np.float64]:
     """Return the array that `pack_array` packed."""
-    floats = np.frombuffer(base64.b64decode(packed["float64"]), dtype="<f8")
+    floats = np.frombuffer(pybase64.b64decode(packed["float64"]), dtype="<f8")
     return floats.reshape(packed["shape"]).astype(np.float64)
 
 
-def _checksum(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+def _unclosed_json(document: Mapping[str, Any]) -> Iterator[bytes]:
+    """Yield compact JSON less its last brace, with memoryviews streamed rather than copied."""
+    views: list[memoryview] = []
+    marker = secrets.token_hex(16)
+
+    def set_aside(value: Any) -> Any:
+        if not isinstance(value, memoryview):
+            return _plain(value)
+        views.append(value)
+        return marker
+
+    text = json.dumps(document, default=set_aside, separators=(",", ":"))
+    *befores, last = text[:-1].split(marker)
+    for before, view in zip(befores, views, strict=True):
+        yield before.encode()
+        for start in range(0, len(view), _BYTES_AT_ONCE):
+            yield pybase64.b64encode(view[start : start + _BYTES_AT_ONCE])
+    yield last.encode()
+
+
+def _ends_with_its_checksum(content: bytes) -> bool:
+    checksum = hashlib.sha256(memoryview(content)[:-_ENDING_BYTES])
+    checksum.update(b"}")
+    return content.endswith(_ENDING % checksum.hexdigest().encode())
 
 
 def _plain(value: Any) -> Any:
@@ -172,7 +204,8 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} cannot be written as JSON")
 
 
-def _read_json(path: StrPath, kind: str) -> Any:
+def _read_json(path: StrPath, kind: str) -> tuple[Any, bool]:
+    """Return the file's value, and whether its bytes are just as they were written."""
     try:
         with Path(path).open("rb") as stream:
             size = os.fstat(stream.fileno()).st_size
@@ -185,7 +218,7 @@ def _read_json(path: StrPath, kind: str) -> Any:
     if content is None:
         raise InputError(f"{path}: over 1 GiB, which is too large for a {kind}. Check the path.")
     try:
-        return json.loads(content)
+        return json.loads(content), _ends_with_its_checksum(content)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path}: this is damaged or is not a deap-metric {kind}, for it is not valid JSON. "

@@ -1,12 +1,12 @@
 """The values that a fitted model holds, as JSON. Nothing in a file is ever run or imported."""
 
-import base64
 import math
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pybase64
 from deap import tools
 
 from deap_metric.evolution.logs import from_records, to_records
@@ -18,7 +18,7 @@ _BINARY_KINDS = "biufMm"
 
 
 def pack(value: Any) -> Any:
-    """Turn a value into JSON, in which every object names its ``type``.
+    """Turn a value into content for `write_document`, in which every object names its ``type``.
 
     Raises
     ------
@@ -62,8 +62,24 @@ def _pack_array(array: np.ndarray) -> dict[str, Any]:
         raise TypeError(f"an array of {array.dtype} cannot be saved")
     if dtype.kind in "biuf" and array.size <= _READABLE_CELLS and np.isfinite(array).all():
         return {**about, "values": array.ravel().tolist()}
+    if _is_diagonal(array):
+        return {"type": "diagonal", "entries": _pack_array(array.diagonal(0, -2, -1))}
     content = np.ascontiguousarray(array, dtype=dtype).reshape(-1).view(np.uint8)
-    return {**about, "base64": base64.b64encode(content.data).decode()}
+    return {**about, "base64": content.data}
+
+
+def _is_diagonal(array: np.ndarray) -> bool:
+    """Tell whether this is a diagonal matrix, or a stack of them: gigabytes of zeros if wide."""
+    square = array.ndim >= 2 and array.shape[-2] == array.shape[-1]
+    return square and np.count_nonzero(array) == np.count_nonzero(array.diagonal(0, -2, -1))
+
+
+def _unpack_diagonal(packed: dict[str, Any]) -> np.ndarray:
+    entries = _unpack_array(packed["entries"])
+    positions = np.arange(entries.shape[-1])
+    array = np.zeros((*entries.shape, len(positions)), dtype=entries.dtype)
+    array[..., positions, positions] = entries
+    return array
 
 
 def _unpack_array(packed: dict[str, Any]) -> np.ndarray:
@@ -71,10 +87,12 @@ def _unpack_array(packed: dict[str, Any]) -> np.ndarray:
     if dtype.kind not in _BINARY_KINDS + "UO":
         raise TypeError(f"it holds an array of {dtype}")
     if "base64" in packed:
-        flat = np.frombuffer(base64.b64decode(packed["base64"]), dtype=dtype)
+        flat = np.frombuffer(
+            pybase64.b64decode_as_bytearray(packed["base64"], validate=True), dtype
+        )
     else:
         flat = np.array(unpack(packed["values"]), dtype=dtype)
-    return flat.reshape(packed["shape"]).astype(dtype.newbyteorder("="))
+    return flat.reshape(packed["shape"]).astype(dtype.newbyteorder("="), copy=False)
 
 
 def _unpack_logbook(packed: dict[str, Any]) -> tools.Logbook:
@@ -85,6 +103,7 @@ def _unpack_logbook(packed: dict[str, Any]) -> tools.Logbook:
 
 _UNPACKERS: dict[str, Callable[[dict[str, Any]], Any]] = {
     "array": _unpack_array,
+    "diagonal": _unpack_diagonal,
     "dict": lambda packed: dict(zip(unpack(packed["keys"]), unpack(packed["values"]), strict=True)),
     "float": lambda packed: float(packed["value"]),
     "logbook": _unpack_logbook,

@@ -48,7 +48,7 @@ def test_a_loaded_estimator_is_the_saved_one(path, kind, genome):
     [
         np.array([[0.1, -0.0], [1e-320, 1e308]]).T,
         np.array([np.nan, np.inf], dtype=np.float32),
-        np.random.default_rng(0).normal(size=(200, 60)).T,
+        np.random.default_rng(0).normal(size=(500, 61)).T,
         np.arange(20_000, dtype=">i4"),
         np.array([2**64 - 1], dtype=np.uint64),
         np.array([True, False]),
@@ -56,14 +56,23 @@ def test_a_loaded_estimator_is_the_saved_one(path, kind, genome):
         np.array(["a", 1], dtype=object),
         np.array(["2020-01-01"], dtype="M8[D]"),
         np.empty((0, 3)),
+        np.diag(np.arange(150.0))[None],
+        np.tri(150),
         {1: (2, [None, float("-inf")]), "type": "array"},
     ],
 )
-def test_values_survive_strict_json_exactly(value):
-    restored = unpack(json.loads(json.dumps(pack(value), allow_nan=False)))
+def test_values_survive_strict_json_exactly(path, value):
+    files.write_document(path, "model", 1, {"value": pack(value)})
+    indented = json.dumps(json.loads(path.read_text(), parse_constant=pytest.fail), indent=1)
+    path.write_text(indented)
+    restored = unpack(files.read_document(path, "model", 1)["value"])
     np.testing.assert_equal(restored, value)
     if isinstance(value, np.ndarray):
         assert restored.dtype == value.dtype.newbyteorder("=") and restored.flags.writeable
+
+
+def test_a_wide_diagonal_is_stored_without_its_zeros():
+    assert len(files.to_json(pack(np.eye(1000)))) < 10_000
 
 
 def test_a_splitter_is_left_out_with_a_warning(path):
