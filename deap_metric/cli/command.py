@@ -31,8 +31,7 @@ class Program(click.Group):
         except BrokenPipeError:
             raise  # Click ends quietly, as `| head` expects.
         except click.UsageError as error:
-            error.message = printable(error.message)
-            raise
+            raise click.UsageError(printable(error.format_message()), error.ctx) from None
         except (ValueError, OSError, MemoryError) as error:
             raise click.ClickException(printable(_explain(error))) from error
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from deap_metric.metric.comparison import Comparison
 
 _BYTES_AN_ENTRY = 32  # Once in a CSV file, and once in a checkpoint.
-_WIDEST_DIAGONAL_WRITTEN_SQUARE = 1_000
 
 
 def _split_at_commas(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[str]:
@@ -67,6 +67,8 @@ def compare(**given: Any) -> None:
     """
     settings = ga_settings(given)
     training, test = tables.load_training(given)
+    # A copy joins the reader's columns in one block, from which wide folds are cut far faster.
+    training = replace(training, features=training.features.copy())
     with open_run(*tables.contents(training, test), space=_space(training, given)) as run:
         from deap_metric.metric import comparison
 
@@ -98,6 +100,7 @@ def compare(**given: Any) -> None:
             show(result)
         read = tables.descriptions(training, test)
         _write_results(run, result, read)
+        _write_matrices(run, result, training)
         if given["report"]:
             _write_report(run, result, read, given["data"])
     if given["as_json"]:
@@ -106,29 +109,30 @@ def compare(**given: Any) -> None:
 
 def _space(training: Dataset, given: dict[str, Any]) -> int:
     """Return roughly the bytes that the matrices will take."""
+    from deap_metric.io.runs import WIDEST_SQUARE_DIAGONAL
+
     rows, features = training.features.shape
     folds = 1 if given["test"] else rows if given["folds"] == "loo" else min(rows, given["folds"])
-    entries = features * min(features, _WIDEST_DIAGONAL_WRITTEN_SQUARE)
+    entries = features * min(features, WIDEST_SQUARE_DIAGONAL)
     return _BYTES_AN_ENTRY * entries * folds * len(set(given["genomes"]) - {"identity"})
 
 
 def _write_results(run: Run, result: Comparison, read: list[str]) -> None:
-    import pandas as pd
-
     run.write_results({**result.to_dict(), "read": read})
     run.write_csv("results.csv", result.to_frame().reset_index())
     run.write_csv("folds.csv", result.folds_frame())
     run.write_csv("trace.csv", result.trace_frame())
+
+
+def _write_matrices(run: Run, result: Comparison, training: Dataset) -> None:
     learned = {name: method for name, method in result.results.items() if name != "identity"}
+    names = list(training.schema.features)
     for number in range(len(result.holdout.splits) if learned else 0):
-        names = result.fold(number).feature_names
+        if training.schema.categorical:  # Each training part has its own categories.
+            names = result.fold(number).feature_names
         for genome, method in learned.items():
-            fold, file = method.folds[number], f"matrices/{genome}-fold-{number}"
-            if fold.entries.ndim == 1 and len(names) > _WIDEST_DIAGONAL_WRITTEN_SQUARE:
-                matrix, file = (fold.entries / fold.scales)[None], f"{file}-one-row"
-            else:
-                matrix = fold.matrix
-            run.write_csv(f"{file}.csv", pd.DataFrame(matrix, columns=names))
+            fold = method.folds[number]
+            run.write_matrix(f"matrices/{genome}-fold-{number}", fold.entries / fold.scales, names)
 
 
 def _write_report(run: Run, result: Comparison, read: list[str], source: Path | str) -> None:

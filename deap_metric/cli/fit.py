@@ -14,13 +14,14 @@ from deap_metric.cli import options, outputs, tables
 from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
 from deap_metric.cli.search import ga_settings, search_options
 from deap_metric.cli.terminal import note, show
+from deap_metric.errors import InputError
 
 if TYPE_CHECKING:
     from deap_metric.io.roles import Dataset
     from deap_metric.io.runs import Run
     from deap_metric.metric.table_model import TableModel
 
-_BYTES_A_CELL = 12  # The model holds the training rows, as float64 in base64.
+_BYTES_A_CELL = 11  # The model holds the training rows, as float64 in base64, and two indices.
 _FEATURES_SHOWN = 5
 
 
@@ -56,7 +57,7 @@ def fit(**given: Any) -> None:
     and full.
     """
     training, test = tables.load_training(given)
-    space = _BYTES_A_CELL * training.features.size
+    space = _model_bytes(training)
     with open_run(*tables.contents(training, test), space=space) as run:
         _check_copy(given, space)
         from deap_metric.metric.storage import save
@@ -80,6 +81,22 @@ def fit(**given: Any) -> None:
     if given["as_json"]:
         show_json(run)
     note(f'Next: deap-metric predict "{path}" NEW_DATA')
+
+
+def _model_bytes(training: Dataset) -> int:
+    """Return about the model's size, unless it would be too large to save."""
+    from deap_metric.files import MAX_DOCUMENT_BYTES
+    from deap_metric.io.identifiers import MAX_CATEGORIES
+
+    features, categorical = training.features, training.schema.categorical
+    extra = sum(min(features[name].nunique(), MAX_CATEGORIES) - 1 for name in categorical)
+    size = _BYTES_A_CELL * len(features) * (features.shape[1] + extra + 2)
+    if size > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"A model holds its training rows, which here take {size / 2**30:.1f} GiB, and the "
+            "limit is 1 GiB. Use fewer rows, or leave columns out with --ignore."
+        )
+    return size
 
 
 def _classifier(given: dict[str, Any], run: Run) -> Any:
@@ -155,7 +172,10 @@ def _write_tables(run: Run, model: TableModel) -> None:
     estimator = model.estimator
     names = estimator.feature_names_in_
     importances = {"feature": names, "importance": estimator.feature_importances_}
-    run.write_csv("matrix.csv", pd.DataFrame(estimator.components_, columns=names))
+    matrix = estimator.components_
+    run.write_matrix(
+        "matrix", matrix.diagonal() if estimator.genome == "diagonal" else matrix, names
+    )
     run.write_csv("importances.csv", pd.DataFrame(importances))
     run.write_csv("trace.csv", pd.DataFrame(list(estimator.logbook_) or {"gen": []}))
 

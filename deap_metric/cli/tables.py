@@ -44,15 +44,6 @@ training_options = options.bundle(
 )
 
 
-def load_frame(source: Path | str, header: bool | None = None) -> pd.DataFrame:
-    """Read a file or a built-in table as it is, giving its columns no roles."""
-    if isinstance(source, str):
-        return datasets.load(source)
-    from deap_metric.io.tables import read_table
-
-    return read_table(source, header=header)
-
-
 def split_columns(source: Path | str, header: bool | None, typed: tuple[str, ...]) -> list[str]:
     """Split lists of columns at their commas, except where a column's own name has one."""
     from deap_metric.io.tables import TableFile

@@ -4,13 +4,14 @@ import hashlib
 import itertools
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import orjson
 import pandas as pd
 from filelock import BaseFileLock, FileLock, Timeout
@@ -22,6 +23,7 @@ from deap_metric.io.spreadsheet import to_csv
 
 ROOT = Path("runs")
 VERSION = 1
+WIDEST_SQUARE_DIAGONAL = 1_000
 _RECORD, _CONFIG, _LOCK = "run.json", "config.toml", ".lock"
 _REPORT_BYTES = 2_000_000
 _LIBRARIES = ("deap", "numba", "numpy", "pandas", "scikit-learn")
@@ -106,6 +108,14 @@ class Run:
     def write_csv(self, name: str, frame: pd.DataFrame) -> None:
         """Write a frame, without its index, as CSV that is safe to open in a spreadsheet."""
         self.write(name, to_csv(frame))
+
+    def write_matrix(self, stem: str, matrix: np.ndarray, features: Sequence[str]) -> None:
+        """Write a matrix as CSV, with a column a feature. A vector stands for a diagonal."""
+        if matrix.ndim == 1 and len(matrix) > WIDEST_SQUARE_DIAGONAL:
+            matrix, stem = matrix[None], f"{stem}-one-row"
+        elif matrix.ndim == 1:
+            matrix = np.diag(matrix)
+        self.write_csv(f"{stem}.csv", pd.DataFrame(matrix, columns=features))
 
     def write_results(self, results: Mapping[str, Any]) -> None:
         """Write ``results.json``."""

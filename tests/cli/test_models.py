@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import deap_metric as dm
+from deap_metric import files
 from deap_metric.cli.terminal import printable
 
 FIT = "--genome diagonal --generations 3 --population 8 --no-report --model model.json"
@@ -100,6 +101,11 @@ def test_a_metric_alone_transforms_but_does_not_predict(shell):
     points = shell.json("transform metric.json iris")["columns"]
     np.testing.assert_allclose(points["component_4"], metric.transform(table.iloc[:, :-1])[:, 3])
     assert "no classifier" in shell.error("predict metric.json iris")
+
+
+def test_a_model_too_large_to_save_is_refused_before_the_search(shell, monkeypatch):
+    monkeypatch.setattr(files, "MAX_DOCUMENT_BYTES", 5_000)
+    assert "holds its training rows" in shell.error("fit iris --generations 1000000")
 
 
 def test_no_file_is_replaced_unasked(shell, plants):

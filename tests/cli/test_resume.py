@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -118,3 +119,11 @@ def test_a_damaged_record_or_another_commands_run_is_refused(shell, interrupt):
     record = Path("run/run.json")
     record.write_text(record.read_text().replace('"k":1', '"k":3'))
     assert "damaged" in shell.error("compare --resume run")
+
+
+def test_the_run_folders_of_version_1_still_resume_and_repeat(shell):
+    shutil.copytree(Path(__file__).parent / "saved" / "run-1", "run")
+    resumed = shell.json("compare --resume run")
+    repeated = shell.json("compare --config run/config.toml --no-report")
+    assert resumed["k"] == repeated["k"] == 3
+    assert resumed["results"]["identity"]["accuracy"] == repeated["results"]["identity"]["accuracy"]

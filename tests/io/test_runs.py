@@ -71,6 +71,14 @@ def test_a_full_disk_is_found_before_anything_is_written(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+def test_only_a_wide_diagonal_is_written_as_one_row():
+    with start() as run:
+        run.write_matrix("narrow", np.array([1.0, 2.0]), ["a", "b"])
+        run.write_matrix("wide", np.ones(1001), list(map(str, range(1001))))
+    assert (run.folder / "narrow.csv").read_text() == "a,b\n1.0,0.0\n0.0,2.0\n"
+    assert pd.read_csv(run.folder / "wide-one-row.csv").shape == (1, 1001)
+
+
 def test_the_fingerprint_follows_cells_names_and_order():
     table = pd.DataFrame({"a": [1.0, 2.0], "b": ["x", "y"]})
     changed = [table[::-1], table.rename(columns={"a": "c"}), table.assign(a=[1, 2 + 1e-15])]
