@@ -128,7 +128,8 @@ def _answer(
             limit = math.sqrt(distances[query, k - 1]) * EXACT_TO_SINGLE
             probe = Probe(queries[query], np.int32(-1), k, limit, np.bool_(False), growth, slack)
             count = gather(tree, folds, space, probe, walk, route, found, np.int64(0))
-            for place in range(rank_exactly(space, probe, found, shortlist(probe, found, count))):
+            count = rank_exactly(space, probe.exact, k, found, shortlist(probe, found, count))
+            for place in range(count):
                 row = order[found.rows[place]]
                 _keep(distances[query], indices[query], found.distances[place], row)
 

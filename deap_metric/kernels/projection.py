@@ -12,13 +12,14 @@ from deap_metric.kernels.tiles import broadcast_tile, load_tile, store_tile, til
 from deap_metric.kernels.vector import LANES, ROWS, broadcast, load, maximum, multiply_add, store
 
 ROUNDING = 2.0**-24
+DIAGONAL_ERROR = np.float32(5 * ROUNDING)  # as a share of a point's norm
 # Each matrix is scaled by a power of two, so that squared distances sit high in the range of
 # their type without overflowing: its largest weight is near 2**30 in float32, 2**470 in float64.
 _EXACT_EXPONENT = 470
 EXACT_SCALE = 2.0**_EXACT_EXPONENT
 EXACT_TO_SINGLE = 2.0 ** (30 - _EXACT_EXPONENT)
 # Summing in blocks keeps the error bound tight on wide data, and the block in cache.
-_BLOCK = 64
+BLOCK = 64
 
 
 class Cloud(NamedTuple):
@@ -77,9 +78,7 @@ def set_weights(table: Table, matrix: Doubles, rank: int, exact_weights: Doubles
 @routine
 def project(table: Table, cloud: Cloud, diagonal: bool) -> None:
     """Fill the cloud's points, their norms and their errors, from its exact weights."""
-    for feature in range(len(cloud.weights)):
-        for axis in range(1 if diagonal else cloud.exact_weights.shape[1]):
-            cloud.weights[feature, axis] = cloud.exact_weights[feature, axis] * EXACT_TO_SINGLE
+    round_weights(cloud.exact_weights, diagonal, cloud.weights)
     if diagonal:
         _scale(table.panels, cloud.weights, cloud.tree.points)
     else:
@@ -87,9 +86,27 @@ def project(table: Table, cloud: Cloud, diagonal: bool) -> None:
     _measure(cloud.tree.points, cloud.tree.rank, cloud.norms)
     if diagonal:
         for row in range(len(cloud.norms)):
-            cloud.errors[row] = np.float32(5 * ROUNDING) * cloud.norms[row]
+            cloud.errors[row] = DIAGONAL_ERROR * cloud.norms[row]
     else:
         _bound_errors(table.panels, cloud.weights, cloud.errors)
+
+
+@inline
+def round_weights(exact_weights: Doubles, diagonal: bool, weights: Floats) -> None:
+    """Copy the exact weights to float32."""
+    for feature in range(len(weights)):
+        for axis in range(1 if diagonal else exact_weights.shape[1]):
+            weights[feature, axis] = exact_weights[feature, axis] * EXACT_TO_SINGLE
+
+
+@inline
+def error_weight(weights: Floats, feature: int) -> float:
+    """Return γ ‖M_c‖. A point is off by at most Σ γ ‖M_c‖ |x_c|, as γ counts a sum's roundings."""
+    squares = 0.0
+    for axis in range(weights.shape[1]):
+        squares += np.float64(weights[feature, axis]) ** 2
+    roundings = min(len(weights), BLOCK) + len(weights) // BLOCK + 4
+    return roundings * ROUNDING * math.sqrt(squares)
 
 
 @inline
@@ -136,10 +153,10 @@ def _scale(panels: Floats, weights: Floats, points: Floats) -> None:
 def _multiply(panels: Floats, weights: Floats, points: Floats) -> None:
     features, axes = weights.shape
     for panel in range(0, len(panels), STRIP // LANES):
-        for start in range(0, features, _BLOCK):
+        for start in range(0, features, BLOCK):
             for axis in range(0, axes, ROWS):
                 left = right = tile_of(broadcast(0))
-                for feature in range(start, min(start + _BLOCK, features)):
+                for feature in range(start, min(start + BLOCK, features)):
                     source = (panel * features + feature) * LANES
                     column = broadcast_tile(weights, feature * axes + axis)
                     left = multiply_add(column, load(panels, source), left)
@@ -166,16 +183,11 @@ def _measure(points: Floats, rank: int, norms: Floats) -> None:
 
 @inline
 def _bound_errors(panels: Floats, weights: Floats, errors: Floats) -> None:
-    """Bound each point's error by γ Σ |x_c| ‖M_c‖, where γ counts the roundings of one sum."""
     features, zero = len(weights), broadcast(0)
-    gamma = (min(features, _BLOCK) + features // _BLOCK + 4) * ROUNDING
     for panel in range(len(panels)):
         store(errors, panel * LANES, zero)
     for feature in range(features):
-        squares = 0.0
-        for axis in range(weights.shape[1]):
-            squares += np.float64(weights[feature, axis]) ** 2
-        length = broadcast(gamma * math.sqrt(squares))
+        length = broadcast(error_weight(weights, feature))
         for panel in range(len(panels)):
             x = load(panels, (panel * features + feature) * LANES)
             total = multiply_add(maximum(x, zero - x), length, load(errors, panel * LANES))

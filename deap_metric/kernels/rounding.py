@@ -22,9 +22,9 @@ from deap_metric.kernels.vector import (
 )
 
 # The closeness of two codes is TOUCHING less half their squared distance: their dot product plus
-# an offset for each. No code is much longer than _LENGTH, so that stays above FAR, whereas a
+# an offset for each. No code is much longer than CODE_LENGTH, so that stays above FAR, whereas a
 # bare dot product stays below it. A scan rules out a pair by leaving out its offsets.
-_LENGTH = 26000
+CODE_LENGTH = 26000
 TOUCHING = np.int32(2_100_000_000)
 FAR = np.int32(700_000_000)
 
@@ -34,6 +34,7 @@ UNDERFLOW = 2.0**-55
 _ROUNDER = 1.5 * 2**23
 # A point this many times longer than the mean is an outlier, and does not set the scale.
 _OUTLIER = 12
+LOW_BASE = 2.0**-10
 
 _ZERO, _ONE, _INFINITY = np.float32(0), np.float32(1), np.float32(np.inf)
 
@@ -51,10 +52,10 @@ class Accuracy(NamedTuple):
 
 
 @routine
-def encode(cloud: Cloud, rows: int, blur: int) -> Accuracy:
+def encode(cloud: Cloud, rows: int, tag_mask: int) -> Accuracy:
     """Fill the codes and offsets of a projected cloud, whose first `rows` rows are real."""
     radius, typical, longest = _radius(cloud.norms)
-    noise = 2.001 * _round_points(cloud, radius) + 0.02
+    moved = _round_points(cloud, radius)
     for row in range(len(cloud.offsets)):
         cloud.offsets[row] = (TOUCHING - cloud.offsets[row]) >> 1
     for row in range(rows, len(cloud.offsets)):
@@ -62,21 +63,44 @@ def encode(cloud: Cloud, rows: int, blur: int) -> Accuracy:
         for pair in range(cloud.codes.shape[1]):
             cloud.codes[row // LANES, pair, row % LANES] = 0
 
-    # Every error is at most ratio * (norm + base), so a row need not know its neighbour's.
-    # A low base is the better for rows near the centre, unless it raises the ratio.
-    base, ratio = typical / 1024, _error_ratio(cloud, typical / 1024)
-    flatter = _error_ratio(cloud, typical)
-    if ratio > 2 * flatter:
-        base, ratio = typical, flatter
-    growth = 1.01 * ratio + (cloud.tree.rank + 16) * ROUNDING
+    ratios = _error_ratio(cloud, typical), _error_ratio(cloud, typical * LOW_BASE)
+    return accuracy_of(cloud.tree.rank, tag_mask, (radius, typical, longest), ratios, moved)
+
+
+@inline
+def accuracy_of(
+    rank: int,
+    tag_mask: int,
+    lengths: tuple[float, float, float],
+    ratios: tuple[float, float],
+    moved: float,
+) -> Accuracy:
+    """Sum up the errors in a cloud.
+
+    `lengths` are the radius that codes span, a typical norm and the longest. `ratios` are the
+    greatest error / (norm + base), for the typical norm as base and for `LOW_BASE` of it: with
+    those, a row need not know its neighbour's error. No code was `moved` further by rounding.
+    """
+    radius, typical, longest = lengths
+    # The low base is the better for rows near the centre, unless it raises the ratio.
+    ratio, base = (
+        (ratios[1], typical * LOW_BASE) if ratios[1] <= 2 * ratios[0] else (ratios[0], typical)
+    )
+    growth = 1.01 * ratio + (rank + 16) * ROUNDING
     return Accuracy(
-        np.float32(radius / _LENGTH),
-        np.float32(blur),
-        np.float32(noise * radius / _LENGTH),
+        np.float32(radius / CODE_LENGTH),
+        np.float32(2 + 2 * tag_mask),  # Halving two squared lengths, and writing a label in.
+        np.float32((2.001 * moved + 0.02) * radius / CODE_LENGTH),
         np.float32(0.99 * radius if longest > radius else np.inf),
         np.float32(growth),
         np.float32(2 * growth * base + UNDERFLOW),
     )
+
+
+@inline
+def read_accuracy(notes: Floats) -> Accuracy:
+    """Read an accuracy from the start of an array, where it waits between kernels."""
+    return Accuracy(notes[0], notes[1], notes[2], notes[3], notes[4], notes[5])
 
 
 @inline
@@ -85,8 +109,8 @@ def distance_range(
 ) -> tuple[np.float32, np.float32]:
     """Bound the true distance from a point of length `norm` to one at a given `closeness`."""
     squared = np.float32(2) * np.float32(np.int32(TOUCHING - closeness))
-    low = np.sqrt(_positive(squared - accuracy.blur)) * accuracy.unit - accuracy.noise
-    high = np.sqrt(_positive(squared + accuracy.blur)) * accuracy.unit + accuracy.noise
+    low = math.sqrt(_positive(squared - accuracy.blur)) * accuracy.unit - accuracy.noise
+    high = math.sqrt(_positive(squared + accuracy.blur)) * accuracy.unit + accuracy.noise
     high = high if norm + high < accuracy.sphere else _INFINITY
     slack = row_slack(norm, accuracy)
     low = _positive(_positive(low) * (_ONE - accuracy.growth) - slack)
@@ -145,7 +169,9 @@ def _round_points(cloud: Cloud, radius: float) -> float:
     points, pairs = cloud.tree.points, cloud.codes.shape[1]
     rounder, worst = broadcast(_ROUNDER), broadcast(0)
     for panel in range(len(points)):
-        scale = broadcast(_LENGTH) / maximum(load(cloud.norms, panel * LANES), broadcast(radius))
+        scale = broadcast(CODE_LENGTH) / maximum(
+            load(cloud.norms, panel * LANES), broadcast(radius)
+        )
         moved, length = broadcast(0), broadcast(np.int32(0))
         for pair in range(pairs):
             source = (panel * points.shape[1] + 2 * pair) * LANES

@@ -1,12 +1,13 @@
 """Score batches of matrices on the processor's threads, in calls short enough for Ctrl-C."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
-from deap_metric.kernels.layout import STRIP, Doubles, Table, padded
+from deap_metric.kernels.layout import STRIP, Doubles, Floats, Table, padded
 from deap_metric.kernels.rounding import FAR
 from deap_metric.kernels.stages import (
     ADD_UP,
@@ -15,13 +16,14 @@ from deap_metric.kernels.stages import (
     JUDGE,
     PREPARE,
     SCAN_PAIRS,
+    SETTLE,
     Private,
-    Rule,
     Shared,
     new_memory,
     run_stages,
 )
 from deap_metric.kernels.threads import LEAST_WORK, MOST_WORK, task_size, thread_count, thread_map
+from deap_metric.kernels.verdicts import Rule
 
 
 class Scorer:
@@ -36,63 +38,64 @@ class Scorer:
         """Return an array (p, classes) for matrices (p, rank, d), or for diagonals (p, 1, d)."""
         rows, count = len(self.table.labels), len(matrices)
         totals = np.empty((count, len(self.table.class_starts) - 1))
-        work = rows * (
-            rows * (rank + 8 * self.rule.k) + 4 * matrices.shape[1] * matrices.shape[2] + 4000
-        )
-        threads = thread_count(self.n_jobs)
+        work, threads = rows * self._row_work(matrices, rank), thread_count(self.n_jobs)
         if work > MOST_WORK or (count < threads and work > 16 * LEAST_WORK):
             for index in range(count):
-                part = slice(index, index + 1)
-                self._split_rows(matrices[part], rank, work, threads, totals[part])
+                totals[index] = self.score_in_parts(matrices[index], rank)
             return totals
 
         def score(first: int) -> None:
-            part = slice(first, first + size)
-            with self._memory(rank, matrices) as memory:
-                run_stages(
-                    self.table,
-                    self.rule,
-                    *memory,
-                    matrices[part],
-                    ALL_STAGES,
-                    0,
-                    rows,
-                    totals[part],
-                )
+            batch, sums = matrices[first : first + size], totals[first : first + size]
+            with self._memory(rank, batch) as memory:
+                run_stages(self.table, self.rule, *memory, batch, ALL_STAGES, 0, rows, sums)
 
         size = task_size(count, work, threads)
         thread_map(score, range(0, count, size), threads)
         return totals
 
-    def _split_rows(
-        self, matrix: Doubles, rank: int, work: float, threads: int, totals: Doubles
-    ) -> None:
-        """Score one matrix stage by stage, with each stage's rows shared among the threads."""
-        rows = len(self.table.labels)
-        size = padded(task_size(rows, work / rows, threads), STRIP)
+    def score_in_parts(self, matrix: Doubles, rank: int, verdicts: Floats | None = None) -> Doubles:
+        """Score one matrix stage by stage, with each stage's rows shared among the threads.
+
+        Given the `verdicts` of another screen, only settle the rows that it left doubtful.
+        """
+        rows, threads, batch = len(self.table.labels), thread_count(self.n_jobs), matrix[None]
+        size = padded(task_size(rows, self._row_work(batch, rank), threads), STRIP)
+        starts, totals = range(0, rows, size), np.empty((1, len(self.table.class_starts) - 1))
         merging = threading.Lock()
 
-        def run(stage: int, start: int, private: Private) -> None:
+        def run(stages: int, start: int, private: Private) -> None:
             stop = min(start + size, rows)
-            run_stages(self.table, self.rule, shared, private, matrix, stage, start, stop, totals)
+            run_stages(self.table, self.rule, shared, private, batch, stages, start, stop, totals)
 
         def scan(start: int) -> None:
-            with self._memory(rank, matrix) as (_, private):
+            with self._memory(rank, batch) as (_, private):
                 run(SCAN_PAIRS, start, private)
                 with merging:
                     np.maximum(own.closest, private.closest, out=own.closest)
 
-        def judge(start: int) -> None:
-            with self._memory(rank, matrix) as (_, private):
-                run(JUDGE, start, private._replace(closest=own.closest))
+        def decide(start: int) -> None:
+            with self._memory(rank, batch) as (_, private):
+                stages = JUDGE | SETTLE if verdicts is None else SETTLE
+                run(stages, start, private._replace(closest=own.closest))
 
-        with self._memory(rank, matrix) as (shared, own):
+        with self._memory(rank, batch) as (shared, own):
             run(PREPARE, 0, own)
-            if shared.notes[BY_PAIRS]:
+            if verdicts is not None:
+                shared.scores[: len(verdicts)], shared.limits[:] = verdicts, np.inf
+            elif shared.notes[BY_PAIRS]:
                 own.closest.fill(FAR)
-                thread_map(scan, range(0, rows, size), threads)
-            thread_map(judge, range(0, rows, size), threads)
+                thread_map(scan, starts, threads)
+            thread_map(decide, starts, threads)
             run(ADD_UP, 0, own)
+        return totals[0]
+
+    def _row_work(self, matrices: Doubles, rank: int) -> float:
+        """Estimate one row's work: its scan, its projection and its verdict."""
+        return (
+            len(self.table.labels) * (rank + 8 * self.rule.k)
+            + 4 * math.prod(matrices.shape[1:])
+            + 4000
+        )
 
     @contextmanager
     def _memory(self, rank: int, matrices: Doubles) -> Iterator[tuple[Shared, Private]]:

@@ -101,7 +101,7 @@ def gather(
                 row, distance = first + lowest_bit(lanes), found.lanes[lowest_bit(lanes)]
                 count = _add(found, count, probe.k, row, distance)
                 if distance == 0 and probe.zeros_suffice:
-                    zeros += _exact(space, probe, row, found) == 0
+                    zeros += _exact(space, probe.exact, row, found) == 0
                     if zeros == probe.k:
                         return count
                 reach = _reach(probe, found)
@@ -121,15 +121,15 @@ def shortlist(probe: Probe, found: Found, count: int) -> int:
 
 
 @routine
-def rank_exactly(space: Space, probe: Probe, found: Found, count: int) -> int:
+def rank_exactly(space: Space, point: Doubles, k: int, found: Found, count: int) -> int:
     """Measure the rows found in float64. Keep the k nearest, in order, and all tied with the last.
 
     Return the new count.
     """
-    rows, distances, k, kept = found.rows, found.distances, probe.k, 0
+    rows, distances, kept = found.rows, found.distances, 0
     for candidate in range(count):
         row = rows[candidate]
-        distance = _exact(space, probe, row, found)
+        distance = _exact(space, point, row, found)
         if kept >= k and distance > distances[k - 1]:
             continue
         place = kept
@@ -142,8 +142,8 @@ def rank_exactly(space: Space, probe: Probe, found: Found, count: int) -> int:
 
 
 @inline
-def _exact(space: Space, probe: Probe, row: int, found: Found) -> float:
-    return exact_distance(probe.exact, space.exact[row], space.weights, space.diagonal, found.image)
+def _exact(space: Space, point: Doubles, row: int, found: Found) -> float:
+    return exact_distance(point, space.exact[row], space.weights, space.diagonal, found.image)
 
 
 @inline

@@ -9,7 +9,14 @@ from deap_metric.kernels.boxes import Route, Walk, fit_boxes, new_walk
 from deap_metric.kernels.jit import inline, kernel, routine
 from deap_metric.kernels.layout import Doubles, Floats, Integers, Table, aligned
 from deap_metric.kernels.projection import EXACT_TO_SINGLE, Cloud, new_cloud, project, set_weights
-from deap_metric.kernels.rounding import FAR, Accuracy, distance_range, encode, row_slack
+from deap_metric.kernels.rounding import (
+    FAR,
+    Accuracy,
+    distance_range,
+    encode,
+    read_accuracy,
+    row_slack,
+)
 from deap_metric.kernels.screen import (
     ANYONE,
     FOES,
@@ -31,17 +38,19 @@ from deap_metric.kernels.search import (
 from deap_metric.kernels.vector import LANES, broadcast, store
 from deap_metric.kernels.verdicts import (
     DOUBTFUL,
+    Rule,
+    add_up,
     bounded_contrast,
     bounded_hit,
     bounded_vote,
+    by_vote,
     contrast,
     deciding_ranks,
     exact_vote,
-    sigmoid,
 )
 
-PREPARE, SCAN_PAIRS, JUDGE, ADD_UP = 1, 2, 4, 8
-ALL_STAGES = PREPARE | SCAN_PAIRS | JUDGE | ADD_UP
+PREPARE, SCAN_PAIRS, JUDGE, SETTLE, ADD_UP = 1, 2, 4, 8, 16
+ALL_STAGES = PREPARE | SCAN_PAIRS | JUDGE | SETTLE | ADD_UP
 
 # What `PREPARE` leaves in `Shared.notes` for later stages, after the fields of an Accuracy.
 _DIAGONAL, BY_PAIRS, _BOXED = range(len(Accuracy._fields), len(Accuracy._fields) + 3)
@@ -49,14 +58,6 @@ _DIAGONAL, BY_PAIRS, _BOXED = range(len(Accuracy._fields), len(Accuracy._fields)
 # With fewer rows than this for each axis, boxes prune too little to be worth a trial.
 _ROWS_PER_AXIS = 200
 _TRIAL_PANELS = 6
-
-
-class Rule(NamedTuple):
-    """How a row is scored."""
-
-    k: int
-    smooth: bool  # a margin, in place of a hit or a miss
-    width: float  # of the margin's sigmoid
 
 
 class Shared(NamedTuple):
@@ -109,7 +110,7 @@ def run_stages(
     stop: int,
     totals: Doubles,
 ) -> None:
-    """Run `stages` for each matrix in turn. Scanning and judging cover rows `start` to `stop`.
+    """Run `stages` for each matrix in turn. The middle three cover rows `start` to `stop`.
 
     `ADD_UP` writes each matrix's sum of scores in each class to `totals`. This is the only
     entry, as numba would compile the routines anew into each further one.
@@ -128,15 +129,10 @@ def run_stages(
                 _judge_friend_and_foe(rule, shared, start, friends, foes)
             else:
                 _judge_panels(table, rule, shared, private, start, stop)
+        if stages & SETTLE:
             _settle(table, rule, shared, private, start, stop)
         if stages & ADD_UP:
-            _add_up(table, rule, shared.scores, totals[index])
-
-
-@inline
-def _accuracy(shared: Shared) -> Accuracy:
-    notes = shared.notes
-    return Accuracy(notes[0], notes[1], notes[2], notes[3], notes[4], notes[5])
+            add_up(table, rule, shared.scores, totals[index])
 
 
 @inline
@@ -148,8 +144,7 @@ def _prepare(
     rank = cloud.tree.rank
     diagonal = set_weights(table, matrix, rank, cloud.exact_weights)
     project(table, cloud, diagonal)
-    # Halving two squared lengths blurs a closeness by one, and a label in it by the mask.
-    accuracy = encode(cloud, rows, 2 + (2 * label_mask(table) if _by_vote(rule) else 0))
+    accuracy = encode(cloud, rows, label_mask(table) if by_vote(rule) else 0)
     for field in range(len(accuracy)):
         notes[field] = accuracy[field]
 
@@ -192,11 +187,16 @@ def _any_scored(table: Table, first: int) -> bool:
 @routine
 def _list_neighbours(table: Table, rule: Rule, shared: Shared, private: Private, row: int) -> int:
     """List a panel's closest friends and then foes, or for a vote its k + 1 closest rows."""
-    cloud, accuracy, walk, lists = shared.cloud, _accuracy(shared), private.walk, private.lists
+    cloud, accuracy, walk, lists = (
+        shared.cloud,
+        read_accuracy(shared.notes),
+        private.walk,
+        private.lists,
+    )
     for place in range(len(lists)):
         store(lists, place * LANES, broadcast(FAR))
     zero, rows, starts = np.int64(0), len(table.exact), table.class_starts
-    if _by_vote(rule):
+    if by_vote(rule):
         return scan_near(table, cloud, accuracy, walk, Route(zero, rows, row), ANYONE, lists)
 
     first, last, friends = (
@@ -216,17 +216,11 @@ def _list_neighbours(table: Table, rule: Rule, shared: Shared, private: Private,
     return measured
 
 
-@inline
-def _by_vote(rule: Rule) -> bool:
-    """Tell whether a score needs the labels of k rows, and not just one friend and one foe."""
-    return rule.k > 1 and not rule.smooth
-
-
 @routine
 def _judge_friend_and_foe(
     rule: Rule, shared: Shared, start: int, friends: Integers, foes: Integers
 ) -> None:
-    accuracy, stop = _accuracy(shared), start + len(friends)
+    accuracy, stop = read_accuracy(shared.notes), start + len(friends)
     norms, scores = shared.cloud.norms[start:stop], shared.scores[start:stop]
     friend_limits, foe_limits = shared.limits[0, start:stop], shared.limits[1, start:stop]
     for row in range(len(friends)):
@@ -241,12 +235,12 @@ def _judge_friend_and_foe(
 def _judge_panels(
     table: Table, rule: Rule, shared: Shared, private: Private, start: int, stop: int
 ) -> None:
-    accuracy, mask, lists = _accuracy(shared), label_mask(table), private.lists
+    accuracy, mask, lists = read_accuracy(shared.notes), label_mask(table), private.lists
     for first in range(start, stop, LANES):
         if not _any_scored(table, first):
             continue
         _list_neighbours(table, rule, shared, private, first)
-        if not _by_vote(rule):
+        if not by_vote(rule):
             friend = deciding_ranks(rule.k)[0] - 1
             _judge_friend_and_foe(rule, shared, first, lists[friend], lists[rule.k])
             continue
@@ -294,13 +288,13 @@ def _exact_score(table: Table, rule: Rule, shared: Shared, private: Private, row
         return contrast(friend, _kth_distance(space, probe, found, count, rule.width))
     count = shortlist(probe, found, count)
     if count > rule.k:
-        count = rank_exactly(space, probe, found, count)
+        count = rank_exactly(space, probe.exact, probe.k, found, count)
     return 1.0 if exact_vote(found, count, rule.k, table.labels, label, private.votes) else 0.0
 
 
 @inline
 def _probe(table: Table, shared: Shared, row: int, k: int, limit: np.float32) -> Probe:
-    accuracy = _accuracy(shared)
+    accuracy = read_accuracy(shared.notes)
     growth, slack = accuracy.growth, row_slack(shared.cloud.norms[row], accuracy)
     bounds = np.float64(growth), np.float64(slack)
     return Probe(table.exact[row], table.folds[row], k, np.float64(limit), np.bool_(True), *bounds)
@@ -312,19 +306,5 @@ def _kth_distance(space: Space, probe: Probe, found: Found, count: int, width: f
     distance = math.sqrt(found.least[probe.k - 1])
     if count < probe.k or probe.growth * distance + probe.slack < 0.01 * width * distance:
         return distance
-    rank_exactly(space, probe, found, shortlist(probe, found, count))
+    rank_exactly(space, probe.exact, probe.k, found, shortlist(probe, found, count))
     return math.sqrt(found.distances[probe.k - 1]) * EXACT_TO_SINGLE
-
-
-@inline
-def _add_up(table: Table, rule: Rule, scores: Floats, totals: Doubles) -> None:
-    # The sigmoid is stretched to run from exactly 0 to exactly 1.
-    least, most = sigmoid(0.0, rule.width), sigmoid(1.0, rule.width)
-    for label in range(len(totals)):
-        total = 0.0
-        for row in range(table.class_starts[label], table.class_starts[label + 1]):
-            score = np.float64(scores[row])
-            if rule.smooth:
-                score = (sigmoid(score, rule.width) - least) / (most - least)
-            total += score if table.scored[row] else 0.0
-        totals[label] = total

@@ -4,11 +4,12 @@ A verdict from bounds is `DOUBTFUL` when the exact distances could change it.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_metric.kernels.jit import inline
-from deap_metric.kernels.layout import Integers
+from deap_metric.kernels.layout import Doubles, Floats, Integers, Table
 from deap_metric.kernels.rounding import Accuracy, distance_range
 from deap_metric.kernels.search import Found
 
@@ -19,6 +20,20 @@ DOUBTFUL = np.float32(-1)
 # sigmoid's width at worst. The usual error is tens of times less.
 _MARGIN_TOLERANCE = 0.2
 _MISS, _HIT = np.float32(0), np.float32(1)
+
+
+class Rule(NamedTuple):
+    """How a row is scored."""
+
+    k: int
+    smooth: bool  # a margin, in place of a hit or a miss
+    width: float  # of the margin's sigmoid
+
+
+@inline
+def by_vote(rule: Rule) -> bool:
+    """Tell whether a score needs the labels of k rows, and not just one friend and one foe."""
+    return rule.k > 1 and not rule.smooth
 
 
 @inline
@@ -67,7 +82,7 @@ def contrast(friend: float, foe: float) -> float:
 
 
 @inline
-def sigmoid(contrast: float, width: float) -> float:
+def _sigmoid(contrast: float, width: float) -> float:
     """Return the sigmoid of (foe − friend) / (foe + friend) / width."""
     return 1 / (1 + math.exp((1 - 2 * contrast) / width))
 
@@ -100,3 +115,18 @@ def exact_vote(
             rival = max(rival, votes[0, voter] + min(seats, votes[1, voter]))
         votes[0, voter] = votes[1, voter] = 0
     return own > rival
+
+
+@inline
+def add_up(table: Table, rule: Rule, scores: Floats, totals: Doubles) -> None:
+    """Sum the verdicts of each class's scored rows into `totals`."""
+    # The sigmoid is stretched to run from exactly 0 to exactly 1.
+    least, most = _sigmoid(0.0, rule.width), _sigmoid(1.0, rule.width)
+    for label in range(len(totals)):
+        total = 0.0
+        for row in range(table.class_starts[label], table.class_starts[label + 1]):
+            score = np.float64(scores[row])
+            if rule.smooth:
+                score = (_sigmoid(score, rule.width) - least) / (most - least)
+            total += score if table.scored[row] else 0.0
+        totals[label] = total

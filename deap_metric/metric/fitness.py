@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.errors import InputError
 from deap_metric.evolution.checks import check_count, check_number
+from deap_metric.kernels.gpu import gpu_scorer
 from deap_metric.kernels.layout import Doubles, Indices, arrange
 from deap_metric.kernels.scoring import Scorer
-from deap_metric.kernels.stages import Rule
 from deap_metric.kernels.threads import thread_count
+from deap_metric.kernels.verdicts import Rule
 from deap_metric.metric.folds import fold_ids
 from deap_metric.metric.genomes import DiagonalMatrix
 from deap_metric.metric.validation import (
@@ -182,7 +183,6 @@ class KNNFitness:
 
     def _scorer(self, smooth: bool) -> Callable[[Doubles, int], Doubles]:
         if smooth not in self._scorers:
-            self._scorers[smooth] = Scorer(
-                self._table, Rule(self.k, smooth, self.margin_width), self.n_jobs
-            )
+            scorer = Scorer(self._table, Rule(self.k, smooth, self.margin_width), self.n_jobs)
+            self._scorers[smooth] = gpu_scorer(scorer) if self.device == "cuda" else scorer
         return self._scorers[smooth]

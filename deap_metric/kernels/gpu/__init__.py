@@ -1,0 +1,44 @@
+"""The screen on an NVIDIA GPU. Importing this package does not import CUDA; `gpu_scorer` does.
+
+The card does what the processor's screen does, on the same int16 codes and under the same error
+bounds, for a whole batch of matrices at once:
+
+1. `encoding` projects the rows and rounds them to codes.
+2. `scan` measures every pair on the tensor cores, and keeps each row's closest.
+3. `scan` judges each row with the processor's own `verdicts`, compiled for the card, and scans
+   the doubtful rows again to name the few neighbours that could matter.
+4. `host` ranks those neighbours in float64 and adds up, again with the processor's own code.
+
+Tensor cores multiply int8, so a code is split into a high and a low byte and takes four products.
+That is twice the cost of float16, but integers are exact: nothing is assumed of how a card rounds.
+"""
+
+from collections.abc import Callable
+
+from deap_metric.errors import InputError
+from deap_metric.kernels.layout import Doubles
+from deap_metric.kernels.scoring import Scorer
+
+_LEAST_CAPABILITY = (8, 0)
+
+
+def gpu_scorer(scorer: Scorer) -> Callable[[Doubles, int], Doubles]:
+    """Return a scorer that gives the totals of `scorer`, with the GPU as its screen."""
+    from numba import config, cuda
+
+    if not config.ENABLE_CUDASIM:  # type: ignore[attr-defined]
+        if getattr(cuda, "implementation", None) != "NVIDIA" or not cuda.is_available():
+            raise InputError(
+                'device is "cuda", but no NVIDIA GPU can be used. It needs a card, its driver, and '
+                'pip install "deap-metric[cuda]". Otherwise use device="cpu".'
+            )
+        capability = cuda.get_current_device().compute_capability
+        if capability < _LEAST_CAPABILITY:
+            raise InputError(
+                f'device is "cuda", but this GPU has compute capability {tuple(capability)}. '
+                f'Use one of {_LEAST_CAPABILITY} or more (Ampere or later), or device="cpu".'
+            )
+
+    from deap_metric.kernels.gpu.scorer import GPUScorer
+
+    return GPUScorer(scorer)

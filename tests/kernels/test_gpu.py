@@ -1,0 +1,103 @@
+"""The GPU back end: on a card if there is one, and always in numba's simulator."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numba import config, cuda
+from numpy.testing import assert_allclose, assert_array_equal
+
+from deap_metric import DiagonalMatrix, InputError, KNNFitness
+
+SIMULATED = bool(config.ENABLE_CUDASIM)
+HAS_CARD = not SIMULATED and cuda.is_available()
+on_card = pytest.mark.skipif(not HAS_CARD, reason="needs an NVIDIA GPU")
+on_either = pytest.mark.skipif(
+    not (SIMULATED or HAS_CARD), reason="runs in the simulator's process"
+)
+
+
+def assert_same_scores(X, y, folds, matrices, **options):
+    cpu, gpu = (KNNFitness(X, y, cv=folds, device=device, **options) for device in ("cpu", "cuda"))
+    # Counts are whole, so for them this is equality.
+    assert_allclose(gpu.scores(matrices), cpu.scores(matrices), rtol=0, atol=1e-3)
+
+
+@on_either
+@pytest.mark.parametrize(
+    ("kind", "features", "k", "objective"),
+    [("grid", 18, 1, "hits"), ("grid", 2, 3, "hits"), ("near ties", 2, 4, "margin")],
+)
+def test_small_tables_score_as_on_the_processor(reference, kind, features, k, objective):
+    X, y, folds, matrices = reference.case(kind, 0, 35, features, 3)
+    assert_same_scores(X, y, folds, matrices[[2, 4]], k=k, objective=objective)
+
+
+@on_either
+def test_small_batches_and_rows_with_too_many_candidates(reference, monkeypatch):
+    monkeypatch.setattr("deap_metric.kernels.gpu.scorer.MOST_BYTES", 1)
+    X, y, folds, matrices = reference.case("far clusters", 0, 40, 2, 2)
+    assert_same_scores(X, y, folds, matrices[[0, 4]])
+
+
+@pytest.mark.skipif(SIMULATED, reason="is the test that starts the simulator")
+def test_the_simulator_agrees_with_the_processor():
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+        "-k",
+        "small",
+    ]
+    environment = {**os.environ, "NUMBA_ENABLE_CUDASIM": "1"}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
+    assert "skipped" not in run.stdout
+
+
+@pytest.mark.skipif(SIMULATED or HAS_CARD, reason="needs a machine with no GPU")
+def test_asking_for_a_missing_gpu_is_a_clear_error():
+    with pytest.raises(InputError, match=r"deap-metric\[cuda\]"):
+        KNNFitness([[0], [1]], [0, 1], device="cuda")
+
+
+def test_the_processor_path_imports_no_cuda():
+    script = (
+        "import sys, deap_metric; deap_metric.KNNFitness([[0], [1]], [0, 1]).hits([[[1]]]);"
+        "sys.exit('numba.cuda' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@on_card
+@pytest.mark.parametrize("k", [1, 3, 4, 7])
+@pytest.mark.parametrize("objective", ["hits", "margin"])
+def test_awkward_tables_score_as_on_the_processor(reference, kind, k, objective):
+    for seed, shape in enumerate(
+        [(16, 1, 2), (90, 5, 5), (61, 20, 3), (700, 3, 2), (1500, 12, 40)]
+    ):
+        assert_same_scores(*reference.case(kind, seed, *shape), k=k, objective=objective)
+
+
+@on_card
+@pytest.mark.parametrize("rank", [1, 40, 300])
+def test_wide_tables_and_matrices_of_any_height(reference, rank):
+    X, y, folds, _ = reference.case("normal", 2, 400, 150, 3)
+    assert_same_scores(X, y, folds, np.random.default_rng(0).normal(size=(3, rank, 150)))
+
+
+@on_card
+def test_diagonals_row_subsets_smaller_batches_and_pickling(reference):
+    X, y, folds, matrices = reference.case("grid", 3, 500, 20, 3)
+    cpu, gpu = (KNNFitness(X, y, cv=folds, rows=folds < 2, device=d) for d in ("cpu", "cuda"))
+    for count in 6, 2, 0:
+        assert_array_equal(gpu.hits(matrices[:count]), cpu.hits(matrices[:count]))
+    diagonals = [DiagonalMatrix(row) for row in matrices[4]]
+    assert pickle.loads(pickle.dumps(gpu)).batch(diagonals) == cpu.batch(diagonals)
