@@ -76,7 +76,7 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
             trials = self._trials(learned, X, labels, ks[-1])
             vote = best_vote(trials, ks, weights, len(classes))
 
-        self._adopt(learned)
+        self._adopt(learned, X)
         self.n_neighbors_, self.weights_ = vote
         shared = self.genome == self.n_neighbors == "auto"
         self.voters_: Any = learned.by_fold if shared else learned.matrix[None]
@@ -129,7 +129,8 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
             own = np.argsort(self.train_order_)
             distances, found = kneighbors(train, train[own], k + 1, self.n_jobs)
             others = np.argsort(found == own[:, None], axis=1, kind="stable")[:, :k]
-            distances, found = (np.take_along_axis(a, others, axis=1) for a in (distances, found))
+            distances = np.take_along_axis(distances, others, axis=1)
+            found = np.take_along_axis(found, others, axis=1)
         else:
             queries = self._check_rows(X) @ self.components_.T
             distances, found = kneighbors(train, queries, k, self.n_jobs)

@@ -16,8 +16,9 @@ from deap_metric.metric import plot
 from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.plot.curves import Log, logs_of
 from deap_metric.metric.plot.inputs import as_matrix, as_rows, names_of
-from deap_metric.metric.plot.matrices import draw_shares, shares_of_distance
+from deap_metric.metric.plot.matrices import draw_shares
 from deap_metric.metric.population import deviations
+from deap_metric.metric.scaling import feature_importances
 
 # Each fold costs a pass over the table, and a few are enough to show what is stable.
 _IMPORTANCE_FOLDS = 5
@@ -116,10 +117,9 @@ def _method_figures(comparison: Comparison, methods: list[str], folds: int) -> d
     # Backwards, so that one fold is in memory at a time and the first is left for the pictures.
     for number in reversed(range(folds)):
         fold = comparison.fold(number)
-        spreads = deviations(fold.train_rows)
         for method in methods:
             matrix = comparison[method].folds[number].scaled_matrix
-            share = shares_of_distance(matrix, spreads)
+            share = feature_importances(matrix, fold.train_rows)
             # By name, since a rare category has a column in some folds only.
             shares[method].append(pd.Series(share).groupby(fold.feature_names, sort=False).sum())
     labels = comparison.holdout.classes[fold.train_labels]

@@ -15,6 +15,7 @@ Matrix = NDArray[np.float64]
 _TAIL = 0.02
 # How far outside the bulk of a column a value may lie, in widths of that bulk.
 _REACH = 10.0
+_ROWS_FOR_IMPORTANCES = 1000
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,24 @@ class Scaling:
 
     def on_standardised(self, matrix: Matrix) -> Matrix:
         """Rewrite a matrix for raw rows as one for standardised rows."""
-        return np.divide(matrix, self.weights, out=np.zeros_like(matrix), where=self.weights > 0)
+        return np.divide(matrix, self.weights, out=np.zeros(matrix.shape), where=self.weights > 0)
+
+
+def feature_importances(matrix: Matrix, X: Matrix) -> Matrix:
+    """Return each feature's share of the spread of the rows `X` under `matrix`.
+
+    Correlated features divide what they carry together, so large weights that cancel count for
+    little. No feature gets more than it would carry alone, so a weight of 0 gives 0.
+    """
+    rows = X[np.random.default_rng(0).permutation(len(X))[:_ROWS_FOR_IMPORTANCES]]
+    scaling = Scaling.measure(rows)
+    moves = scaling.on_standardised(matrix)
+    moves /= np.abs(moves).max() or 1.0
+    _, spreads, axes = np.linalg.svd(scaling.tame(rows), full_matrices=False)
+    # The diagonal of R MᵀM R, where R is the square root of the features' correlations.
+    together = np.square((moves @ axes.T * spreads) @ axes).sum(axis=0) / len(rows)
+    shares = np.minimum(together, np.square(moves).sum(axis=0))
+    return shares / (shares.sum() or 1.0)
 
 
 def principal_axes(matrix: Matrix, rows: Matrix) -> Matrix:

@@ -20,7 +20,7 @@ from ..evolution.seeding import RandomState
 from ..files import StrPath
 from ..kernels.blas import serial_blas
 from .genomes import GENOMES
-from .scaling import Matrix, Scaling, starting_matrices, symmetric_form
+from .scaling import Matrix, Scaling, feature_importances, starting_matrices, symmetric_form
 from .search.candidates import consensus
 from .search.toolbox import GENERATIONS, POPULATION_SIZE, make_search_toolbox
 from .settings import MAX_POPULATION, GASettings
@@ -32,7 +32,6 @@ class Learned(NamedTuple):
 
     matrix: Matrix
     logbook: Logbook
-    scaling: Scaling
     by_fold: Matrix | None = None
     rows: np.ndarray | None = None
     folds: np.ndarray | None = None
@@ -52,7 +51,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     n_neighbors : int, default 1
         The k of the k-NN that the metric is for.
     population_size, generations : int, optional
-        By default 8 and 4 for "auto", and otherwise as in `settings`.
+        By default 9 and 4 for "auto", and otherwise as in `settings`.
     init : matrix or list of matrices, optional
         Matrices for raw rows, which join the first population.
     cv : int, splitter, array of fold ids or "loo", optional
@@ -82,7 +81,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     components_ : ndarray of shape (n_components, n_features)
         M. The distance between raw rows a and b is the length of M(a − b).
     feature_importances_ : ndarray of shape (n_features,)
-        How far one standard deviation of each feature moves a row, squared. They sum to 1.
+        Each feature's share of the training rows' spread under M. They sum to 1.
     logbook_ : deap.tools.Logbook
         The search's own fitness by generation, which is no estimate of accuracy.
 
@@ -116,7 +115,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn M from rows `X` with classes `y`. Rows of one group never vouch for each other."""
         X, labels, _ = self._check_training(X, y)
-        self._adopt(self._search(X, labels, groups, self.n_neighbors))
+        self._adopt(self._search(X, labels, groups, self.n_neighbors), X)
         return self
 
     def transform(self, X: ArrayLike) -> Matrix:
@@ -165,10 +164,9 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float64, reset=False)
 
-    def _adopt(self, learned: Learned) -> None:
+    def _adopt(self, learned: Learned, X: Matrix) -> None:
         self.components_, self.logbook_ = learned.matrix, learned.logbook
-        moves = np.square(learned.scaling.on_standardised(learned.matrix)).sum(axis=0)
-        self.feature_importances_ = moves / (moves.sum() or 1.0)
+        self.feature_importances_ = feature_importances(learned.matrix, X)
 
     def _search(self, X: Matrix, labels: np.ndarray, groups: Any, k: int) -> Learned:
         check_count("n_neighbors", k)
@@ -202,8 +200,8 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         run = evolve(toolbox, generations, population_size=size, **loop)
         toolbox.unregister("vary")  # It points back at the toolbox, and would keep the rows alive.
         best = consensus(run.population, fitness)
-        found = fitness.matrix(best), run.logbook, fitness.scaling
-        return Learned(*found, fitness.fold_matrices(best), fitness.rows, fitness.folds)
+        by_fold = fitness.fold_matrices(best)
+        return Learned(fitness.matrix(best), run.logbook, by_fold, fitness.rows, fitness.folds)
 
     def _thesis_search(self, X: Matrix, labels: np.ndarray, problem: dict, loop: dict) -> Learned:
         sizes = _given(population_size=self.population_size, generations=self.generations)
@@ -215,7 +213,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         run = run_thesis_ga(
             scaling.standardise(X), labels, self.genome, settings, init=init, **problem, **loop
         )
-        return Learned(run.best.matrix * scaling.weights, run.logbook, scaling)
+        return Learned(run.best.matrix * scaling.weights, run.logbook)
 
 
 def _given(**options: Any) -> dict[str, Any]:

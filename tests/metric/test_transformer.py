@@ -68,6 +68,14 @@ def test_importances_name_the_useful_features(features):
     assert importances.sum() == pytest.approx(1)
 
 
+@pytest.mark.parametrize("rounding", [0, 1e-3])
+def test_columns_that_sum_to_one_do_not_look_important(rounding):
+    rng = np.random.default_rng(0)
+    signal, category = rng.normal(size=200), rng.integers(2, size=200)
+    rows = np.c_[signal, category, 1 - category + rounding * rng.normal(size=200)]
+    assert learn(rows, signal > 0).feature_importances_[0] > 0.8
+
+
 def test_a_wild_value_does_not_hide_its_feature():
     rows = np.random.default_rng(0).normal(size=(400, 5))
     labels = rows[:, 0] > 0

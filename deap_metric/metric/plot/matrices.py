@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from deap_metric.errors import InputError
 from deap_metric.io.pages import COLOURS, axes_or_new, plain
 from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, largest, names_of
-from deap_metric.metric.population import deviations
+from deap_metric.metric.scaling import feature_importances
 
 _MAX_SIDE = 30
 _MAX_NUMBERED_SIDE = 8
@@ -80,15 +80,8 @@ def importances(
         raise InputError("Importances need each feature's spread. Pass X, or a fitted estimator.")
     else:
         rows = as_rows(X)
-        shares = shares_of_distance(as_matrix(metric, rows.shape[1]), deviations(rows))
+        shares = feature_importances(as_matrix(metric, rows.shape[1]), rows)
     return draw_shares(shares[None], names_of(len(shares), feature_names, X, metric), ax)
-
-
-def shares_of_distance(matrix: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """Return the share of the mean squared distance that each feature gives on its own."""
-    moves = matrix * spreads
-    weights = np.square(moves / (np.abs(moves).max() or 1)).sum(axis=0)
-    return weights / (weights.sum() or 1)
 
 
 def draw_shares(shares: np.ndarray, names: Sequence[str], ax: Axes | None) -> Axes:

@@ -16,8 +16,7 @@ from deap_metric.kernels.neighbours import kneighbors
 from deap_metric.metric.plot.classes import Classes, class_legend, colour
 from deap_metric.metric.plot.clouds import note_hidden_rows, without_outliers
 from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, largest, names_of
-from deap_metric.metric.plot.matrices import shares_of_distance
-from deap_metric.metric.population import deviations
+from deap_metric.metric.scaling import feature_importances
 
 Features = Sequence[int | str]
 
@@ -128,7 +127,7 @@ def _choose_pair(
     if len(names) < 2:
         raise InputError("This plot needs two features and X has one. Use plot.before_after.")
     if features is None:
-        return sorted(largest(shares_of_distance(matrix, deviations(rows)), 2))
+        return sorted(largest(feature_importances(matrix, rows), 2))
     positions = {key: i for i, name in enumerate(names) for key in (i, name)}
     pair = [positions.get(feature, -1) for feature in features]
     if len(pair) != 2 or -1 in pair or pair[0] == pair[1]:

@@ -116,8 +116,8 @@ class HeldOutFitness:
         # The parts of a wide table have different axes, which must meet in one space to average.
         space = bases[0] if axes == features else orth(np.vstack(bases).T).T
         pairs = zip(bases, matrices, strict=True)
-        total = sum(space @ basis.T @ matrix @ basis for basis, matrix in pairs)
-        return self._for_raw_rows(total / len(bases))
+        lifted = [space @ basis.T @ matrix @ basis for basis, matrix in pairs]
+        return self._for_raw_rows(np.mean(lifted, axis=0))
 
     def _for_raw_rows(self, matrix: Matrix) -> Matrix:
         axes = principal_axes(matrix, self._tamed)[: self.n_components]

@@ -1,6 +1,7 @@
 """The rows outside one fold, ready to train a matrix on."""
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
@@ -47,14 +48,19 @@ class TrainingPart:
     ) -> None:
         residuals = rows - _class_means(rows, labels)
         self.basis = _basis(rows, residuals, max(MAX_AXES, n_components or 0))
-        self._rows, residuals = self.project(rows), self.project(residuals)
+        self._rows, residuals = self.project(rows - rows.mean(axis=0)), self.project(residuals)
         self._rank = n_components
         if not np.ptp(blocks):
             blocks = runs(labels)  # One group alone would leave no row to learn from.
         self._tags = np.array([labels, blocks, weights], dtype=np.float32)
         self._moments = self._rows.T @ self._rows / len(rows)
-        spreads, self._axes = np.linalg.eigh(residuals.T @ residuals)
-        self._spreads = spreads.clip(0) / (spreads.mean() or 1.0)
+        within = residuals.T @ residuals
+        within /= within.diagonal().mean() or 1.0
+        # Whitening must not blow up directions in which no row varies, such as the sum of a
+        # category's indicators. The training rows would not show it, but new ones might.
+        unused = null_space(self._moments, rcond=1e-13)
+        spreads, self._axes = np.linalg.eigh(within + unused @ unused.T)
+        self._spreads = spreads.clip(0)
 
     def project(self, rows: Matrix) -> Matrix:
         """Return `rows` on the axes of `basis`."""

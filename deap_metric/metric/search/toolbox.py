@@ -14,7 +14,7 @@ from .candidates import Candidate, consensus, founder, mut_descend
 from .fitness import HeldOutFitness
 from .recipes import FOUNDERS, perturbed
 
-POPULATION_SIZE = 8
+POPULATION_SIZE = 1 + len(FOUNDERS)
 GENERATIONS = 4
 
 FOUNDER_STEPS = 30
@@ -71,7 +71,7 @@ def make_search_toolbox(
     >>> from sklearn.datasets import load_wine
     >>> toolbox = make_search_toolbox(*load_wine(return_X_y=True))
     >>> population, log = algorithms.eaMuPlusLambda(
-    ...     toolbox.population(n=8), toolbox, 8, 4, cxpb=0, mutpb=1, ngen=3, verbose=False
+    ...     toolbox.population(n=9), toolbox, 9, 4, cxpb=0, mutpb=1, ngen=3, verbose=False
     ... )
     >>> toolbox.matrix(population).shape
     (13, 13)
@@ -124,7 +124,7 @@ def _first_population(fitness: HeldOutFitness, starts: list[Matrix], n: int) -> 
 def _offspring(population: Sequence[Candidate], toolbox: base.Toolbox) -> list[Candidate]:
     """Breed half as many mutants as there are founders. Crossover adds no accuracy."""
     size = len(_founders(population) or population)
-    parents = toolbox.select(sel_fittest(population, size), (size + 1) // 2)
+    parents = toolbox.select(sel_fittest(population, size), max(1, size // 2))
     return algorithms.varAnd(parents, toolbox, cxpb=0, mutpb=1)
 
 

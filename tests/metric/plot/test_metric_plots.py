@@ -141,7 +141,7 @@ def test_a_wide_matrix_shows_its_heaviest_columns(ax):
 
 
 def test_importances_take_each_feature_in_its_own_units(ax):
-    X = np.array([[-1, -100], [1, 100]])
+    X = np.array([[-1, -100], [1, 100], [-1, 100], [1, -100]])
     dm.plot.importances(np.diag([1, 0.02]), X, ax=ax)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["x2", "x1"]
     assert [bar.get_width() for bar in ax.patches] == pytest.approx([0.8, 0.2])
