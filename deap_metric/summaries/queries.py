@@ -47,13 +47,14 @@ def query(
     Returns
     -------
     Summary
-        One statement for each choice of terms, the truest first. None is tested against chance.
+        One statement for each choice of terms, the truest first; or with no `quantifier`, the
+        largest share first. None is tested against chance.
 
     Examples
     --------
     >>> from deap_metric import datasets
     >>> query(datasets.load("diabetes_progression"), "progression is high", "bmi is high")[0].text
-    'Most of the rows with high bmi have high progression.'
+    'About half of the rows with high bmi have high progression.'
     """
     check_weights(weights)
     table = FuzzyTable(frame, vocabulary, terms, categorical)
@@ -81,7 +82,9 @@ def query(
         )
         text = sentence_text(table, subject, name, *parts)
         statements.append(Statement(text, name, *parts, measures, term_ranges(table, *parts)))
-    statements.sort(key=lambda found: (found.measures.truth, found.measures.share), reverse=True)
+    statements.sort(key=lambda found: found.measures.share, reverse=True)
+    if quantifier is not None:
+        statements.sort(key=lambda found: found.measures.truth, reverse=True)
     columns = list(dict.fromkeys(predicate.column for predicate in predicates))
     scored = combinations * len(quantifiers)
     return Summary(statements, table, columns, "query", scored, scored)

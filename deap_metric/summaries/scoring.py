@@ -51,6 +51,8 @@ class Scorer:
         The sentences fit to appear, among those scored so far.
     scored : int
         How many sentences have been scored.
+    visited : list of Filter
+        The filters that `sentences` has scored.
     single_shares : ndarray
         Each summarizer's share under each predicate alone; until that is scored, its base rate.
     """
@@ -68,6 +70,7 @@ class Scorer:
         self.scores: dict[Sentence, Score] = {}
         self.scored = 0
         self.single_shares = np.tile(space.base_rates, (len(space.predicates), 1))
+        self.visited: list[Filter] = []
         self._found: dict[Filter, list[Sentence]] = {}
         self._complete_length = 0
         self._quantifiers = list(space.table.given.quantifiers.values())
@@ -83,6 +86,7 @@ class Scorer:
             self._score(self.space.padded(sorted(new)))  # Neighbours then share cached lines.
             for one in new:
                 self._found.setdefault(one, [])
+            self.visited += new
         return [sentence for one in wanted for sentence in self._found.get(one, ())]
 
     def score_all(self, longest: int) -> None:
@@ -90,7 +94,7 @@ class Scorer:
 
         No t-norm gains rows by another predicate, so such a filter is never extended.
         """
-        self.scores, self._found, self.scored = {}, {}, 0
+        self.scores, self._found, self.visited, self.scored = {}, {}, [], 0
         space = self.space
         # Predicates are numbered column by column, so those of later columns form one run.
         later = np.searchsorted(space.column_of, space.column_of, side="right")
@@ -104,10 +108,6 @@ class Scorer:
                     supported.append(filters[enough])
             stems = np.concatenate(supported)
         self._complete_length = longest
-
-    def visited(self) -> list[Filter]:
-        """Return the filters that `sentences` has scored, for a checkpoint."""
-        return [one for one in self._found if len(one) > self._complete_length]
 
     def _departures(self, filters: Indices) -> tuple[Floats, Floats, Floats]:
         """Return rows, rows that are the summarizer, and φ, by filter and summarizer.

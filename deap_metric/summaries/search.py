@@ -1,26 +1,22 @@
 """Protoform 5: finding a table's summary, exhaustively or by the genetic algorithm."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
-from deap_metric.errors import InputError
 from deap_metric.evolution.checks import check_count
 from deap_metric.evolution.fingerprints import digest
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState, resolve_seed
 from deap_metric.files import StrPath
+from deap_metric.summaries import effort
 from deap_metric.summaries.description import describe
 from deap_metric.summaries.fitness import SummaryFitness
 from deap_metric.summaries.measures import EQUAL_WEIGHTS, check_weights
 from deap_metric.summaries.names import look_up
 from deap_metric.summaries.operators import SentenceList
-from deap_metric.summaries.scoring import Scorer
-from deap_metric.summaries.space import Sentence, SentenceSpace
+from deap_metric.summaries.space import Sentence
 from deap_metric.summaries.summary import Summary
 from deap_metric.summaries.table import Names
 from deap_metric.summaries.toolbox import make_fitness, make_toolbox
@@ -29,10 +25,6 @@ from deap_metric.summaries.vocabulary import Vocabulary
 METHODS = ("auto", "exhaustive", "hybrid", "plain")
 # Settings of `evolve` under which the improved individuals reach the next generation.
 BREEDING: dict[str, Any] = {"cxpb": 0.5, "mutpb": 0.6, "compete": False}
-
-# In cells read, of which two cores manage ten to a hundred billion a second.
-_SMALL_WORK, _MOST_WORK = 5e10, 1e13
-_FOLLOWED_FILTERS = 15_000
 
 
 def summarize(
@@ -98,8 +90,8 @@ def summarize(
         What the sentences call the rows.
     method : {"auto", "exhaustive", "hybrid", "plain"}
         "auto" is exhaustive where that takes seconds. Otherwise it scores all short filters and
-        starts the hybrid algorithm from the best of them. Whatever the method, the summary is
-        picked greedily from all the sentences scored.
+        starts the hybrid algorithm from the best of them, with a cap on its work. Whatever the
+        method, the summary is picked greedily from all the sentences scored.
     generations, population_size, callback, progress, checkpoint, random_state
         As for `evolve`. An exhaustive search has no use for them.
     n_jobs : int, optional
@@ -137,15 +129,19 @@ def summarize(
         n_jobs=n_jobs,
     )
     space = fitness.scorer.space
-    depth = _exhaustive_depth(space, method)
+    depth = effort.exhaustive_depth(space, method)
     fitness.scorer.score_all(depth)
     if depth == space.max_predicates or not space.possible:
         return describe(fitness, fitness.best(), "exhaustive", weights=weights, subject=subject)
 
+    def stop(run: Evolution) -> bool:
+        asked = callback is not None and bool(callback(run))
+        return asked or (method == "auto" and effort.is_spent(fitness.scorer))
+
     hybrid = method != "plain"
     toolbox = make_toolbox(fitness, improvement=hybrid, cleaning=hybrid)
     if depth:
-        _follow_synergy(fitness.scorer, depth)
+        effort.follow_synergy(fitness.scorer, depth)
         toolbox.register("population", _population_from, fitness.best(), toolbox.individual)
     settings = {"confirm": confirm, "alpha": alpha, "diversity": diversity, "method": method}
     settings |= {"max_predicates": max_predicates, "min_support": min_support}
@@ -153,54 +149,16 @@ def summarize(
         toolbox,
         generations,
         population_size=population_size,
-        callback=callback,
+        callback=stop,
         progress=progress,
         checkpoint=checkpoint,
         fingerprint=settings | {"data": _digest(fitness)} if checkpoint else None,
         random_state=seed,
         **BREEDING,
     )
-    method = "hybrid" if hybrid else "plain"
     # The fittest individual may omit a fine sentence to make room for many that repeat it.
-    best = fitness.best()
-    return describe(fitness, best, method, weights=weights, subject=subject, logbook=run.logbook)
-
-
-def _exhaustive_depth(space: SentenceSpace, method: str) -> int:
-    """Return the length up to which every filter is to be scored."""
-    # A filter costs about as much as 500 rows more, outside the kernels.
-    cells = (len(space.table) + 500) * (len(space.outcomes) + 4)
-    work = [count * cells for count in space.filter_counts]
-    if method == "auto":
-        affordable = sum(cost <= _SMALL_WORK for cost in accumulate(work[1:]))
-        return min(max(affordable, 1), space.max_predicates)
-    if method == "exhaustive" and sum(work) > _MOST_WORK:
-        raise InputError(
-            f"Scoring all {space.possible:,} sentences would take too long. "
-            "Allow fewer predicates, or use the hybrid search."
-        )
-    return space.max_predicates if method == "exhaustive" else 0
-
-
-def _follow_synergy(scorer: Scorer, depth: int) -> None:
-    """Extend the filters whose share most exceeds what their predicates promise one by one.
-
-    Such a filter may be too weak for any summary, yet one predicate short of a sharp rule.
-    """
-    space = scorer.space
-    base = logit(space.base_rates.clip(0.001, 0.999))
-    gains = logit(scorer.single_shares.clip(0.001, 0.999)) - base
-    for length in range(depth, space.max_predicates):
-        found = sorted(one for one in scorer.scores if len(one.filter) == length)
-        if not found:
-            return
-        _, shares, supports = np.array([scorer.scores[one] for one in found]).T
-        claims = np.array([one.summarizer for one in found])
-        promised = gains[np.array([one.filter for one in found]), claims[:, None]].sum(axis=1)
-        synergy = (shares - expit(base[claims] + promised)) * np.sqrt(supports)
-        stems = dict.fromkeys(found[i].filter for i in np.argsort(-synergy, kind="stable"))
-        count = max(1, _FOLLOWED_FILTERS // len(space.predicates))
-        scorer.sentences(one for stem in list(stems)[:count] for one in space.extensions(stem))
+    best, name = fitness.best(), "hybrid" if hybrid else "plain"
+    return describe(fitness, best, name, weights=weights, subject=subject, logbook=run.logbook)
 
 
 def _population_from(start: list[Sentence], individual: Callable[[], Any], n: int) -> list[Any]:

@@ -63,7 +63,7 @@ class SentenceSpace:
         check_count("max_predicates", max_predicates, 1, MOST_PREDICATES)
         check_number("min_support", min_support, 0, 1)
         self.table, self.targets, self.min_support = table, table.names(target), min_support
-        usable, left_out = table.describable(ignore)
+        usable, left_out = table.describable(ignore, next(iter(self.targets), None))
         self.left_out = {name: why for name, why in left_out.items() if name not in self.targets}
         self.columns = [name for name in usable if name not in self.targets]
         self.quantifiers = list(table.given.quantifiers)

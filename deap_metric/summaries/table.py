@@ -27,6 +27,7 @@ _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _ODDITIES = ("mixed", "mixed-integer", "complex")
 # Beyond this lie only infinity and the numbers that programs write for it.
 _LARGEST = 1e300
+_MOST_CLASSES = 100
 _CODE_NAME = re.compile(r"(.*[ _.-])?(class|label|code|type|category|cluster)", re.IGNORECASE)
 
 
@@ -130,11 +131,20 @@ class FuzzyTable:
         made = {name: self.column(name).variable for name in names}
         return replace(self.given, variables=made | self.given.variables)
 
-    def describable(self, ignore: Names = None) -> tuple[list[str], dict[str, str]]:
-        """Return the columns that sentences can use, and why each of the others is left out."""
+    def describable(
+        self, ignore: Names = None, target: str | None = None
+    ) -> tuple[list[str], dict[str, str]]:
+        """Return the columns that sentences can use, and why each of the others is left out.
+
+        A `target` that holds classes also exposes names that repeat, each within one class.
+        """
+        classes = None
+        if target is not None and self.series(target).nunique() <= _MOST_CLASSES:
+            classes = pd.Series(pd.factorize(self.series(target))[0])
         ignored = set(self.names(ignore))
         chosen = self._categorical | self.given.variables.keys()
-        identifiers = {str(name): why for name, why in find_identifiers(self._plain).items()}
+        found = find_identifiers(self._plain, classes)
+        identifiers = {str(name): why for name, why in found.items()}
         usable, reasons = [], {}
         for name in self._positions:
             if name in ignored:

@@ -91,7 +91,7 @@ def make_toolbox(
 
     toolbox.register("encode", list)
     toolbox.register("decode", _decode)
-    toolbox.register("get_state", fitness.scorer.visited)
+    toolbox.register("get_state", getattr, fitness.scorer, "visited")
     toolbox.register("set_state", _revisit, fitness.scorer)
     return toolbox
 

@@ -85,6 +85,8 @@ def parse_toml(text: str) -> Vocabulary:
         raise InputError(
             f'not valid TOML: {error}. Lines read like low = "falling(1, 5)".'
         ) from None
+    if not document:
+        raise InputError("nothing is defined. Check the path.")
     for key in document:
         look_up(_KEYS, key, "key")
     if document.get("version", VERSION) != VERSION:

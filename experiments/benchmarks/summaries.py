@@ -85,46 +85,42 @@ def whole(frame, path):
         print(f"deap-metric summarize: {median_seconds(run, 3):.2f} s")
 
 
+def trapezoids(terms, least, greatest):
+    """Return labels, corners and weights, as fuzzylinguistics takes them."""
+    ends = {"falling": ([least - 1] * 2, []), "rising": ([], [greatest + 1] * 2)}
+    corners = []
+    for term in terms.values():
+        before, after = ends.get(term.shape, ([], []))
+        corners.append([*before, *term.parameters, *after])
+    return list(terms), np.array(corners), np.ones(len(terms))
+
+
+def fuzzylinguistics_summary(frame, vocabulary, system):
+    *columns, target = frame.columns
+    inputs, outputs = frame[columns].to_numpy(float), frame[[target]].to_numpy(float)
+    units = [""] * len(columns)
+    system.add_data_category("rows", True, inputs, columns, units, outputs, [target], [""], "m")
+    for name, cells in frame.items():
+        # Its "summarizers" are the input columns, which filter the rows.
+        add = system.add_qualifier if name == target else system.add_summarizer
+        add(name, name, *trapezoids(vocabulary.variables[name].terms, cells.min(), cells.max()))
+    terms = {name: quantifier.term for name, quantifier in vocabulary.quantifiers.items()}
+    names, corners, weights = trapezoids(terms, 0, 1)
+    system.add_quantifiers(["None", *names], np.vstack([[np.nan] * 4, corners]), [1.0, *weights])
+    with tempfile.TemporaryDirectory() as folder:
+        system.generate_fls_one_model(folder, compute_backend="numpy", save_initial_fls_txt=False)
+
+
 def peer(frame):
     """A whole summary of five columns and the target, with the same terms and quantifiers."""
     from fuzzylinguistics import FuzzyLinguisticSummaries
 
-    columns, target = list(frame.columns[:-1][:5]), frame.columns[-1]
-    frame = frame[[*columns, target]]
-    vocabulary = make_vocabulary(frame, TERMS)
+    target = frame.columns[-1]
+    frame = frame[[*frame.columns[:-1][:5], target]]
     ours = median_seconds(lambda: summarize(frame, target, terms=TERMS, max_predicates=5))
-
-    def described(terms, least, greatest):
-        ends = {"falling": ([least - 1] * 2, []), "rising": ([], [greatest + 1] * 2)}
-        corners = []
-        for term in terms.values():
-            before, after = ends.get(term.shape, ([], []))
-            corners.append([*before, *term.parameters, *after])
-        return list(terms), np.array(corners), np.ones(len(terms))
-
-    started = time.perf_counter()
-    theirs = FuzzyLinguisticSummaries()
-    inputs, outputs = frame[columns].to_numpy(float), frame[[target]].to_numpy(float)
-    theirs.add_data_category(
-        "rows", True, inputs, columns, [""] * len(columns), outputs, [target], [""], "m"
-    )
-    # Its "summarizers" are the input columns, which filter the rows.
-    for name, add in [
-        *((x, theirs.add_summarizer) for x in columns),
-        (target, theirs.add_qualifier),
-    ]:
-        terms = vocabulary.variables[name].terms
-        add(name, name, *described(terms, frame[name].min(), frame[name].max()))
-    names, corners, weights = described(
-        {name: quantifier.term for name, quantifier in vocabulary.quantifiers.items()}, 0, 1
-    )
-    theirs.add_quantifiers(["None", *names], np.vstack([[np.nan] * 4, corners]), [1.0, *weights])
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.redirect_stdout(io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()),
-    ):
-        theirs.generate_fls_one_model(folder, compute_backend="numpy", save_initial_fls_txt=False)
+    vocabulary, started = make_vocabulary(frame, TERMS), time.perf_counter()
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        fuzzylinguistics_summary(frame, vocabulary, FuzzyLinguisticSummaries())
     seconds = time.perf_counter() - started
     print(f"summarize: {ours:.3f} s; fuzzylinguistics: {seconds:.1f} s; {seconds / ours:,.0f}x")
 

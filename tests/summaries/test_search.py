@@ -10,11 +10,11 @@ from deap import algorithms, tools
 from deap_metric.errors import InputError
 from deap_metric.summaries import (
     Vocabulary,
+    effort,
     make_fitness,
     make_toolbox,
     query,
     scoring,
-    search,
     summarize,
 )
 from deap_metric.summaries.fitness import SAME_ROWS
@@ -51,10 +51,12 @@ def test_a_planted_rule_is_found_among_noise(length):
 
 
 def test_a_space_too_large_to_enumerate_still_yields_the_rule(monkeypatch):
-    monkeypatch.setattr(search, "_SMALL_WORK", 1e8)
+    monkeypatch.setattr(effort, "_SMALL_WORK", 1e8)
+    monkeypatch.setattr(effort, "_DEFAULT_WORK", 1e7)
     frame, rule = planted(0, 3)
-    summary = summarize(frame, "y", generations=0, random_state=0)
+    summary = summarize(frame, "y", random_state=0)
     assert summary.method == "hybrid"
+    assert len(summary.logbook) < 20
     assert summary.scored < summary.possible / 10
     assert rule in claims(summary)
 
@@ -113,6 +115,13 @@ def test_a_rare_category_is_described_and_row_numbers_are_not(steels):
     summary = summarize(frame.sort_values("fate").assign(row=range(3000)), "fate")
     assert ({"heat": "high"}, {"fate": "burst"}) in claims(summary)
     assert "Left out: row (row numbers)." in summary.notes
+
+
+def test_names_that_give_the_class_away_are_left_out(steels):
+    weak = steels.pop("stress") < 200
+    frame = steels.assign(batch=[f"{x}-{i % 8}" for i, x in enumerate(weak)], weak=weak)
+    assert "Left out: batch (names)." in summarize(frame, "weak").notes
+    assert "batch" in summarize(frame, "weak", categorical="batch").vocabulary.variables
 
 
 def test_any_column_or_several_may_be_summarised(steels):
