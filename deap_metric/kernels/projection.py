@@ -19,7 +19,7 @@ _EXACT_EXPONENT = 470
 EXACT_SCALE = 2.0**_EXACT_EXPONENT
 EXACT_TO_SINGLE = 2.0 ** (30 - _EXACT_EXPONENT)
 # Summing in blocks keeps the error bound tight on wide data, and the block in cache.
-BLOCK = 64
+SUM_BLOCK = 64
 
 
 class Cloud(NamedTuple):
@@ -67,18 +67,32 @@ def set_weights(table: Table, matrix: Doubles, rank: int, exact_weights: Doubles
         if largest > 0:
             top = max(top, math.frexp(largest)[1] + table.exponents[feature])
     for feature in range(features):
-        # Three factors, as the whole power may lie outside the range of a float64.
-        shift = min(table.exponents[feature] - top + _EXACT_EXPONENT, 3000)
-        third, rest = math.ldexp(1.0, shift // 3), math.ldexp(1.0, shift - shift // 3 * 2)
+        factors = scale_factors(table.exponents[feature] - top)
         for axis in range(width):
-            exact_weights[feature, axis] = exact_weights[feature, axis] * third * third * rest
+            exact_weights[feature, axis] = scaled(exact_weights[feature, axis], factors)
     return diagonal
+
+
+@inline
+def scale_factors(exponent: int) -> tuple[float, float]:
+    """Split the scale of a column, given its exponent less the top one, for `scaled`."""
+    # The whole power of two may lie outside the range of a float64.
+    shift = min(int(exponent) + _EXACT_EXPONENT, 3000)
+    return math.ldexp(1.0, shift // 3), math.ldexp(1.0, shift - shift // 3 * 2)
+
+
+@inline
+def scaled(weight: float, factors: tuple[float, float]) -> float:
+    """Scale a weight by a power of two, which loses nothing."""
+    return weight * factors[0] * factors[0] * factors[1]
 
 
 @routine
 def project(table: Table, cloud: Cloud, diagonal: bool) -> None:
     """Fill the cloud's points, their norms and their errors, from its exact weights."""
-    round_weights(cloud.exact_weights, diagonal, cloud.weights)
+    for feature in range(len(cloud.weights)):
+        for axis in range(1 if diagonal else cloud.exact_weights.shape[1]):
+            cloud.weights[feature, axis] = cloud.exact_weights[feature, axis] * EXACT_TO_SINGLE
     if diagonal:
         _scale(table.panels, cloud.weights, cloud.tree.points)
     else:
@@ -92,20 +106,12 @@ def project(table: Table, cloud: Cloud, diagonal: bool) -> None:
 
 
 @inline
-def round_weights(exact_weights: Doubles, diagonal: bool, weights: Floats) -> None:
-    """Copy the exact weights to float32."""
-    for feature in range(len(weights)):
-        for axis in range(1 if diagonal else exact_weights.shape[1]):
-            weights[feature, axis] = exact_weights[feature, axis] * EXACT_TO_SINGLE
-
-
-@inline
 def error_weight(weights: Floats, feature: int) -> float:
     """Return γ ‖M_c‖. A point is off by at most Σ γ ‖M_c‖ |x_c|, as γ counts a sum's roundings."""
     squares = 0.0
     for axis in range(weights.shape[1]):
         squares += np.float64(weights[feature, axis]) ** 2
-    roundings = min(len(weights), BLOCK) + len(weights) // BLOCK + 4
+    roundings = min(len(weights), SUM_BLOCK) + len(weights) // SUM_BLOCK + 4
     return roundings * ROUNDING * math.sqrt(squares)
 
 
@@ -117,7 +123,8 @@ def exact_distance(
     total = 0.0
     if diagonal:
         for feature in range(len(a)):
-            total += ((a[feature] - b[feature]) * weights[feature, 0]) ** 2
+            difference = (a[feature] - b[feature]) * weights[feature, 0]
+            total += times(difference, difference)
         return total
     for axis in range(len(image)):
         image[axis] = 0
@@ -125,10 +132,16 @@ def exact_distance(
         difference = a[feature] - b[feature]
         if difference != 0:
             for axis in range(len(image)):
-                image[axis] += difference * weights[feature, axis]
+                image[axis] += times(difference, weights[feature, axis])
     for axis in range(len(image)):
-        total += image[axis] ** 2
+        total += times(image[axis], image[axis])
     return total
+
+
+@inline
+def times(a: float, b: float) -> float:
+    """Multiply and round. A GPU would fuse ``a * b`` into the sum, and then break ties otherwise."""
+    return a * b
 
 
 @inline
@@ -145,18 +158,18 @@ def _scale(panels: Floats, weights: Floats, points: Floats) -> None:
     features = panels.shape[1]
     for panel in range(len(panels)):
         for axis in range(features):
-            scaled = load(panels, (panel * features + axis) * LANES) * broadcast(weights[axis, 0])
-            store(points, (panel * points.shape[1] + axis) * LANES, scaled)
+            point = load(panels, (panel * features + axis) * LANES) * broadcast(weights[axis, 0])
+            store(points, (panel * points.shape[1] + axis) * LANES, point)
 
 
 @routine
 def _multiply(panels: Floats, weights: Floats, points: Floats) -> None:
     features, axes = weights.shape
     for panel in range(0, len(panels), STRIP // LANES):
-        for start in range(0, features, BLOCK):
+        for start in range(0, features, SUM_BLOCK):
             for axis in range(0, axes, ROWS):
                 left = right = tile_of(broadcast(0))
-                for feature in range(start, min(start + BLOCK, features)):
+                for feature in range(start, min(start + SUM_BLOCK, features)):
                     source = (panel * features + feature) * LANES
                     column = broadcast_tile(weights, feature * axes + axis)
                     left = multiply_add(column, load(panels, source), left)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from deap_metric.errors import InputError
 from deap_metric.kernels.layout import STRIP, Doubles, Floats, Table, padded
 from deap_metric.kernels.rounding import FAR
 from deap_metric.kernels.stages import (
@@ -26,6 +27,12 @@ from deap_metric.kernels.threads import LEAST_WORK, MOST_WORK, task_size, thread
 from deap_metric.kernels.verdicts import Rule
 
 
+def check_finite(matrices: Doubles) -> None:
+    """Refuse matrices that have no distance. A NaN fitness would displace the true best."""
+    if not np.isfinite(matrices).all():
+        raise InputError("A matrix holds NaN or infinity. Keep the genes finite.")
+
+
 class Scorer:
     """Sums the scores of a table's rows, class by class. Several threads may call it at once."""
 
@@ -36,6 +43,7 @@ class Scorer:
 
     def __call__(self, matrices: Doubles, rank: int) -> Doubles:
         """Return an array (p, classes) for matrices (p, rank, d), or for diagonals (p, 1, d)."""
+        check_finite(matrices)
         rows, count = len(self.table.labels), len(matrices)
         totals = np.empty((count, len(self.table.class_starts) - 1))
         work, threads = rows * self._row_work(matrices, rank), thread_count(self.n_jobs)

@@ -122,23 +122,28 @@ def shortlist(probe: Probe, found: Found, count: int) -> int:
 
 @routine
 def rank_exactly(space: Space, point: Doubles, k: int, found: Found, count: int) -> int:
-    """Measure the rows found in float64. Keep the k nearest, in order, and all tied with the last.
+    """Measure the `count` rows found in float64, and `keep` the nearest. Return the new count."""
+    kept = 0
+    for place in range(count):
+        row = found.rows[place]
+        kept = keep(found.rows, found.distances, kept, k, row, _exact(space, point, row, found))
+    return kept
+
+
+@inline
+def keep(rows: Indices, distances: Doubles, count: int, k: int, row: int, distance: float) -> int:
+    """Offer a row to a list of the k nearest, in order, and then all that tie with the last.
 
     Return the new count.
     """
-    rows, distances, kept = found.rows, found.distances, 0
-    for candidate in range(count):
-        row = rows[candidate]
-        distance = _exact(space, point, row, found)
-        if kept >= k and distance > distances[k - 1]:
-            continue
-        place = kept
-        while place and distances[place - 1] > distance:
-            distances[place], rows[place] = distances[place - 1], rows[place - 1]
-            place -= 1
-        distances[place], rows[place] = distance, row
-        kept = k if kept >= k and distances[k] > distances[k - 1] else kept + 1
-    return kept
+    if count >= k and distance > distances[k - 1]:
+        return count
+    place = count
+    while place and distances[place - 1] > distance:
+        distances[place], rows[place] = distances[place - 1], rows[place - 1]
+        place -= 1
+    distances[place], rows[place] = distance, row
+    return k if count >= k and distances[k] > distances[k - 1] else count + 1
 
 
 @inline

@@ -39,7 +39,6 @@ from deap_metric.kernels.vector import LANES, broadcast, store
 from deap_metric.kernels.verdicts import (
     DOUBTFUL,
     Rule,
-    add_up,
     bounded_contrast,
     bounded_hit,
     bounded_vote,
@@ -47,6 +46,7 @@ from deap_metric.kernels.verdicts import (
     contrast,
     deciding_ranks,
     exact_vote,
+    row_score,
 )
 
 PREPARE, SCAN_PAIRS, JUDGE, SETTLE, ADD_UP = 1, 2, 4, 8, 16
@@ -132,7 +132,7 @@ def run_stages(
         if stages & SETTLE:
             _settle(table, rule, shared, private, start, stop)
         if stages & ADD_UP:
-            add_up(table, rule, shared.scores, totals[index])
+            _add_up(table, rule, shared.scores, totals[index])
 
 
 @inline
@@ -289,7 +289,8 @@ def _exact_score(table: Table, rule: Rule, shared: Shared, private: Private, row
     count = shortlist(probe, found, count)
     if count > rule.k:
         count = rank_exactly(space, probe.exact, probe.k, found, count)
-    return 1.0 if exact_vote(found, count, rule.k, table.labels, label, private.votes) else 0.0
+    won = exact_vote(found.rows, found.distances, count, rule.k, table.labels, label, private.votes)
+    return 1.0 if won else 0.0
 
 
 @inline
@@ -308,3 +309,12 @@ def _kth_distance(space: Space, probe: Probe, found: Found, count: int, width: f
         return distance
     rank_exactly(space, probe.exact, probe.k, found, shortlist(probe, found, count))
     return math.sqrt(found.distances[probe.k - 1]) * EXACT_TO_SINGLE
+
+
+@inline
+def _add_up(table: Table, rule: Rule, scores: Floats, totals: Doubles) -> None:
+    for label in range(len(totals)):
+        total = 0.0
+        for row in range(table.class_starts[label], table.class_starts[label + 1]):
+            total += row_score(scores[row], rule.smooth, rule.width) if table.scored[row] else 0.0
+        totals[label] = total

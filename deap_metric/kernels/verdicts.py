@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from deap_metric.kernels.jit import inline
-from deap_metric.kernels.layout import Doubles, Floats, Integers, Table
+from deap_metric.kernels.layout import Doubles, Indices, Integers
 from deap_metric.kernels.rounding import Accuracy, distance_range
-from deap_metric.kernels.search import Found
 
 Range = tuple[np.float32, np.float32]
 
@@ -95,7 +94,13 @@ def deciding_ranks(k: int) -> tuple[int, int]:
 
 @inline
 def exact_vote(
-    found: Found, count: int, k: int, labels: Integers, label: int, votes: Integers
+    rows: Indices,
+    distances: Doubles,
+    count: int,
+    k: int,
+    labels: Integers,
+    label: int,
+    votes: Integers,
 ) -> bool:
     """Tell whether `label` wins however the ties for the last places are broken.
 
@@ -103,14 +108,14 @@ def exact_vote(
     """
     seats, tied_foes = k, 0
     for place in range(count):
-        voter = labels[found.rows[place]]
-        tied = int(count > k and found.distances[place] == found.distances[k - 1])
+        voter = labels[rows[place]]
+        tied = int(count > k and distances[place] == distances[k - 1])
         votes[tied, voter] += 1
         seats -= 1 - tied
         tied_foes += tied * (voter != label)
     own, rival = votes[0, label] + max(seats - tied_foes, 0), 0
     for place in range(count):
-        voter = labels[found.rows[place]]
+        voter = labels[rows[place]]
         if voter != label:
             rival = max(rival, votes[0, voter] + min(seats, votes[1, voter]))
         votes[0, voter] = votes[1, voter] = 0
@@ -118,15 +123,10 @@ def exact_vote(
 
 
 @inline
-def add_up(table: Table, rule: Rule, scores: Floats, totals: Doubles) -> None:
-    """Sum the verdicts of each class's scored rows into `totals`."""
+def row_score(verdict: np.float32, smooth: bool, width: float) -> float:
+    """Return what a row adds to the objective: 0 or 1, or for a margin, anything between."""
+    if not smooth:
+        return np.float64(verdict)
     # The sigmoid is stretched to run from exactly 0 to exactly 1.
-    least, most = _sigmoid(0.0, rule.width), _sigmoid(1.0, rule.width)
-    for label in range(len(totals)):
-        total = 0.0
-        for row in range(table.class_starts[label], table.class_starts[label + 1]):
-            score = np.float64(scores[row])
-            if rule.smooth:
-                score = (_sigmoid(score, rule.width) - least) / (most - least)
-            total += score if table.scored[row] else 0.0
-        totals[label] = total
+    least, most = _sigmoid(0.0, width), _sigmoid(1.0, width)
+    return (_sigmoid(np.float64(verdict), width) - least) / (most - least)

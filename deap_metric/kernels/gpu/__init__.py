@@ -5,9 +5,12 @@ bounds, for a whole batch of matrices at once:
 
 1. `encoding` projects the rows and rounds them to codes.
 2. `scan` measures every pair on the tensor cores, and keeps each row's closest.
-3. `scan` judges each row with the processor's own `verdicts`, compiled for the card, and scans
-   the doubtful rows again to name the few neighbours that could matter.
-4. `host` ranks those neighbours in float64 and adds up, again with the processor's own code.
+3. `judging` decides each row from those, and opens a case for a doubtful one.
+4. `scan` runs again on the cases, to name the few neighbours that could matter.
+5. `judging` ranks those in float64, and adds up.
+
+The bounds, the float64 distance, the tie rule and the objectives are the processor's own
+routines, compiled for the card. Rows that overflow the room for cases go back to the processor.
 
 Tensor cores multiply int8, so a code is split into a high and a low byte and takes four products.
 That is twice the cost of float16, but integers are exact: nothing is assumed of how a card rounds.

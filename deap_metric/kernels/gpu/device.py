@@ -1,6 +1,7 @@
 """What device code needs beyond numba-cuda: the tensor cores, and the processor's own routines."""
 
 import functools
+import operator
 from types import FunctionType
 from typing import Any
 
@@ -9,25 +10,18 @@ from llvmlite import ir
 from numba import config, cuda
 from numba.extending import is_jitted
 
+from deap_metric.kernels import projection
+
 SIMULATED = bool(config.ENABLE_CUDASIM)  # type: ignore[attr-defined]
 
 WARP = 32
-# A tensor core takes 8 rows by 16 axes at a step. Each row is spread over a quad of threads, and
-# each thread holds two uint32 words of it: the high bytes of four axes, and a warp further on in
-# memory, their low bytes.
-TILE_ROWS, STEP_AXES, QUAD = 8, 16, 4
-STEP_WORDS = 2 * WARP
-
-# Operands 0 to 11 are the sums; then come the high and the low bytes of two rows and one other.
-_PRODUCTS = "".join(
-    f"mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 {{{sums}}}, {{{rows}}}, {{{other}}}, {{{sums}}};"
-    for sums, rows, other in [
-        ("$0, $1, $2, $3", "$24, $26", "$28"),
-        ("$4, $5, $6, $7", "$24, $26", "$29"),
-        ("$8, $9, $10, $11", "$25, $27", "$29"),
-        ("$4, $5, $6, $7", "$25, $27", "$28"),
-    ]
-)
+# The simulator starts a Python thread for each of a block's.
+BLOCK = WARP if SIMULATED else 128
+# A tensor core takes 8 rows by 32 axes at a step. Each row is spread over a quad of threads, and
+# each thread holds four words of it, a warp apart in memory: the high bytes of four axes, the high
+# bytes of four more, and then the low bytes of the same.
+TILE_ROWS, STEP_AXES, QUAD = 8, 32, 4
+STEP_WORDS = 4 * WARP
 
 device_function = cuda.jit(device=True)
 # Left alone, the compiler spends so many registers that too few warps run to hide each load.
@@ -37,6 +31,8 @@ lean_kernel = cuda.jit if SIMULATED else cuda.jit(max_registers=128)
 @functools.cache
 def on_device(routine: Any) -> Any:
     """Compile a routine of the processor's for the card, along with the routines that it calls."""
+    if routine is projection.times:
+        return operator.mul if SIMULATED else cuda.libdevice.dmul_rn
     source = routine.py_func
     used = {name: source.__globals__.get(name) for name in source.__code__.co_names}
     callees = {name: on_device(value) for name, value in used.items() if is_jitted(value)}
@@ -49,24 +45,39 @@ def first_word(row: int, steps: int) -> int:
     return (row >> 3) * steps * STEP_WORDS + (row & 7) * QUAD
 
 
-def _simulate_products(codes: Any, upper: int, lower: int, other: int, sums: Any) -> Any:
+def _simulate_products(
+    codes: Any, upper: int, lower: int, others: Any, other: int, sums: Any
+) -> Any:
     """Work out one thread's share of `add_products` from memory, as no warp is simulated."""
 
-    def high_and_low(word: int) -> Any:
-        first = word - word % QUAD
-        planes = [codes[start : start + QUAD] for start in (first, first + WARP)]
-        return np.array(planes).view(np.int8).astype(np.int64)
+    def high_and_low(array: Any, word: int) -> Any:
+        words = np.asarray(array)[word - word % QUAD + WARP * np.arange(4)[:, None] + range(QUAD)]
+        return words.view(np.int8).reshape(2, STEP_AXES).astype(np.int64)
 
     left = other - other % WARP + 2 * (other % QUAD) * QUAD
-    products = np.array(
-        [
-            high_and_low(row) @ high_and_low(word).T
-            for row in (upper, lower)
-            for word in (left, left + QUAD)
-        ]
-    )
+    rows = [high_and_low(codes, word) for word in (upper, lower)]
+    columns = [high_and_low(others, word) for word in (left, left + QUAD)]
+    products = np.array([row @ column.T for row in rows for column in columns])
     parts = products[:, 0, 0], products[:, 0, 1] + products[:, 1, 0], products[:, 1, 1]
     return tuple(np.concatenate(parts) + sums)
+
+
+def _emit_products(builder: Any, sums: list[Any], upper: Any, lower: Any, other: Any) -> list[Any]:
+    whole = ir.IntType(32)
+    instruction = ir.InlineAsm(
+        ir.FunctionType(ir.LiteralStructType([whole] * 4), [whole] * 10),
+        "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+        "{$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13};",
+        ",".join(["=r"] * 4 + ["r"] * 10),
+    )
+    high, low = 0, 2
+    for a, b, first in (high, high, 0), (high, low, 4), (low, low, 8), (low, high, 4):
+        rows = [upper[a], lower[a], upper[a + 1], lower[a + 1]]
+        operands = [*rows, *other[b : b + 2], *sums[first : first + 4]]
+        # It touches no memory, so loads may move past it, but the whole warp must reach it.
+        result = builder.call(instruction, operands, attrs=("convergent", "readnone", "nounwind"))
+        sums[first : first + 4] = [builder.extract_value(result, index) for index in range(4)]
+    return sums
 
 
 def _tensor_products() -> Any:
@@ -74,37 +85,31 @@ def _tensor_products() -> Any:
     from numba.cuda.extending import intrinsic
 
     sums_type = types.UniTuple(types.int32, 12)
-    whole = ir.IntType(32)
-    shape = ir.FunctionType(ir.LiteralStructType([whole] * 12), [whole] * 18)
-    assembly = ir.InlineAsm(
-        shape, _PRODUCTS, ",".join(["=&r"] * 12 + [*map(str, range(12))] + ["r"] * 6)
-    )
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
-        inputs = [value for group in operands for value in cgutils.unpack_tuple(builder, group)]
-        # It touches no memory, so loads may move past it, but the whole warp must reach it.
-        result = builder.call(assembly, inputs, attrs=("convergent", "readnone", "nounwind"))
-        return context.make_tuple(builder, sums_type, cgutils.unpack_tuple(builder, result))
+        groups = (cgutils.unpack_tuple(builder, group) for group in operands)
+        return context.make_tuple(builder, sums_type, _emit_products(builder, *groups))
 
     @intrinsic
     def multiply(typing: Any, sums: Any, upper: Any, lower: Any, other: Any) -> Any:
         return sums_type(sums_type, upper, lower, other), emit
 
     @device_function
-    def high_and_low(codes: Any, word: int) -> Any:
+    def words(array: Any, first: int) -> Any:
         # Unsigned indices spare numba its test for negative ones.
-        return codes[np.uint64(word)], codes[np.uint64(word + WARP)]
+        high = array[np.uint64(first)], array[np.uint64(first + WARP)]
+        low = array[np.uint64(first + 2 * WARP)], array[np.uint64(first + 3 * WARP)]
+        return high[0], high[1], low[0], low[1]
 
     @device_function
-    def products(codes: Any, upper: int, lower: int, other: int, sums: Any) -> Any:
-        rows = high_and_low(codes, upper), high_and_low(codes, lower)
-        return multiply(sums, rows[0], rows[1], high_and_low(codes, other))
+    def products(codes: Any, upper: int, lower: int, others: Any, other: int, sums: Any) -> Any:
+        return multiply(sums, words(codes, upper), words(codes, lower), words(others, other))
 
     return products
 
 
-# add_products(codes, upper, lower, other, sums): a warp multiplies one step of 16 rows by 8 others.
-# Each thread names its words of two rows and of one other, and gets back its rows against others
-# 2q and 2q + 1, where q is its place in its quad: four sums of high × high bytes, then four of
-# high × low and low × high, then four of low × low.
+# add_products(codes, upper, lower, others, other, sums): a warp multiplies a step of 16 rows by 8
+# others. Each thread names its first words of two rows and of one other. It gets back its rows
+# against others 2q and 2q + 1, where q is its place in its quad: four sums of high × high bytes,
+# then four of high × low and low × high, then four of low × low.
 add_products = _simulate_products if SIMULATED else _tensor_products()

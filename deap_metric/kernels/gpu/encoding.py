@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from deap_metric.kernels import rounding
+from deap_metric.kernels import projection, rounding
 from deap_metric.kernels.gpu.device import (
     QUAD,
     STEP_AXES,
@@ -14,51 +14,114 @@ from deap_metric.kernels.gpu.device import (
     WARP,
     device_function,
     first_word,
+    lean_kernel,
     on_device,
 )
-from deap_metric.kernels.projection import BLOCK, DIAGONAL_ERROR
-from deap_metric.kernels.rounding import CODE_LENGTH, LOW_BASE, TOUCHING, UNDERFLOW
+from deap_metric.kernels.layout import CONSTANT
+from deap_metric.kernels.projection import DIAGONAL_ERROR, EXACT_TO_SINGLE, SUM_BLOCK
+from deap_metric.kernels.rounding import CODE_LENGTH, LOW_BASE, TOUCHING, UNDERFLOW, Accuracy
 
 # Each thread of `project` works out this many axes of this many rows, which lie a warp apart.
 THREAD_AXES, THREAD_ROWS = 8, 4
-# Norms are counted by their power of two. Integer counts add up alike in any order of threads.
-_POWERS, _POWER_OF_ONE = 128, 56
-_LONGEST, _MOVED, _RATIO, _LOW_RATIO = range(4)
+# What is noted of each matrix, for `accuracy_of`.
+_LONGEST, _RADIUS, _TYPICAL, _RATIO, _LOW_RATIO, _MOVED, NOTES = range(7)
+# The norms of a sample of rows are counted by their power of two.
+_SAMPLE, _POWERS, _POWER_OF_ONE = 512, 128, 56
 
-_accuracy_of = on_device(rounding.accuracy_of)
+_scale_factors, _scaled = on_device(projection.scale_factors), on_device(projection.scaled)
+_error_weight, _accuracy_of = on_device(projection.error_weight), on_device(rounding.accuracy_of)
 
 
 @cuda.jit
-def project(columns: Any, weights: Any, diagonal: Any, points: Any) -> None:
-    """Fill `points` (matrices, axes, rows) from `columns` (features, rows)."""
+def weigh(
+    matrices: Any, exponents: Any, rank: int, exact: Any, weights: Any, errors: Any, diagonal: Any
+) -> None:
+    """Scale one matrix in each block as `set_weights` does, and fill the last four arrays."""
+    index, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
+    matrix, top = matrices[index], cuda.shared.array(1, np.int32)
+    rows, features = matrix.shape
+    if thread == 0:
+        top[0], diagonal[index] = CONSTANT, rank == features
+    cuda.syncthreads()
+    for feature in range(thread, features, threads):
+        largest, off_diagonal = 0.0, False
+        for axis in range(rows):
+            largest = max(largest, abs(_finite(matrix[axis, feature])))
+            off_diagonal |= (matrix[axis, feature] != 0) & (axis != feature)
+        if off_diagonal and rows == rank:
+            diagonal[index] = False
+        if largest > 0:
+            cuda.atomic.max(top, 0, math.frexp(largest)[1] + exponents[feature])
+    cuda.syncthreads()
+    for feature in range(thread, features, threads):
+        factors = _scale_factors(exponents[feature] - top[0])
+        first, width = (min(feature, rows - 1), 1) if diagonal[index] else (0, rows)
+        for axis in range(weights.shape[2]):
+            weight = (
+                _scaled(_finite(matrix[first + axis, feature]), factors) if axis < width else 0.0
+            )
+            weights[index, feature, axis] = weight * EXACT_TO_SINGLE
+            if axis < width:
+                exact[index, feature, axis] = weight
+        errors[index, feature] = _error_weight(weights[index], feature)
+
+
+@lean_kernel
+def project(columns: Any, weights: Any, diagonal: Any, points: Any, notes: Any) -> None:
+    """Fill `points` (matrices, axes, rows) from `columns` (features, rows), and clear the notes."""
     thread, first, matrix = cuda.grid(3)
     row, first = thread // WARP * WARP * THREAD_ROWS + thread % WARP, first * THREAD_AXES
-    if row >= columns.shape[1]:
-        return
-    if diagonal[matrix]:
-        for axis in range(first, first + THREAD_AXES):
-            for near in range(row, row + WARP * THREAD_ROWS, WARP):
-                real = axis < len(columns)
-                points[matrix, axis, near] = (
-                    columns[axis, near] * weights[matrix, axis, 0] if real else 0
-                )
-        return
+    if first == 0 and thread < NOTES:
+        notes[matrix, thread] = 0
     sums = cuda.local.array((THREAD_AXES, THREAD_ROWS), np.float32)
-    for start in range(0, len(columns), BLOCK):
+    for start in range(0, 1 if diagonal[matrix] else len(columns), SUM_BLOCK):
         for axis in range(THREAD_AXES):
             for near in range(THREAD_ROWS):
                 sums[axis, near] = 0
-        for feature in range(start, min(start + BLOCK, len(columns))):
+                if diagonal[matrix] and first + axis < len(columns):
+                    value = columns[first + axis, row + near * WARP]
+                    sums[axis, near] = value * weights[matrix, first + axis, 0]
+        for feature in range(
+            start, 0 if diagonal[matrix] else min(start + SUM_BLOCK, len(columns))
+        ):
             values, column = columns[np.uint64(feature), row:], weights[matrix, feature, first:]
             for axis in range(THREAD_AXES):
                 for near in range(THREAD_ROWS):
                     sums[axis, near] += column[axis] * values[near * WARP]
         for axis in range(THREAD_AXES):
+            target = points[matrix, first + axis, row:]
             for near in range(THREAD_ROWS):
-                earlier = (
-                    points[matrix, first + axis, row + near * WARP] if start else np.float32(0)
-                )
-                points[matrix, first + axis, row + near * WARP] = earlier + sums[axis, near]
+                earlier = target[near * WARP] if start else np.float32(0)
+                target[near * WARP] = earlier + sums[axis, near]
+
+
+@cuda.jit
+def measure(points: Any, norms: Any, notes: Any) -> None:
+    """Fill the norms, and note the longest."""
+    row, matrix = cuda.grid(2)
+    squares = np.float32(0)
+    for axis in range(points.shape[1]):
+        squares += points[matrix, axis, row] * points[matrix, axis, row]
+    norms[matrix, row] = math.sqrt(squares)
+    _raise_note(notes[matrix], _LONGEST, norms[matrix, row])
+
+
+@cuda.jit
+def choose_radius(norms: Any, rows: int, notes: Any) -> None:
+    """Note a typical norm of one matrix in each block, and a radius that no outlier sets."""
+    matrix, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
+    counts, stride = cuda.shared.array(_POWERS, np.int32), 1 + rows // _SAMPLE
+    for power in range(thread, _POWERS, threads):
+        counts[power] = 0
+    cuda.syncthreads()
+    for row in range(thread * stride, rows, threads * stride):
+        if norms[matrix, row] > UNDERFLOW:
+            cuda.atomic.add(counts, int(math.log2(norms[matrix, row]) + _POWER_OF_ONE), 1)
+    cuda.syncthreads()
+    if thread == 0:
+        longest = max(notes[matrix, _LONGEST], UNDERFLOW)
+        notes[matrix, _RADIUS] = min(longest, 4 * _quantile(counts, 0.98))
+        notes[matrix, _TYPICAL] = _quantile(counts, 0.5)
 
 
 @cuda.jit
@@ -67,59 +130,42 @@ def encode(
     error_weights: Any,
     diagonal: Any,
     points: Any,
-    tag_mask: int,
     norms: Any,
+    notes: Any,
     codes: Any,
     offsets: Any,
-    notes: Any,
 ) -> None:
-    """Fill one matrix's norms, codes, offsets and accuracy in each block."""
-    matrix, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
-    counts, greatest = cuda.shared.array(_POWERS, np.int32), cuda.shared.array(4, np.float32)
-    for power in range(thread, _POWERS, threads):
-        counts[power] = greatest[power % 4] = 0
-    cuda.syncthreads()
-    _measure(points[matrix], norms[matrix], counts, greatest)
-    cuda.syncthreads()
-
-    longest = max(greatest[_LONGEST], UNDERFLOW)
-    typical, radius = _quantile(counts, 0.5), min(longest, 4 * _quantile(counts, 0.98))
-    moved = ratio = low_ratio = 0.0
-    for row in range(thread, norms.shape[1], threads):
-        norm = norms[matrix, row]
-        error = (
-            DIAGONAL_ERROR * norm
-            if diagonal[matrix]
-            else _error(columns, error_weights[matrix], row)
-        )
-        ratio = max(ratio, error / (norm + typical))
-        low_ratio = max(low_ratio, error / (norm + typical * LOW_BASE))
-        scale = np.float32(CODE_LENGTH / max(norm, radius))
-        moved = max(moved, _round_point(points[matrix], row, scale, codes[matrix], offsets[matrix]))
-    cuda.atomic.max(greatest, _MOVED, np.float32(moved))
-    cuda.atomic.max(greatest, _RATIO, np.float32(ratio))
-    cuda.atomic.max(greatest, _LOW_RATIO, np.float32(low_ratio))
-    cuda.syncthreads()
-
-    if thread == 0:
-        lengths, ratios = (radius, typical, longest), (greatest[_RATIO], greatest[_LOW_RATIO])
-        accuracy = _accuracy_of(points.shape[1], tag_mask, lengths, ratios, greatest[_MOVED])
-        for field in range(len(accuracy)):
-            notes[matrix, field] = accuracy[field]
+    """Fill the codes and offsets, and note the worst errors."""
+    row, matrix = cuda.grid(2)
+    norm, own = norms[matrix, row], notes[matrix]
+    error = DIAGONAL_ERROR * norm if diagonal[matrix] else np.float32(0)
+    for feature in range(0 if diagonal[matrix] else len(columns)):
+        error += abs(columns[feature, row]) * error_weights[matrix, feature]
+    scale = np.float32(CODE_LENGTH) / max(norm, own[_RADIUS])
+    _raise_note(
+        own, _MOVED, _round_point(points[matrix], row, scale, codes[matrix], offsets[matrix])
+    )
+    _raise_note(own, _RATIO, error / (norm + own[_TYPICAL]))
+    _raise_note(own, _LOW_RATIO, error / (norm + own[_TYPICAL] * np.float32(LOW_BASE)))
 
 
 @device_function
-def _measure(points: Any, norms: Any, counts: Any, greatest: Any) -> None:
-    longest = np.float32(0)
-    for row in range(cuda.threadIdx.x, len(norms), cuda.blockDim.x):
-        squares = np.float32(0)
-        for axis in range(len(points)):
-            squares += points[axis, row] * points[axis, row]
-        norms[row] = norm = np.float32(math.sqrt(squares))
-        longest = max(longest, norm)
-        if norm > UNDERFLOW:
-            cuda.atomic.add(counts, int(math.log2(norm) + _POWER_OF_ONE), 1)
-    cuda.atomic.max(greatest, _LONGEST, longest)
+def accuracy_of(notes: Any, rank: int, tag_mask: int) -> Accuracy:
+    """Sum up the errors of one matrix from its notes."""
+    lengths = notes[_RADIUS], notes[_TYPICAL], notes[_LONGEST]
+    return _accuracy_of(rank, tag_mask, lengths, (notes[_RATIO], notes[_LOW_RATIO]), notes[_MOVED])
+
+
+@device_function
+def _finite(weight: float) -> float:
+    # The host refuses such a matrix, but only once the card is at work on it.
+    return weight if math.isfinite(weight) else 0.0
+
+
+@device_function
+def _raise_note(notes: Any, field: int, value: np.float32) -> None:
+    if value > notes[field]:
+        cuda.atomic.max(notes, field, value)
 
 
 @device_function
@@ -131,15 +177,7 @@ def _quantile(counts: Any, share: float) -> float:
     while below < share * total:
         below += counts[power]
         power += 1
-    return 2.0 ** (power - _POWER_OF_ONE)
-
-
-@device_function
-def _error(columns: Any, error_weights: Any, row: int) -> np.float32:
-    error = np.float32(0)
-    for feature in range(len(columns)):
-        error += abs(columns[feature, row]) * error_weights[feature]
-    return error
+    return 2.0 ** (power - _POWER_OF_ONE) if total else UNDERFLOW
 
 
 @device_function
@@ -148,17 +186,17 @@ def _round_point(points: Any, row: int, scale: np.float32, codes: Any, offsets: 
     steps = len(points) // STEP_AXES
     moved, length = np.float32(0), 0
     for step in range(steps):
-        for place in range(QUAD):
+        for group in range(2 * QUAD):
             high = low = 0
             for byte in range(4):
-                scaled = points[step * STEP_AXES + 4 * place + byte, row] * scale
+                scaled = points[step * STEP_AXES + 4 * group + byte, row] * scale
                 code = round(scaled)
                 moved += (scaled - np.float32(code)) * (scaled - np.float32(code))
                 length += code * code
                 # Both bytes are signed, so the high one rounds to the nearest 256.
                 high |= ((code + 128) >> 8 & 255) << 8 * byte
                 low |= (code & 255) << 8 * byte
-            word = first_word(row, steps) + step * STEP_WORDS + place
-            codes[word], codes[word + WARP] = high, low
+            word = first_word(row, steps) + step * STEP_WORDS + group // QUAD * WARP + group % QUAD
+            codes[word], codes[word + 2 * WARP] = high, low
     offsets[row] = (TOUCHING - length) >> 1
     return math.sqrt(moved)

@@ -1,7 +1,8 @@
-"""Measure every pair of codes on the tensor cores, and judge each row.
+"""Measure every pair of codes on the tensor cores.
 
 Each thread of a quad sees a quarter of the other rows, and keeps its own lists for them: an array
-(matrices, rows, QUAD, k + 1), laid out like the lists of the processor's `scan_near`.
+(matrices, rows, QUAD, k + 1), laid out like the lists of the processor's `scan_near`. The first
+`friend_places` entries list friends and the rest foes; for a vote, all list anyone.
 """
 
 import functools
@@ -10,8 +11,8 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from deap_metric.kernels import rounding, verdicts
 from deap_metric.kernels.gpu.device import (
+    BLOCK,
     QUAD,
     STEP_WORDS,
     TILE_ROWS,
@@ -20,43 +21,44 @@ from deap_metric.kernels.gpu.device import (
     device_function,
     first_word,
     lean_kernel,
-    on_device,
 )
-from deap_metric.kernels.gpu.host import CASE_HEADER, CASE_ROW, CASE_SIZE
-from deap_metric.kernels.rounding import FAR, TOUCHING, Accuracy
-from deap_metric.kernels.verdicts import DOUBTFUL
+from deap_metric.kernels.rounding import FAR, TOUCHING
 
 # What a scan does with a row that is closer than the end of a list.
 KEEP_CLOSEST, KEEP_LISTS, NAME_CANDIDATES = range(3)
+# A case is a doubtful row, how many neighbours could matter, and as many as fit of those.
+CASE_ROW, CASE_SIZE, CASE_HEADER = range(3)
+# The rows of `tags`.
+LABEL, FOLD, SCORED = range(3)
+# A block stages this many steps of other rows in shared memory at a time, or else one tile.
+_STAGED_STEPS = 32
+MOST_STEPS = 64
 
-_OUT_OF_CLASS = np.int32(-TOUCHING // 2)
+_RULED_OUT = np.int32(-TOUCHING // 2)  # as an offset, it leaves a pair below FAR
 _ZERO = np.int32(0)
 
-_distance_range, _read_accuracy, _row_slack = map(
-    on_device, (rounding.distance_range, rounding.read_accuracy, rounding.row_slack)
-)
-_bounded_hit, _bounded_vote, _bounded_contrast = map(
-    on_device, (verdicts.bounded_hit, verdicts.bounded_vote, verdicts.bounded_contrast)
-)
 
-
-def warp_rows(steps: int, action: int) -> int:
-    """Return the rows of one warp: more share each load, as long as they fit in registers."""
-    return TILE_ROWS * (2 if action != KEEP_CLOSEST else 8 if steps <= 2 else 4)
+def block_rows(steps: int, action: int) -> int:
+    """Return the rows of one block: more share each load, as long as they fit in registers."""
+    per_thread = 2 if action != KEEP_CLOSEST or steps > 4 else 4 if steps > 1 else 8
+    return per_thread * BLOCK // QUAD
 
 
 @functools.cache
 def scan_kernel(steps: int, action: int) -> Any:
     """Compile a scan. With a constant number of `steps`, a warp's rows stay in registers."""
-    owned = warp_rows(steps, action) // TILE_ROWS
+    own_count, naming = block_rows(steps, action) * QUAD // BLOCK, action == NAME_CANDIDATES
+    tile_words, stage_tiles = steps * STEP_WORDS, max(1, _STAGED_STEPS // steps)
+    stage_rows, stage_words = stage_tiles * TILE_ROWS, stage_tiles * tile_words
 
     @device_function
-    def closeness(codes: Any, upper: int, lower: int, other: int, left: int, right: int) -> Any:
-        """Return two rows against two others, with the others' offsets `left` and `right`."""
+    def closeness(codes: Any, upper: int, lower: int, staged: Any, other: int, offsets: Any) -> Any:
+        """Return two rows against two others, with only the others' `offsets` added."""
+        left, right = offsets
         sums = (_ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, _ZERO, left, right, left, right)
         for step in range(steps):
             word = step * STEP_WORDS
-            sums = add_products(codes, upper + word, lower + word, other + word, sums)
+            sums = add_products(codes, upper + word, lower + word, staged, other + word, sums)
         return _join(sums, 0), _join(sums, 1), _join(sums, 2), _join(sums, 3)
 
     @lean_kernel
@@ -67,154 +69,103 @@ def scan_kernel(steps: int, action: int) -> Any:
         class_starts: Any,
         friend_places: int,
         tag_mask: int,
-        lists: Any,
+        all_lists: Any,
         cases: Any,
+        case_counts: Any,
     ) -> None:
-        """Scan all rows, or the doubtful ones. `tags` holds each row's label and fold."""
+        """Scan all rows, or the cases. Blocks along y share out the other rows."""
         thread, part, matrix = cuda.grid(3)
-        codes, offsets, labels, folds = all_codes[matrix], all_offsets[matrix], tags[0], tags[1]
-        lane, first = thread % WARP, thread // WARP * owned * TILE_ROWS
-        place, depth = lane % QUAD, lists.shape[3]
-        if action == NAME_CANDIDATES:
-            if first >= cases.shape[1] or cases[matrix, first, CASE_ROW] < 0:
-                return
-        elif first >= class_starts[-1]:
+        codes, offsets, lists = all_codes[matrix], all_offsets[matrix], all_lists[matrix]
+        count = min(case_counts[matrix], cases.shape[1]) if naming else class_starts[-1]
+        if (thread - cuda.threadIdx.x) // QUAD * own_count >= count:
             return
-
-        rows, words = cuda.local.array(owned, np.int64), cuda.local.array(owned, np.int64)
-        own_folds, bars = cuda.local.array(owned, np.int32), cuda.local.array(owned, np.int32)
-        values = cuda.local.array((owned, 2), np.int32)
-        for own in range(owned):
-            slot = first + own * TILE_ROWS + lane // QUAD
-            rows[own] = max(cases[matrix, slot, CASE_ROW], 0) if action == NAME_CANDIDATES else slot
-            words[own], own_folds[own] = first_word(rows[own], steps) + place, folds[rows[own]]
+        lane, place, first = thread % WARP, thread % QUAD, thread // QUAD * own_count
+        staged = cuda.shared.array(stage_words, np.uint32)
+        staged_tags = cuda.shared.array((stage_rows, 2), np.int32)
+        rows, folds = cuda.local.array(own_count, np.uint32), cuda.local.array(own_count, np.int32)
+        # A bar is the end of a list, less the row's own offset, so that no pair need add that.
+        bars, values = (
+            cuda.local.array(own_count, np.int32),
+            cuda.local.array((own_count, 2), np.int32),
+        )
+        for own in range(own_count):
+            # A whole warp must multiply, so spare threads repeat the last row, and write nothing.
+            slot = min(first + own, count - 1)
+            rows[own] = cases[matrix, slot, CASE_ROW] if naming else slot
+            folds[own] = tags[FOLD, rows[own]]
 
         for label in range(len(class_starts) - 1):
             start, stop = class_starts[label], class_starts[label + 1]
-            for own in range(owned):
-                # A bar is the end of a list, less the row's own offset, so no pair need add that.
-                end = _list_span(labels[rows[own]] == label, friend_places, depth)[1]
-                bars[own] = lists[matrix, rows[own], place, end - 1] - offsets[rows[own]]
-            parts = cuda.gridDim.y if action == NAME_CANDIDATES else 1
-            other = (start // TILE_ROWS + part) * TILE_ROWS + 2 * place
-            word = (start // TILE_ROWS + part) * steps * STEP_WORDS + lane
-            tiles = np.int32((stop - 1) // TILE_ROWS - start // TILE_ROWS - part)
-            while tiles >= 0:
-                left, left_fold = _other_row(offsets, folds, other, start, stop)
-                right, right_fold = _other_row(offsets, folds, other + 1, start, stop)
-                for pair in range(owned // 2):
-                    upper, lower = 2 * pair, 2 * pair + 1
-                    tile = closeness(codes, words[upper], words[lower], word, left, right)
-                    values[upper, 0], values[upper, 1], values[lower, 0], values[lower, 1] = tile
-                for index in range(2 * owned):
-                    own, value = index >> 1, values[index >> 1, index & 1]
-                    apart = (right_fold if index & 1 else left_fold) != own_folds[own]
-                    if action == KEEP_CLOSEST:
-                        bars[own] = max(bars[own], value if apart else _OUT_OF_CLASS)
-                    elif apart & (value > bars[own]):
-                        if action == NAME_CANDIDATES:
-                            _name(
-                                cases[matrix, first + own * TILE_ROWS + lane // QUAD],
-                                other + (index & 1),
-                            )
-                        else:
+            for own in range(own_count):
+                end = list_span(tags[LABEL, rows[own]] == label, friend_places, lists.shape[2])[1]
+                bars[own] = lists[rows[own], place, end - 1] - offsets[rows[own]]
+            origin = start // TILE_ROWS * TILE_ROWS + part * stage_rows
+            for base in range(origin, stop, cuda.gridDim.y * stage_rows):
+                tiles = min(stage_tiles, (stop - base + TILE_ROWS - 1) // TILE_ROWS)
+                cuda.syncthreads()
+                _stage_codes(codes[first_word(base, steps) :], tiles * tile_words, staged)
+                _stage_tags(offsets, tags, (base, start, stop), staged_tags)
+                cuda.syncthreads()
+                for tile in range(tiles):
+                    left, right = (
+                        np.uint64(tile * TILE_ROWS + 2 * place),
+                        np.uint64(tile * TILE_ROWS + 2 * place + 1),
+                    )
+                    for pair in range(own_count // 2):
+                        a, b = 2 * pair, 2 * pair + 1
+                        values[a, 0], values[a, 1], values[b, 0], values[b, 1] = closeness(
+                            codes,
+                            first_word(np.int64(rows[a]), steps) + place,
+                            first_word(np.int64(rows[b]), steps) + place,
+                            staged,
+                            tile * tile_words + lane,
+                            (staged_tags[left, 0], staged_tags[right, 0]),
+                        )
+                    for index in range(2 * own_count):
+                        own, other = index >> 1, right if index & 1 else left
+                        apart = staged_tags[other, 1] != folds[own]
+                        value = values[own, index & 1] if apart else _RULED_OUT
+                        if action == KEEP_CLOSEST:
+                            bars[own] = max(bars[own], value)
+                        elif value > bars[own] and first + own < count:
+                            if naming:
+                                _name(cases[matrix, first + own], base + np.int64(other))
+                                continue
                             row = rows[own]
-                            span = _list_span(labels[row] == label, friend_places, depth)
-                            entry = (value + offsets[row]) & ~tag_mask | label & tag_mask
-                            bars[own] = (
-                                _insert(lists[matrix, row, place], span, entry) - offsets[row]
+                            span = list_span(
+                                tags[LABEL, row] == label, friend_places, lists.shape[2]
                             )
-                other, word = other + parts * TILE_ROWS, word + parts * steps * STEP_WORDS
-                tiles = np.int32(tiles - parts)
-            if action == KEEP_CLOSEST:
-                for own in range(owned):
-                    end = _list_span(labels[rows[own]] == label, friend_places, depth)[1]
-                    lists[matrix, rows[own], place, end - 1] = bars[own] + offsets[rows[own]]
+                            entry = (value + offsets[row]) & ~tag_mask | label & tag_mask
+                            bars[own] = insert(lists[row, place], span, entry) - offsets[row]
+            for own in range(own_count):
+                if action == KEEP_CLOSEST and first + own < count:
+                    end = list_span(tags[LABEL, rows[own]] == label, friend_places, lists.shape[2])[
+                        1
+                    ]
+                    lists[rows[own], place, end - 1] = bars[own] + offsets[rows[own]]
 
     return scan
 
 
 @cuda.jit
-def clear(lists: Any, cases: Any, case_counts: Any) -> None:
+def clear(lists: Any, case_counts: Any) -> None:
     """Empty the lists and the cases."""
-    index, matrix = cuda.grid(2)
-    if index < lists.shape[1]:
-        for place in range(QUAD):
-            for entry in range(lists.shape[3]):
-                lists[matrix, index, place, entry] = FAR
-    if index < cases.shape[1]:
-        cases[matrix, index, CASE_ROW], cases[matrix, index, CASE_SIZE] = -1, 0
-    if index == 0:
+    row, matrix = cuda.grid(2)
+    for place in range(QUAD):
+        for entry in range(lists.shape[3]):
+            lists[matrix, row, place, entry] = FAR
+    if row == 0:
         case_counts[matrix] = 0
 
 
-@cuda.jit
-def judge(
-    tags: Any,
-    norms: Any,
-    notes: Any,
-    friend_places: int,
-    tag_mask: int,
-    width: float,
-    lists: Any,
-    cases: Any,
-    case_counts: Any,
-    scores: Any,
-) -> None:
-    """Score each row, and open a case for a doubtful one. `width` is zero unless for a margin."""
-    row, matrix = cuda.grid(2)
-    if row >= scores.shape[1]:
-        return
-    quad, norm, accuracy = lists[matrix, row], norms[matrix, row], _read_accuracy(notes[matrix])
-    closest, depth = quad[0], quad.shape[1]
-    for place in range(1, QUAD):
-        for index in range(depth):
-            span = _list_span(index < friend_places, friend_places, depth)
-            _insert(closest, span, quad[place, index])
-
-    # For a vote, which has no list of friends, the k-th closest row sets both limits.
-    friend = _distance_range(
-        closest[friend_places - 1 if friend_places else depth - 2], norm, accuracy
-    )
-    foe = _distance_range(closest[depth - 1], norm, accuracy)
-    near = far = min(friend[1], foe[1])
-    if not friend_places:
-        score = _bounded_vote(closest, tags[0, row], tag_mask, norm, accuracy)
-    elif width:
-        score, near, far = _bounded_contrast(friend, foe, width), friend[1], foe[1]
-    else:
-        score = _bounded_hit(friend, foe)
-    scores[matrix, row] = score
-
-    if score == DOUBTFUL:
-        slot = cuda.atomic.add(case_counts, matrix, 1)
-        if slot < cases.shape[1]:
-            cases[matrix, slot, CASE_ROW] = row
-            for place in range(QUAD):
-                quad[place, friend_places - 1] = _bar(near, norm, accuracy)
-                quad[place, depth - 1] = _bar(far, norm, accuracy)
-
-
 @device_function
-def _join(sums: Any, index: int) -> np.int32:
-    return np.int32((sums[index] << 16) + (sums[index + 4] << 8) + sums[index + 8])
-
-
-@device_function
-def _other_row(offsets: Any, folds: Any, row: int, start: int, stop: int) -> Any:
-    """Return a row's offset and fold. Outside the class, the offset leaves it below `FAR`."""
-    inside = (start <= np.int32(row)) & (np.int32(row) < stop)
-    offset, fold = offsets[np.uint64(row)], folds[np.uint64(row)]
-    return offset if inside else _OUT_OF_CLASS, fold
-
-
-@device_function
-def _list_span(friend: bool, friend_places: int, depth: int) -> tuple[int, int]:
+def list_span(friend: bool, friend_places: int, depth: int) -> tuple[int, int]:
+    """Return the entries of the list that a friend, or a foe, belongs in."""
     return (0, friend_places) if friend and friend_places else (friend_places, depth)
 
 
 @device_function
-def _insert(entries: Any, span: tuple[int, int], entry: int) -> int:
+def insert(entries: Any, span: tuple[int, int], entry: int) -> int:
     """Put an entry in the list that spans part of `entries`, and return the list's new end."""
     place = span[1] - 1
     if entry > entries[place]:
@@ -226,18 +177,31 @@ def _insert(entries: Any, span: tuple[int, int], entry: int) -> int:
 
 
 @device_function
-def _name(case: Any, candidate: int) -> None:
-    if case[CASE_ROW] >= 0:
-        place = CASE_HEADER + cuda.atomic.add(case, CASE_SIZE, 1)
-        if place < len(case):
-            case[place] = candidate
+def _join(sums: Any, index: int) -> np.int32:
+    return np.int32((sums[index] << 16) + (sums[index + 4] << 8) + sums[index + 8])
 
 
 @device_function
-def _bar(limit: np.float32, norm: np.float32, accuracy: Accuracy) -> int:
-    """Return a closeness that every row within the true distance `limit` exceeds."""
-    if accuracy.growth >= 1:
-        return FAR
-    reach = (np.float64(limit) + _row_slack(norm, accuracy)) / (1 - accuracy.growth)
-    steps = 1.000001 * (reach + accuracy.noise) / accuracy.unit
-    return int(max(TOUCHING - steps * steps / 2 - 2, FAR))
+def _stage_codes(codes: Any, count: int, staged: Any) -> None:
+    # Four loads at a time are in flight: a step is that many words for each thread of a warp.
+    thread = cuda.threadIdx.x
+    for first in range(thread // WARP * STEP_WORDS + thread % WARP, count, 4 * BLOCK):
+        for word in range(4):
+            staged[np.uint64(first + word * WARP)] = codes[np.uint64(first + word * WARP)]
+
+
+@device_function
+def _stage_tags(offsets: Any, tags: Any, rows: tuple[int, int, int], staged: Any) -> None:
+    """Stage the offset and fold of the rows from `base`, ruling out those outside their class."""
+    base, start, stop = rows
+    for index in range(cuda.threadIdx.x, len(staged), BLOCK):
+        row = min(base + index, stop - 1)
+        staged[index, 0] = offsets[row] if start <= base + index < stop else _RULED_OUT
+        staged[index, 1] = tags[FOLD, row]
+
+
+@device_function
+def _name(case: Any, candidate: int) -> None:
+    place = CASE_HEADER + cuda.atomic.add(case, CASE_SIZE, 1)
+    if place < len(case):
+        case[place] = candidate

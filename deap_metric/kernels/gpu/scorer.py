@@ -3,180 +3,169 @@
 import math
 import threading
 import warnings
-from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numba import cuda
 
 from deap_metric.errors import InputError
-from deap_metric.kernels.gpu import host, scan
-from deap_metric.kernels.gpu.device import QUAD, SIMULATED, STEP_AXES, WARP
-from deap_metric.kernels.gpu.encoding import THREAD_AXES, THREAD_ROWS, encode, project
+from deap_metric.kernels.gpu import encoding, judging, scan
+from deap_metric.kernels.gpu.device import BLOCK, QUAD, SIMULATED, STEP_AXES, WARP
 from deap_metric.kernels.layout import Doubles, padded
-from deap_metric.kernels.rounding import Accuracy
-from deap_metric.kernels.scoring import Scorer
+from deap_metric.kernels.scoring import Scorer, check_finite
 from deap_metric.kernels.screen import label_mask
-from deap_metric.kernels.search import new_found
-from deap_metric.kernels.threads import task_size, thread_count, thread_map
 from deap_metric.kernels.verdicts import by_vote, deciding_ranks
 
-# The simulator starts a Python thread for each of the card's.
-_BLOCK, _ENCODING_BLOCK, _CANDIDATE_PARTS = (WARP, WARP, 2) if SIMULATED else (256, 512, 16)
+Layout = dict[str, tuple[tuple[int, ...], Any]]
+
 # A batch stays within these, so that it leaves room for others and Ctrl-C is heard.
 MOST_BYTES = 2**30
-_MOST_WORK = 1e13
+_MOST_WORK = 2e13
 _MOST_MATRICES = 4096
+_MOST_NEIGHBOURS = 1000  # A case must fit in shared memory.
 # Past one doubtful row in this many, or this many spare candidates, the processor searches too.
-_ROWS_PER_CASE = 16
-_SPARE_CANDIDATES = 12
-
-
-class _Batch:
-    """The memory for up to `size` matrices of one shape."""
-
-    def __init__(self, size: int, layout: dict[str, tuple[tuple[int, ...], Any]]) -> None:
-        self.size, self.layout = size, layout
-        arrays = {name: ((size, *shape), dtype) for name, (shape, dtype) in layout.items()}
-        self.exact_weights = np.empty(*arrays.pop("exact_weights"))
-        self.card = {name: cuda.device_array(*array) for name, array in arrays.items()}
-        crossing = "weights", "error_weights", "diagonal", "cases", "scores"
-        self.host = {name: cuda.pinned_array(*arrays[name]) for name in crossing}
-        self.host["weights"].fill(0)
+_ROWS_PER_CASE = 4
+_SPARE_CANDIDATES = 30
+# The blocks that share one matrix's cases: by the other rows to scan, and by the cases to settle.
+_NAMING_BLOCKS, _SETTLING_BLOCKS = (2, 2) if SIMULATED else (4, 64)
+_ROW_MULTIPLE = WARP * encoding.THREAD_ROWS
 
 
 class GPUScorer:
     """Sums the scores of a table's rows, class by class, as a `Scorer` does."""
 
     def __init__(self, scorer: Scorer) -> None:
-        self._scorer, self._table, self._rule = scorer, scorer.table, scorer.rule
-        self._rows, features = self._table.exact.shape
-        padding = (0, 0), (0, padded(self._rows, WARP * THREAD_ROWS) - self._rows)
-        columns = self._table.panels.transpose(1, 0, 2).reshape(features, -1)[:, : self._rows]
-        tags = np.stack([self._table.labels, self._table.folds])[:, : self._rows]
-        self._columns, self._tags = (
-            cuda.to_device(np.ascontiguousarray(np.pad(array, padding, "edge")))
-            for array in (columns, tags)
-        )
-        self._class_starts = cuda.to_device(self._table.class_starts.astype(np.int32))
-        voting = by_vote.py_func(self._rule)
-        self._tag_mask = label_mask.py_func(self._table) if voting else 0
-        self._friend_places = 0 if voting else deciding_ranks.py_func(self._rule.k)[0]
-        self._batch: _Batch | None = None
+        table, rule = scorer.table, scorer.rule
+        if rule.k > _MOST_NEIGHBOURS:
+            raise InputError(
+                f'k is {rule.k:,}, and the GPU takes at most {_MOST_NEIGHBOURS:,}. Use device="cpu".'
+            )
+        self._scorer, self._k, self._width = scorer, rule.k, rule.width * rule.smooth
+        self._tag_mask = label_mask.py_func(table) if by_vote.py_func(rule) else 0
+        self._friend_places = 0 if by_vote.py_func(rule) else deciding_ranks.py_func(rule.k)[0]
+        self._rows, features = table.exact.shape
+
+        def upload(rows_last: Any) -> Any:
+            padding = (0, 0), (0, -self._rows % _ROW_MULTIPLE)
+            return cuda.to_device(np.pad(np.ascontiguousarray(rows_last[:, : self._rows]), padding))
+
+        self._columns = upload(table.panels.transpose(1, 0, 2).reshape(features, -1))
+        self._tags = upload(np.stack([table.labels, table.folds, table.scored]))
+        self._exact, self._labels = cuda.to_device(table.exact), cuda.to_device(table.labels)
+        self._exponents = cuda.to_device(table.exponents)
+        self._class_starts = cuda.to_device(table.class_starts)
+        self._layout: Layout = {}
+        self._card, self._size = SimpleNamespace(), 0
         self._lock = threading.Lock()
 
     def __call__(self, matrices: Doubles, rank: int) -> Doubles:
         """Return an array (p, classes) for matrices (p, rank, d), or for diagonals (p, 1, d)."""
-        totals = np.empty((len(matrices), len(self._table.class_starts) - 1))
+        if rank > scan.MOST_STEPS * STEP_AXES:
+            raise InputError(
+                f"The matrices have {rank:,} rows, and the GPU takes at most "
+                f'{scan.MOST_STEPS * STEP_AXES:,}. Lower n_components, or use device="cpu".'
+            )
+        totals = np.empty((len(matrices), self._class_starts.size - 1))
         with self._lock, warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Grid size")  # A small table is no fault.
-            batch = self._memory(matrices, rank)
-            for first in range(0, len(matrices), batch.size):
-                part = slice(first, first + batch.size)
-                self._score(batch, matrices[part], rank, totals[part])
+            self._allocate(matrices, rank)
+            for first in range(0, len(matrices), self._size):
+                part = slice(first, first + self._size)
+                totals[part] = self._score(matrices[part], rank)
         return totals
 
-    def _score(self, batch: _Batch, matrices: Doubles, rank: int, totals: Doubles) -> None:
-        table, count, crossing = self._table, len(matrices), batch.host
-        exact_weights, diagonal = batch.exact_weights, crossing["diagonal"]
-        cases, scores = crossing["cases"], crossing["scores"]
+    def _score(self, matrices: Doubles, rank: int) -> Doubles:
+        card, count = self._card, len(matrices)
+        (card.matrices if count == self._size else card.matrices[:count]).copy_to_device(matrices)
+        self._encode(card, count, rank)
+        self._scan_and_judge(card, count, rank)
+        check_finite(matrices)  # While the card works.
+        totals = card.totals.copy_to_host()[:count]
+        for index in np.flatnonzero(np.isnan(totals).any(axis=1)):
+            verdicts = card.scores[index].copy_to_host()
+            totals[index] = self._scorer.score_in_parts(matrices[index], rank, verdicts)
+        return totals
 
-        def weigh(part: slice) -> None:
-            outputs = exact_weights, crossing["weights"], crossing["error_weights"], diagonal
-            host.weigh(table, rank, matrices[part], *(array[part] for array in outputs))
-
-        def settle(part: slice) -> None:
-            found = new_found(cases.shape[2], rank, self._rule.k)
-            arrays = exact_weights, diagonal, cases, scores, totals
-            host.settle(table, self._rule, found, *(array[part] for array in arrays))
-
-        self._on_threads(weigh, count, 100 * matrices[0].size)
-        self._copy(batch, count, "copy_to_device", "weights", "error_weights", "diagonal")
-        self._launch(batch.card, count)
-        self._copy(batch, count, "copy_to_host", "cases", "scores")
-        self._on_threads(settle, count, self._rows * (300 + matrices[0].size / 4))
-        for index in np.flatnonzero(np.isnan(totals[:, 0])):
-            totals[index] = self._scorer.score_in_parts(matrices[index], rank, scores[index])
-
-    def _launch(self, card: dict[str, Any], count: int) -> None:
-        points, lists, cases, norms = card["points"], card["lists"], card["cases"], card["norms"]
-        _, axes, rows = points.shape
-        grid = _blocks(rows // THREAD_ROWS), axes // THREAD_AXES, count
-        project[grid, _BLOCK](self._columns, card["weights"], card["diagonal"], points)
-        encode[count, _ENCODING_BLOCK](
-            self._columns, card["error_weights"], card["diagonal"], points, self._tag_mask,
-            norms, card["codes"], card["offsets"], card["notes"],
-        )  # fmt: skip
-        scan.clear[(_blocks(rows), count), _BLOCK](lists, cases, card["case_counts"])
-
-        places = self._friend_places, self._tag_mask
-        table = card["codes"], card["offsets"], self._tags, self._class_starts
-        action = scan.KEEP_CLOSEST if self._rule.k == 1 else scan.KEEP_LISTS
-        steps = axes // STEP_AXES
-        grid = _blocks(self._rows / scan.warp_rows(steps, action) * WARP), 1, count
-        scan.scan_kernel(steps, action)[grid, _BLOCK](*table, *places, lists, cases)
-        scan.judge[(_blocks(self._rows), count), _BLOCK](
-            self._tags, norms, card["notes"], *places, self._rule.width * self._rule.smooth,
-            lists, cases, card["case_counts"], card["scores"],
-        )  # fmt: skip
-        grid = (
-            cases.shape[1] // scan.warp_rows(steps, scan.NAME_CANDIDATES),
-            _CANDIDATE_PARTS,
-            count,
+    def _encode(self, card: Any, count: int, rank: int) -> None:
+        _, axes, rows = card.points.shape
+        each_row = (rows // BLOCK, count), BLOCK
+        weights = card.exact_weights, card.weights, card.errors, card.diagonal
+        encoding.weigh[count, BLOCK](card.matrices, self._exponents, rank, *weights)
+        warps = BLOCK // WARP
+        grid = rows // _ROW_MULTIPLE, axes // encoding.THREAD_AXES // warps, count
+        encoding.project[grid, (WARP, warps)](
+            self._columns, card.weights, card.diagonal, card.points, card.notes
         )
-        name = scan.scan_kernel(steps, scan.NAME_CANDIDATES)
-        name[grid, WARP](*table, *places, lists, cases)
+        encoding.measure[each_row](card.points, card.norms, card.notes)
+        encoding.choose_radius[count, BLOCK](card.norms, self._rows, card.notes)
+        points = card.points, card.norms, card.notes, card.codes, card.offsets
+        encoding.encode[each_row](self._columns, card.errors, card.diagonal, *points)
+        scan.clear[each_row](card.lists, card.case_counts)
 
-    def _copy(self, batch: _Batch, count: int, direction: str, *names: str) -> None:
-        for name in names:
-            card = batch.card[name] if count == batch.size else batch.card[name][:count]
-            getattr(card, direction)(batch.host[name][:count])
+    def _scan_and_judge(self, card: Any, count: int, rank: int) -> None:
+        _, axes, rows = card.points.shape
+        places, cases = (self._friend_places, self._tag_mask), (card.cases, card.case_counts)
 
-    def _on_threads(self, function: Callable[[slice], None], count: int, work_each: float) -> None:
-        threads = thread_count(self._scorer.n_jobs)
-        size = task_size(count, work_each, threads)
-        thread_map(
-            function, (slice(i, min(i + size, count)) for i in range(0, count, size)), threads
+        def run_scan(action: int, row_count: int, parts: int) -> None:
+            grid = math.ceil(row_count / scan.block_rows(axes // STEP_AXES, action)), parts, count
+            table = card.codes, card.offsets, self._tags, self._class_starts
+            kernel = scan.scan_kernel(axes // STEP_AXES, action)
+            kernel[grid, BLOCK](*table, *places, card.lists, *cases)
+
+        run_scan(scan.KEEP_CLOSEST if self._k == 1 else scan.KEEP_LISTS, self._rows, 1)
+        points = self._tags, card.norms, card.notes, rank
+        judging.judge[(rows // BLOCK, count), BLOCK](
+            *points, *places, self._width, card.lists, *cases, card.scores
+        )
+        run_scan(scan.NAME_CANDIDATES, card.cases.shape[1], _NAMING_BLOCKS)
+        settle = judging.settle_kernel(self._k + _SPARE_CANDIDATES)
+        space = self._exact, self._labels, card.exact_weights, card.diagonal
+        settle[(_SETTLING_BLOCKS, count), min(axes, BLOCK)](
+            *space, self._k, self._friend_places if self._width else 0, *cases, card.scores
+        )
+        judging.add_up[(card.totals.shape[1], count), BLOCK](
+            self._tags, self._class_starts, self._width, card.scores, card.totals
         )
 
-    def _memory(self, matrices: Doubles, rank: int) -> _Batch:
-        """Return memory for as many of the `matrices` as make one batch, reusing the last."""
-        layout = self._layout(rank, matrices.shape[1])
+    def _allocate(self, matrices: Doubles, rank: int) -> None:
+        """Make room for as many of the `matrices` as make one batch, unless there is already."""
+        layout = self._layout_for(rank, matrices.shape[1])
         each = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())
         most = min(MOST_BYTES / each, _MOST_WORK / self._rows**2 / (rank + 32), _MOST_MATRICES)
         size = max(1, min(len(matrices), int(most)))
-        if self._batch is None or self._batch.layout != layout or self._batch.size < size:
-            self._batch = None
-            free = cuda.current_context().get_memory_info().free
-            if each > free:
-                raise InputError(
-                    f"One matrix needs {each / 1e9:.1f} GB on the GPU, and {free / 1e9:.1f} GB are "
-                    'free. Use fewer rows or components, or device="cpu".'
-                )
-            self._batch = _Batch(max(1, int(min(size, free / 2 / each))), layout)
-        return self._batch
+        if layout == self._layout and size <= self._size:
+            return
+        self._layout, self._card = {}, SimpleNamespace()
+        free = cuda.current_context().get_memory_info().free
+        if each > free:
+            raise InputError(
+                f"One matrix needs {each / 1e9:.1f} GB on the GPU, and {free / 1e9:.1f} GB are "
+                'free. Use fewer rows or components, or device="cpu".'
+            )
+        self._size = max(1, int(min(size, free / 2 / each)))
+        for name, (shape, dtype) in layout.items():
+            setattr(self._card, name, cuda.device_array((self._size, *shape), dtype))
+        self._layout = layout
 
-    def _layout(self, rank: int, matrix_rows: int) -> dict[str, tuple[tuple[int, ...], Any]]:
+    def _layout_for(self, rank: int, matrix_rows: int) -> Layout:
         """Return the shape and type of each array, for one matrix."""
         features, rows = self._columns.shape
-        axes, depth = padded(rank, STEP_AXES), self._rule.k + 1
-        case_count = padded(rows // _ROWS_PER_CASE, WARP)
+        axes, case_size = padded(rank, STEP_AXES), scan.CASE_HEADER + self._k + _SPARE_CANDIDATES
         return {
+            "matrices": ((matrix_rows, features), np.float64),
             "exact_weights": ((features, matrix_rows), np.float64),
             "weights": ((features, axes if matrix_rows == rank else 1), np.float32),
-            "error_weights": ((features,), np.float32),
+            "errors": ((features,), np.float32),
             "diagonal": ((), np.bool_),
             "points": ((axes, rows), np.float32),
             "norms": ((rows,), np.float32),
+            "notes": ((encoding.NOTES,), np.float32),
             "codes": ((rows * axes // 2,), np.uint32),
             "offsets": ((rows,), np.int32),
-            "notes": ((len(Accuracy._fields),), np.float32),
-            "lists": ((rows, QUAD, depth), np.int32),
-            "cases": ((case_count, host.CASE_HEADER + depth + _SPARE_CANDIDATES), np.int32),
+            "lists": ((rows, QUAD, self._k + 1), np.int32),
+            "cases": ((rows // _ROWS_PER_CASE, case_size), np.int32),
             "case_counts": ((), np.int32),
             "scores": ((self._rows,), np.float32),
+            "totals": ((self._class_starts.size - 1,), np.float64),
         }
-
-
-def _blocks(threads: float) -> int:
-    return math.ceil(threads / _BLOCK)
