@@ -1,6 +1,7 @@
-"""Checks of numeric settings, with errors that name the setting."""
+"""Checks of settings, with errors that name the setting."""
 
 import math
+from collections.abc import Collection
 from numbers import Integral, Real
 
 from ..errors import InputError
@@ -20,6 +21,12 @@ def check_number(name: str, value: object, minimum: float = 0, maximum: float = 
     """Raise `InputError` unless `value` is a number from `minimum` to `maximum`."""
     if isinstance(value, bool) or not isinstance(value, Real) or not _in(value, minimum, maximum):
         raise InputError(f"{name} is {value!r}. Give a number {_span(minimum, maximum)}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Raise `InputError` unless `value` is one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
 
 
 def _in(value: Real, minimum: float, maximum: float) -> bool:

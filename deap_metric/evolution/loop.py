@@ -112,15 +112,17 @@ def evolve(
 
     store = None
     if checkpoint is not None:
-        settings: dict[str, Any] = {
+        settings = {
             "population_size": size,
             "cxpb": cxpb,
             "mutpb": mutpb,
             "elite": elite,
+            "compete": compete,
+            "target": target,
+            "patience": patience,
+            **(fingerprint or {}),
+            "population": population and digest([list(one) for one in population]),
         }
-        settings |= {"compete": compete, "target": target, "patience": patience}
-        settings |= fingerprint or {}
-        settings["population"] = population and digest([list(one) for one in population])
         store = _open_checkpoint(checkpoint, breeder, describe(settings))
     saved_seed = store.seed if store else None
     seed = resolve_seed(saved_seed if random_state is None else random_state)

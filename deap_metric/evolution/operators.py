@@ -1,4 +1,4 @@
-"""Operators that DEAP lacks, for individuals of any kind."""
+"""A fitness and the operators that DEAP lacks, for individuals of any kind."""
 
 import copy
 from array import array
@@ -16,6 +16,12 @@ Individual = Any
 
 # Tuples compare in C, where `Fitness` objects compare, in the same order, in Python.
 by_fitness = attrgetter("fitness.wvalues")
+
+
+class FitnessMax(base.Fitness):
+    """One objective, to be maximised."""
+
+    weights = (1.0,)
 
 
 def sel_tournament(

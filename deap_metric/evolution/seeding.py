@@ -83,15 +83,13 @@ def derive_seed(seed: int, *labels: int | str) -> int:
 def borrowed_generators() -> Iterator[None]:
     """Put `random` and `numpy.random` back afterwards as they are now."""
     with _lock:
-        _borrowed_states.append((random.getstate(), np.random.get_state(legacy=False)))
+        _borrowed_states.append(_global_states())
     try:
         yield
     finally:
         # One stack for all threads: whichever run ends last restores what the first one found.
         with _lock:
-            python_state, numpy_state = _borrowed_states.pop()
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
+            _restore(*_borrowed_states.pop())
 
 
 @contextmanager
@@ -105,7 +103,31 @@ def seeded_step(seed: int, *labels: int | str) -> Iterator[None]:
 
 
 @contextmanager
+def paused_step() -> Iterator[None]:
+    """Let other runs take their steps during long work that draws nothing."""
+    if rng.source is random:  # Not in a step, so nobody is kept waiting.
+        yield
+        return
+    states = _global_states()
+    _lock.release()
+    try:
+        yield
+    finally:
+        _lock.acquire()
+        _restore(*states)
+
+
+@contextmanager
 def seeded(seed: int, *labels: int | str) -> Iterator[None]:
     """Run a block of DEAP code reproducibly, leaving the global generators as they were."""
     with borrowed_generators(), seeded_step(seed, *labels):
         yield
+
+
+def _global_states() -> tuple[Any, Any]:
+    return random.getstate(), np.random.get_state(legacy=False)
+
+
+def _restore(python_state: Any, numpy_state: Any) -> None:
+    random.setstate(python_state)
+    np.random.set_state(numpy_state)

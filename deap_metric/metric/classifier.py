@@ -1,8 +1,10 @@
 """k-NN under an evolved metric, as a scikit-learn classifier."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +12,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from ..errors import InputError
-from ..evolution.checks import check_count
+from ..evolution.checks import check_choice, check_count
 from ..kernels.neighbours import kneighbors
 from .scaling import Matrix
 from .search.fitness import class_weights
@@ -58,31 +59,6 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
     _: KW_ONLY
     n_neighbors: int | str = "auto"
     weights: str = "auto"
-
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Learn the metric and the vote. Rows of one group never vouch for each other."""
-        X, labels, classes = self._check_training(X, y)
-        ks, weights = self._candidate_votes(len(X))
-        # Equally near rows vote in this order. In the order of a table sorted by class, the
-        # first class would win every tie.
-        order = np.random.default_rng(0).permutation(len(X))
-        must_choose = len(ks) * len(weights) > 1
-        if must_choose and self.genome != "auto":
-            learned = self._search_with_rows_held_out(X, labels, groups, ks[0])
-        else:
-            learned = self._search(X, labels, groups, ks[0])
-        vote = ks[0], weights[0]
-        if must_choose:
-            trials = self._trials(learned, X, labels, ks[-1])
-            vote = best_vote(trials, ks, weights, len(classes))
-
-        self._adopt(learned, X)
-        self.n_neighbors_, self.weights_ = vote
-        shared = self.genome == self.n_neighbors == "auto"
-        self.voters_: Any = learned.by_fold if shared else learned.matrix[None]
-        self.classes_ = classes
-        self.train_order_, self.train_rows_, self.train_labels_ = order, X[order], labels[order]
-        return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return each row's class."""
@@ -137,11 +113,31 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
         indices = self.train_order_[found]
         return (distances, indices) if return_distance else indices
 
+    def _learn(self, X: Any, y: Any, groups: Any) -> None:
+        X, labels, classes = self._check_training(X, y)
+        ks, weights = self._candidate_votes(len(X))
+        # Equally near rows vote in this order. In the order of a table sorted by class, the
+        # first class would win every tie.
+        order = np.random.default_rng(0).permutation(len(X))
+        must_choose = len(ks) * len(weights) > 1
+        if must_choose and self.genome != "auto":
+            learned = self._search_with_rows_held_out(X, labels, groups, ks[0])
+        else:
+            learned = self._search(X, labels, groups, ks[0])
+        vote = ks[0], weights[0]
+        if must_choose:
+            trials = self._trials(learned, X, labels, ks[-1])
+            vote = best_vote(trials, ks, weights, len(classes))
+
+        self._adopt(learned, X)
+        self.n_neighbors_, self.weights_ = vote
+        shared = self.genome == "auto" and self.n_neighbors == "auto"
+        self.voters_: Any = learned.by_fold if shared else learned.matrix[None]
+        self.classes_ = classes
+        self.train_order_, self.train_rows_, self.train_labels_ = order, X[order], labels[order]
+
     def _candidate_votes(self, row_count: int) -> tuple[list[int], tuple[str, ...]]:
-        if self.weights not in ("auto", *WEIGHTS):
-            raise InputError(
-                f"weights is {self.weights!r}. Choose from auto, {', '.join(WEIGHTS)}."
-            )
+        check_choice("weights", self.weights, ("auto", *WEIGHTS))
         if self.n_neighbors == "auto":
             ks = [k for k in CANDIDATE_KS if k <= row_count // 2]
         else:
@@ -156,14 +152,17 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
     ) -> Learned:
         """Run the thesis's search on all rows, and once more without one fold, to try votes on."""
         learned = self._search(X, labels, groups, k)
-        folds, blocks = folds_and_blocks(labels, self.cv if np.ndim(self.cv) else None, groups)
+        # A count says nothing of which rows belong together, and an iterator is now used up.
+        cv = None if isinstance(self.cv, Integral | str | Iterator) else self.cv
+        folds, blocks = folds_and_blocks(labels, cv, groups)
         kept = folds != 0
         if np.ptp(labels[kept]) == 0:  # One class is nothing to search on.
             by_fold = learned.matrix
         else:
             rehearsal = copy(self).set_params(cv=None, callback=None, checkpoint=None)
             apart = blocks[kept] if np.ptp(blocks[kept]) else None
-            by_fold = rehearsal._search(X[kept], labels[kept], apart, k).matrix
+            affordable = min(k, int(kept.sum()) // 2)
+            by_fold = rehearsal._search(X[kept], labels[kept], apart, affordable).matrix
         return learned._replace(by_fold=by_fold[None], rows=np.arange(len(X)), folds=folds)
 
     def _trials(self, learned: Learned, X: Matrix, labels: np.ndarray, k: int) -> list[Trial]:

@@ -16,12 +16,7 @@ from deap import base
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-
-
-class FitnessMax(base.Fitness):
-    """One objective, to be maximised."""
-
-    weights = (1.0,)
+from ..evolution.operators import FitnessMax
 
 
 class MatrixGenome(array):

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from ..evolution.checks import check_count
+from ..evolution.checks import check_choice, check_count
 from ..evolution.operators import Individual
 from ..evolution.seeding import rng
 from .genomes import GENOMES, FullMatrix, MatrixGenome
+from .scaling import deviations
 
 MAX_GENES = 2**21
 MAX_POPULATION_GENES = 2**27
@@ -121,21 +122,21 @@ def starting_genes(
     species: Species, X: NDArray[np.float64], init: ArrayLike | Sequence[ArrayLike] | None
 ) -> list[NDArray[np.float64]]:
     """Return the genes of the user's matrices, the identity and the diagonal that standardises."""
-    supplied = [species.matrix_genes(matrix) for matrix in supplied_matrices(init)]
+    supplied = [species.matrix_genes(matrix) for matrix in _supplied_matrices(init)]
     diagonals = (np.ones(X.shape[1]), _standardising_weights(X))
     return supplied + [species.diagonal_genes(weights) for weights in diagonals]
 
 
-def deviations(X: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return each column's standard deviation: exactly 0 for a constant, and at any magnitude."""
-    # Measured on [−1, 1], where squares neither overflow nor vanish. Powers of two scale exactly.
-    _, exponents = np.frexp(np.abs(X).max(axis=0))
-    scaled = np.ldexp(X, -exponents)
-    scaled -= scaled[0].copy()
-    return np.ldexp(scaled.std(axis=0), exponents)
+def starting_matrices(init: object, features: int) -> list[NDArray[np.float64]]:
+    """Return the matrices in `init`, checked to act on `features` features."""
+    matrices = [FullMatrix.from_matrix(matrix).matrix for matrix in _supplied_matrices(init)]
+    for matrix in matrices:
+        if matrix.shape[1] != features:
+            raise InputError(f"A matrix in init has shape {matrix.shape}. Give (r, {features}).")
+    return matrices
 
 
-def supplied_matrices(init: object) -> list[ArrayLike]:
+def _supplied_matrices(init: object) -> list[ArrayLike]:
     """Take one matrix, one individual, or a sequence of either."""
     if init is None:
         return []
@@ -159,8 +160,8 @@ def _standardising_weights(X: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _genome_name(genome: str | None, individual: type | None) -> str:
-    if genome not in (None, *GENOMES):
-        raise InputError(f"genome is {genome!r}. Choose from {', '.join(GENOMES)}.")
+    if genome is not None:
+        check_choice("genome", genome, GENOMES)
     if individual is None:
         return genome or "full"
     if not isinstance(individual, type) or not hasattr(individual([0.0]), "fitness"):

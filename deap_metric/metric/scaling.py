@@ -1,5 +1,6 @@
 """Standardising that outliers cannot sway, and the axes of a matrix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .genomes import FullMatrix
-from .population import deviations, supplied_matrices
 
 Matrix = NDArray[np.float64]
 
@@ -31,6 +30,7 @@ class Scaling:
     weights: Matrix
 
     @classmethod
+    @np.errstate(over="ignore", invalid="ignore")
     def measure(cls, X: Matrix) -> Self:
         """Measure the columns of `X`."""
         bottom, top = np.quantile(X, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
@@ -45,7 +45,10 @@ class Scaling:
 
     def standardise(self, X: Matrix) -> Matrix:
         """Centre and scale `X`."""
-        return (X - self.centre) * self.weights
+        with np.errstate(over="ignore", invalid="ignore"):
+            rows = (X - self.centre) * self.weights
+        require_standardised(rows)
+        return rows
 
     def tame(self, X: Matrix) -> Matrix:
         """Standardise `X`, with wild values pulled in."""
@@ -54,6 +57,26 @@ class Scaling:
     def on_standardised(self, matrix: Matrix) -> Matrix:
         """Rewrite a matrix for raw rows as one for standardised rows."""
         return np.divide(matrix, self.weights, out=np.zeros(matrix.shape), where=self.weights > 0)
+
+
+def deviations(X: Matrix) -> Matrix:
+    """Return each column's standard deviation: exactly 0 for a constant, and at any magnitude."""
+    # Measured on [−1, 1], where squares neither overflow nor vanish. Powers of two scale exactly.
+    _, exponents = np.frexp(np.abs(X).max(axis=0))
+    scaled = np.ldexp(X, -exponents)
+    scaled -= scaled[0].copy()
+    return np.ldexp(scaled.std(axis=0), exponents)
+
+
+def require_standardised(rows: Matrix, names: Sequence[str] | None = None) -> None:
+    """Raise `InputError` if standardising overflowed in any column of `rows`."""
+    finite = np.isfinite(rows).all(axis=0)
+    if not finite.all():
+        column = int(finite.argmin())
+        raise InputError(
+            f"Column {names[column] if names else column!r} holds values too large to standardise. "
+            "If they stand for missing values, treat them as missing."
+        )
 
 
 def feature_importances(matrix: Matrix, X: Matrix) -> Matrix:
@@ -86,12 +109,3 @@ def symmetric_form(matrix: Matrix) -> Matrix:
     """Return the symmetric matrix that gives the same distances as `matrix`."""
     _, lengths, directions = np.linalg.svd(matrix, full_matrices=False)
     return (directions.T * lengths) @ directions
-
-
-def starting_matrices(init: object, features: int) -> list[Matrix]:
-    """Return the matrices in `init`, checked to act on `features` features."""
-    matrices = [FullMatrix.from_matrix(matrix).matrix for matrix in supplied_matrices(init)]
-    for matrix in matrices:
-        if matrix.shape[1] != features:
-            raise InputError(f"A matrix in init has shape {matrix.shape}. Give (r, {features}).")
-    return matrices

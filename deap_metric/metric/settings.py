@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..errors import InputError
 from ..evolution.checks import check_count, check_number
 
 MAX_POPULATION = 100_000
@@ -41,6 +42,13 @@ class GASettings:
         check_number("cxpb", self.cxpb, 0, 1)
         check_number("mutpb", self.mutpb, 0, 1)
         check_operator_settings(self.sigma, self.indpb, self.tournament_size, self.win_probability)
+
+
+def as_settings(settings: object) -> GASettings:
+    """Return `settings`, checked, or the defaults for None."""
+    if not isinstance(settings, GASettings | None):
+        raise InputError(f"settings is {settings!r}. Give a GASettings.")
+    return settings or GASettings()
 
 
 def check_operator_settings(

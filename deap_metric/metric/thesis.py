@@ -10,7 +10,7 @@ from ..evolution.loop import Evolution, evolve
 from ..evolution.operators import cx_one_point, sel_tournament
 from ..evolution.seeding import rng
 from .genomes import MatrixGenome
-from .settings import GASettings
+from .settings import GASettings, as_settings
 from .toolbox import make_toolbox
 
 __all__ = ["GASettings", "run_thesis_ga"]
@@ -51,7 +51,7 @@ def run_thesis_ga(
     Evolution
         `best.matrix` is the fittest matrix ever seen.
     """
-    settings = settings or GASettings()
+    settings = as_settings(settings)
     toolbox = make_toolbox(
         X,
         y,

@@ -1,6 +1,7 @@
 """The evolved metric as a scikit-learn transformer."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -13,17 +14,18 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..errors import InputError
-from ..evolution.checks import check_count
+from ..evolution.checks import check_choice, check_count
 from ..evolution.fingerprints import digest
 from ..evolution.loop import Evolution, evolve
 from ..evolution.seeding import RandomState
 from ..files import StrPath
 from ..kernels.blas import serial_blas
 from .genomes import GENOMES
-from .scaling import Matrix, Scaling, feature_importances, starting_matrices, symmetric_form
+from .population import starting_matrices
+from .scaling import Matrix, Scaling, feature_importances, symmetric_form
 from .search.candidates import consensus
 from .search.toolbox import GENERATIONS, POPULATION_SIZE, make_search_toolbox
-from .settings import MAX_POPULATION, GASettings
+from .settings import MAX_POPULATION, GASettings, as_settings
 from .thesis import run_thesis_ga
 
 
@@ -114,8 +116,10 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn M from rows `X` with classes `y`. Rows of one group never vouch for each other."""
-        X, labels, _ = self._check_training(X, y)
-        self._adopt(self._search(X, labels, groups, self.n_neighbors), X)
+        # On a copy, or a failed refit would leave the old matrix under the new columns' names.
+        fitted = copy(self)
+        fitted._learn(X, y, groups)
+        self.__dict__ = fitted.__dict__
         return self
 
     def transform(self, X: ArrayLike) -> Matrix:
@@ -149,12 +153,15 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def _n_features_out(self) -> int:
         return len(self.components_)
 
+    def _learn(self, X: Any, y: Any, groups: Any) -> None:
+        X, labels, _ = self._check_training(X, y)
+        self._adopt(self._search(X, labels, groups, self.n_neighbors), X)
+
     def _check_training(self, X: Any, y: Any) -> tuple[Matrix, np.ndarray, np.ndarray]:
         """Return the rows, each one's class as a number, and the classes."""
         X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
         check_classification_targets(y)
-        if self.genome not in ("auto", *GENOMES):
-            raise InputError(f"genome is {self.genome!r}. Choose from auto, {', '.join(GENOMES)}.")
+        check_choice("genome", self.genome, ("auto", *GENOMES))
         if self.n_components is not None:
             check_count("n_components", self.n_components, 1, X.shape[1])
         classes, labels = np.unique(y, return_inverse=True)
@@ -205,7 +212,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def _thesis_search(self, X: Matrix, labels: np.ndarray, problem: dict, loop: dict) -> Learned:
         sizes = _given(population_size=self.population_size, generations=self.generations)
-        settings = replace(self.settings or GASettings(), **sizes)
+        settings = replace(as_settings(self.settings), **sizes)
         scaling = Scaling.measure(X)
         init = list(map(scaling.on_standardised, starting_matrices(self.init, X.shape[1])))
         if self.genome == "symmetric":

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_wine
+from sklearn.model_selection import PredefinedSplit
 from sklearn.neighbors import KNeighborsClassifier
 
 import deap_metric as dm
@@ -53,3 +54,18 @@ def test_classes_of_one_or_two_rows_are_predicted(genome, labels):
     rows = X[: len(labels)]
     model = dm.EvolvedKNNClassifier(genome, generations=2, random_state=0).fit(rows, list(labels))
     assert "".join(model.predict(rows)) == labels
+
+
+def test_the_vote_is_chosen_on_the_users_folds_in_any_form():
+    splitter = PredefinedSplit(np.arange(len(y)) % 3)
+    expected, *others = (
+        dm.EvolvedKNNClassifier("full", cv=cv, generations=2, random_state=0).fit(X, y)
+        for cv in (splitter.test_fold, splitter, list(splitter.split()))
+    )
+    for model in others:
+        np.testing.assert_array_equal(model.predict_proba(X + 0.1), expected.predict_proba(X + 0.1))
+
+
+def test_a_k_that_suits_the_table_suits_the_rehearsal_on_fewer_rows():
+    model = dm.EvolvedKNNClassifier("full", n_neighbors=6, generations=1, random_state=0)
+    assert model.fit(X[::23], y[::23]).n_neighbors_ == 6

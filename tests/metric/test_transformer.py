@@ -152,8 +152,28 @@ def test_groups_are_routed_to_fit():
         {"cv": 1},
         {"objective": "f1"},
         {"init": np.eye(3)},
+        {"settings": {"sigma": 1}, "genome": "full"},
     ],
 )
 def test_a_bad_setting_is_named(options):
     with pytest.raises(dm.InputError, match=next(iter(options))):
         learn(**options)
+
+
+@pytest.mark.parametrize("estimator", [dm.EvolvedMetric, dm.EvolvedKNNClassifier])
+def test_a_failed_refit_leaves_the_earlier_fit_whole(estimator):
+    frame, labels = load_wine(return_X_y=True, as_frame=True)
+    model = estimator(generations=0, random_state=0).fit(frame, labels)
+    before = model.transform(frame)
+    with pytest.raises(dm.InputError, match="one class"):
+        model.fit(frame.iloc[:, ::-1], labels * 0)
+    np.testing.assert_array_equal(model.transform(frame), before)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("genome", ["auto", "full"])
+def test_a_value_that_overflows_is_refused_by_its_column(genome):
+    rows = X.copy()
+    rows[5, 7] = np.finfo(float).max
+    with pytest.raises(dm.InputError, match="Column 7 holds values too large"):
+        learn(rows, genome=genome)

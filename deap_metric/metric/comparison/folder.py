@@ -1,6 +1,5 @@
 """The checkpoint folder of a comparison: what it is of, and each finished task."""
 
-import shutil
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -65,11 +64,7 @@ class Folder:
             "comparison": self._owner,
         }
         write_document(self._file(task), _TASK_KIND, _VERSION, content)
-        search = task.search_checkpoint(self.path)
-        if search.is_dir():
-            shutil.rmtree(search)
-        else:
-            search.unlink(missing_ok=True)
+        task.search_checkpoint(self.path).unlink(missing_ok=True)
 
     def _read(self, path: Path) -> FoldResult:
         saved = read_document(path, _TASK_KIND, _VERSION)

@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...evolution.seeding import derive_seed
 from ...kernels.neighbours import kneighbors
 from ..folds import fold_ids
-from ..population import deviations
+from ..scaling import deviations, require_standardised
 from ..validation import as_codes
 from .inputs import (
     Table,
@@ -201,12 +201,8 @@ def _standardise(train: Rows, test: Rows, names: list[str]) -> tuple[Rows, Rows,
         centre, spreads = train.mean(axis=0), deviations(train)
         scales = np.where(spreads > 0, spreads, 1.0)
         train, test = (train - centre) / scales, (test - centre) / scales
-    finite = np.isfinite(train).all(axis=0) & np.isfinite(test).all(axis=0)
-    if not finite.all():
-        raise InputError(
-            f"Column {names[finite.argmin()]!r} holds values too large to standardise. "
-            "If they stand for missing values, empty those cells."
-        )
+    require_standardised(train, names)
+    require_standardised(test, names)
     return train, test, scales
 
 

@@ -137,7 +137,9 @@ def _thesis(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
 
 
 def _auto(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
-    from ..transformer import GENERATIONS, EvolvedMetric  # scikit-learn is slow to import.
+    # These import scikit-learn, which is slow.
+    from ..search.toolbox import GENERATIONS
+    from ..transformer import EvolvedMetric
 
     def watch(run: Evolution) -> None:
         if resources.on_generation:

@@ -42,8 +42,6 @@ class Plan:
         check_count("k", self.k)
         if self.inner_cv != "loo":
             check_count("inner_cv", self.inner_cv, 2)
-        if not isinstance(self.settings, GASettings):
-            raise InputError(f"settings is {self.settings!r}. Give a GASettings.")
         Limits(self.settings.generations, None, self.patience, self.max_time)
 
     def tasks(self, fold_count: int) -> list[Task]:

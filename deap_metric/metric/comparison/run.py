@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...evolution.seeding import RandomState, resolve_seed
 from ...files import StrPath
-from ..settings import GASettings
+from ..settings import GASettings, as_settings
 from .execution import run_locally, run_on_cluster
 from .folder import Folder, saved_seed
 from .holdout import Holdout
@@ -95,7 +95,7 @@ def compare(
     0.95
     """
     seed = resolve_seed(saved_seed(checkpoint) if random_state is None else random_state)
-    settings = GASettings() if settings is None else settings
+    settings = as_settings(settings)
     plan = Plan(method_names(genomes), k, inner_cv, objective, settings, patience, max_time, seed)
     holdout = Holdout.build(
         X, y, groups=groups, test=test, cv=cv, shuffle=shuffle, scale=scale, seed=seed

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...evolution.seeding import rng
+from ...evolution.operators import FitnessMax
+from ...evolution.seeding import paused_step, rng
 from ...kernels.blas import serial_blas
 from ...kernels.threads import thread_map
-from ..genomes import FitnessMax
 from ..scaling import Matrix
 from .fitness import HeldOutFitness
 from .recipes import FOUNDERS, Recipe, bounded, perturbed
@@ -40,10 +40,9 @@ class Candidate(list[float]):
         return cls(stored["genes"], np.array(stored["matrices"]), stored["mutations"])
 
     def __eq__(self, other: object) -> bool:
-        same_matrices = isinstance(other, Candidate) and np.array_equal(
-            self.matrices, other.matrices
-        )
-        return same_matrices and super().__eq__(other)
+        if not isinstance(other, Candidate):
+            return False
+        return super().__eq__(other) and np.array_equal(self.matrices, other.matrices)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -83,16 +82,14 @@ def consensus(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matri
     return np.average([individual.matrices for individual in population], axis=0, weights=weights)
 
 
-@serial_blas()
 def _trained(
     fitness: HeldOutFitness, starts: Sequence[Matrix | None], recipe: Recipe, steps: int
 ) -> Matrix:
     # Seeds are drawn before the threads start, so their number cannot change the result.
     seeds = [rng.getrandbits(32) for _ in starts]
-    return np.array(
-        thread_map(
-            lambda fold: fitness.parts[fold].train(starts[fold], recipe, steps, seeds[fold]),
-            range(len(starts)),
-            fitness.n_jobs,
-        )
-    )
+
+    def train(fold: int) -> Matrix:
+        return fitness.parts[fold].train(starts[fold], recipe, steps, seeds[fold])
+
+    with serial_blas(), paused_step():
+        return np.array(thread_map(train, range(len(starts)), fitness.n_jobs))

@@ -61,13 +61,14 @@ class HeldOutFitness:
         weights = class_weights(labels, objective)
 
         def prepare(fold: int) -> tuple[TrainingPart, KNNFitness]:
-            held_out = self.folds == fold
-            training = (values[~held_out] for values in (self._tamed, labels, blocks, weights))
-            part = TrainingPart(*training, n_components)  # type: ignore[call-arg]
+            held_out, kept = self.folds == fold, self.folds != fold
+            part = TrainingPart(
+                self._tamed[kept], labels[kept], blocks[kept], weights[kept], n_components
+            )
             return part, KNNFitness(
                 part.project(standardised),
                 labels,
-                k=min(k, int(np.sum(~held_out))),
+                k=min(k, int(kept.sum())),
                 cv=held_out.astype(np.intp),
                 rows=held_out,
                 objective=objective,

@@ -37,6 +37,9 @@ def folds_and_blocks(labels: Indices, cv: Any, groups: ArrayLike | None) -> tupl
     count = _FOLDS if cv is None else cv
     if not isinstance(count, int | np.integer):
         blocks = fold_ids(labels, cv, groups)
+        if groups is not None and blocks.max() == 1:
+            # A matrix then trains within one fold, where only the groups keep rows apart.
+            return blocks, fold_ids(labels, "loo", groups)
         return (blocks if blocks.max() < _MAX_FOLDS else blocks % _FOLDS), blocks
     if not 2 <= count <= _MAX_FOLDS:
         raise InputError(f"cv is {cv}. The auto search takes from 2 to {_MAX_FOLDS} folds.")

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from ...evolution.batching import batch_map
 from ...evolution.operators import sel_fittest, sel_tournament
-from ..scaling import Matrix, starting_matrices
+from ..population import starting_matrices
+from ..scaling import Matrix
 from .candidates import Candidate, consensus, founder, mut_descend
 from .fitness import HeldOutFitness
 from .recipes import FOUNDERS, perturbed

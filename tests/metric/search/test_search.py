@@ -1,4 +1,6 @@
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from sklearn.datasets import load_wine
 from sklearn.neighbors import KNeighborsClassifier
 
 import deap_metric as dm
-from deap_metric.metric.search import make_search_toolbox, splits
+from deap_metric.metric.search import make_search_toolbox, parts, splits
 
 X, y = load_wine(return_X_y=True)
 
@@ -71,3 +73,29 @@ def test_a_long_table_is_sampled_in_order_with_its_rare_classes():
     assert len(rows) == pytest.approx(splits.MAX_ROWS, rel=0.05)
     assert {5, 200_000} <= set(rows)
     assert (np.diff(rows) > 0).all()
+
+
+def test_groups_stay_apart_inside_each_of_two_given_folds():
+    groups = np.arange(len(y)) % 10
+    folds, blocks = splits.folds_and_blocks(y, groups % 2, groups)
+    np.testing.assert_array_equal(folds, groups % 2)
+    np.testing.assert_array_equal(blocks, groups)
+
+
+def test_two_searches_can_train_at_the_same_time(monkeypatch):
+    meeting, descend = threading.Barrier(2, timeout=20), parts.descend
+
+    def descend_in_company(*arguments):
+        meeting.wait()
+        return descend(*arguments)
+
+    def search(seed):
+        toolbox = make_search_toolbox(X, y, n_jobs=1)
+        return toolbox.matrix(
+            dm.evolve(toolbox, 0, population_size=3, random_state=seed).population
+        )
+
+    alone = list(map(search, [0, 1]))
+    monkeypatch.setattr(parts, "descend", descend_in_company)
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_array_equal(list(pool.map(search, [0, 1])), alone)
