@@ -4,8 +4,8 @@ A run borrows the global generators and hands them back as it found them. Each o
 seeds them afresh from the run's seed and the step's number, under a lock. So steps of runs in
 other threads may come between, and a checkpoint needs no generator state.
 
-The lock cannot stop foreign threads from drawing, as those of a Dask worker do. So this package's
-own operators draw from `rng`, which during a step is private to it.
+The lock cannot stop foreign threads from drawing, as those of a Dask worker do. So the operators
+of the metric searches draw from `rng`, which during a step is private to it.
 """
 
 import hashlib

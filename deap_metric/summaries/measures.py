@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,12 +53,11 @@ class Measures:
 
 def check_weights(weights: Sequence[float]) -> None:
     """Raise `InputError` unless there are five weights that sum to 1."""
-    for weight in weights:
+    given: list[Any] = list(weights) if np.iterable(weights) else [weights]
+    for weight in given:
         check_number("A weight", weight, 0, 1)
-    if len(weights) != 5 or not math.isclose(sum(weights), 1, abs_tol=1e-6):
-        raise InputError(
-            f"The weights are {list(weights)}. Give five, for T1 to T5, that sum to 1."
-        )
+    if len(given) != 5 or not math.isclose(math.fsum(given), 1, abs_tol=1e-6):
+        raise InputError(f"The weights are {given}. Give five, for T1 to T5, that sum to 1.")
 
 
 def measure(

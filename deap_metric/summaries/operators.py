@@ -6,13 +6,9 @@ from typing import Any
 
 from deap import base
 
-from deap_metric.evolution.operators import sel_fittest
+from deap_metric.evolution.operators import FitnessMax, sel_fittest
 from deap_metric.summaries.fitness import SummaryFitness
 from deap_metric.summaries.space import Filter, Sentence, SentenceSpace
-
-
-class _Fitness(base.Fitness):
-    weights = (1.0,)
 
 
 class SentenceList(list[Sentence]):
@@ -20,7 +16,7 @@ class SentenceList(list[Sentence]):
 
     def __init__(self, sentences: Iterable[Sentence] = ()) -> None:
         super().__init__(sentences)
-        self.fitness = _Fitness()
+        self.fitness = FitnessMax()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "SentenceList":
         # Sentences are immutable, so the copy may share them.
@@ -116,9 +112,8 @@ def sel_and_improve(
     individuals: Sequence[SentenceList], k: int, toolbox: base.Toolbox, count: int
 ) -> list[SentenceList]:
     """Apply `toolbox.improve` to copies of the `count` fittest, and `toolbox.choose` the rest."""
-    improved = [toolbox.improve(toolbox.clone(one))[0] for one in sel_fittest(individuals, count)][
-        :k
-    ]
+    copies = map(toolbox.clone, sel_fittest(individuals, count))
+    improved = [toolbox.improve(copy)[0] for copy in copies][:k]
     for individual in improved:
         individual.fitness.values = toolbox.evaluate(individual)
     return improved + toolbox.choose(individuals, k - len(improved))

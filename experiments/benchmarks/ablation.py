@@ -3,15 +3,13 @@
 python experiments/benchmarks/ablation.py FOLDER_OF_CSV_FILES
 """
 
-import argparse
 import random
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from deap import base, tools
-from protocol import Split, splits, with_means
+from protocol import Split, parse_arguments, splits, with_means
 
 import deap_metric as dm
 from deap_metric.evolution.seeding import rng
@@ -105,10 +103,7 @@ def measure(split: Split, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="CSV files with a header, label last")
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__)
     results = pd.DataFrame(
         {"table": name} | measure(split, seed)
         for name, split in splits(arguments.folder)

@@ -3,13 +3,11 @@
 python experiments/benchmarks/accuracy.py FOLDER_OF_CSV_FILES
 """
 
-import argparse
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from protocol import Split, splits, with_means
+from protocol import Split, parse_arguments, splits, with_means
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
@@ -66,10 +64,7 @@ def measure(split: Split, seeds: range) -> list[dict[str, float]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="CSV files with a header, label last")
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__)
 
     dm.EvolvedKNNClassifier().fit(np.eye(8), np.arange(8) % 2)  # compiles
     results = pd.DataFrame(

@@ -1,5 +1,6 @@
 """How the accuracy benchmarks split a table and score a metric."""
 
+import argparse
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +36,14 @@ class Split(NamedTuple):
         """Return the test accuracy, in percent, of scikit-learn's k-NN under `matrix`."""
         knn = KNeighborsClassifier(k, weights=weights).fit(self.X @ matrix.T, self.y)
         return 100 * knn.score(self.X_test @ matrix.T, self.y_test)
+
+
+def parse_arguments(description: str) -> argparse.Namespace:
+    """Read the folder of tables and the number of seeds from the command line."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="CSV files with a header, label last")
+    parser.add_argument("--seeds", type=int, default=3)
+    return parser.parse_args()
 
 
 def splits(folder: Path) -> Iterator[tuple[str, Split]]:
