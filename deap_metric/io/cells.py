@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -17,7 +17,7 @@ MISSING_NUMBER = MISSING_TEXT | {
 LARGEST_NUMBER = 1e150
 DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ](\d\d|\d{4})"
-    r"|[^\W\d]{3,9} \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
+    r"|[^\W\d]{3,9} \d\d?, \d{4}|(19|20)\d\d-(0\d|1[0-2]))([ T]\d\d?:\d\d.*)?"
 )
 
 _FEW_LEVELS = 15
@@ -82,6 +82,30 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         for cell in cells
     )
     return None if lead == 0 else "." if lead > 0 else ","
+
+
+def spelling_key(value: str) -> str | float:
+    """Return what two spellings of a value share, as ``Yes`` and ``yes.`` or ``1`` and ``1.0``."""
+    if is_number(value):
+        return to_number(value, decimal_mark([value]) or ".")
+    return unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+
+
+def counterparts(
+    wanted: Iterable[str], offered: Collection[str], key: Callable[[str], Hashable]
+) -> dict[str, str]:
+    """Pair each wanted string with itself, or else with the only spare one that has its key."""
+    wanted, exact = list(wanted), set(offered)
+    spare = defaultdict(list)
+    for value in exact.difference(wanted):
+        spare[key(value)].append(value)
+    pairs = {}
+    for value in wanted:
+        if value in exact:
+            pairs[value] = value
+        elif len(spare[key(value)]) == 1:
+            pairs[value] = spare[key(value)].pop()
+    return pairs
 
 
 def holds_numbers(values: Sequence[str], counts: np.ndarray) -> bool:

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..errors import InputError
+from .cells import counterparts, spelling_key
 from .identifiers import MAX_CATEGORIES
 from .sources import MAX_CELLS
 from .wording import listed, quoted
@@ -183,6 +184,8 @@ def _offsets(column: pd.Series, categories: list[str], fill: float) -> np.ndarra
         keys, values = pd.to_numeric(categories, errors="coerce").tolist(), values.tolist()
     else:
         keys, values = categories, [str(value) for value in values]
+        # A workbook's True is TRUE in its CSV export, and 1 becomes 1.0 beside a gap.
+        values = list(map(counterparts(values, categories, spelling_key).get, values))
     positions = {key: position for position, key in enumerate(keys)}
     return np.array([*(positions.get(value, -1) for value in values), int(fill)])[codes]
 

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -16,7 +17,10 @@ Cells = Sequence[str]
 
 _HEADER_WORDS = {"class", "label", "target"}
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|suma|summe|gesamt)\s*:?", re.IGNORECASE)
-_AVERAGE = re.compile(r"(mean|average|avg|median|count|min|max|std)\s*:?", re.IGNORECASE)
+_AVERAGE = re.compile(
+    r"(mean|average|avg|median|count|min|max|std|promedio|media|mittelwert|moyenne)\s*:?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ def find_layout(rows: Sequence[Cells], header: bool | None, known: Collection[st
     elif top or (header and start < len(rows)):
         # The first cell does not count: R and pandas leave it empty above their row numbers.
         best = max(top or [start], key=lambda at: _fit_as_header(rows[at], width))
-        return Layout(best, best + 1, numeric)
+        return Layout(best, best + 1 + _holds_units(rows[best + 1 :], numeric), numeric)
     sparse = (at for at in range(start) if _may_be_data(rows[at], numeric))
     return Layout(None, next(sparse, start), numeric)
 
@@ -114,6 +118,14 @@ def _names_known_columns(row: Cells, known: Collection[str]) -> bool:
 
 def _fit_as_header(row: Cells, width: int) -> tuple[bool, int]:
     return abs(len(row) - width) <= 1, _filled(row[max(0, len(row) - width + 1) :])
+
+
+def _holds_units(rows: Sequence[Cells], numeric: Sequence[bool]) -> bool:
+    """Whether the first row has words above several columns of numbers, and no sign of data."""
+    if len(rows) < 2 or len(rows[0]) != len(numeric) or any(map(is_number, rows[0])):
+        return False
+    words = [flag and is_word(cell) for cell, flag in zip(rows[0], numeric, strict=True)]
+    return sum(words) > 1 and set(filter(None, rows[0])).isdisjoint(chain(*rows[1:]))
 
 
 def _may_be_data(row: Cells, numeric: Sequence[bool]) -> bool:

@@ -1,14 +1,12 @@
 """A test or prediction file, read as the training table was."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
 
 import pandas as pd
 
 from ..errors import InputError
-from .cells import is_number
-from .roles import Dataset, Schema, describe, spelling_key, without_unlabelled
+from .cells import counterparts, is_number, spelling_key
+from .roles import Dataset, Schema, describe, without_unlabelled
 from .tables import TableFile
 from .wording import counted, listed, quoted
 
@@ -72,7 +70,7 @@ def _match(table: TableFile, schema: Schema, labelled: bool) -> dict[str, str]:
     """Map the training table's features, and its label if present, to this table's columns."""
     by_name = table.has_header and schema.has_header
     if by_name:
-        found = _counterparts(schema.columns, table.names, str.casefold)
+        found = counterparts(schema.columns, table.names, str.casefold)
     else:
         found = _by_position(table, schema, labelled)
     required = [*schema.features, *[schema.target] * labelled]
@@ -82,23 +80,6 @@ def _match(table: TableFile, schema: Schema, labelled: bool) -> dict[str, str]:
             f"{listed(missing)}. Its columns are {listed(table.names)}. Add or rename them."
         )
     return {name: found[name] for name in (*schema.features, schema.target) if name in found}
-
-
-def _counterparts(
-    wanted: Iterable[str], offered: Collection[str], key: Callable[[str], Hashable]
-) -> dict[str, str]:
-    """Pair each wanted string with itself, or else with the only spare one that has its key."""
-    wanted, exact = list(wanted), set(offered)
-    spare = defaultdict(list)
-    for value in exact.difference(wanted):
-        spare[key(value)].append(value)
-    pairs = {}
-    for value in wanted:
-        if value in exact:
-            pairs[value] = value
-        elif len(spare[key(value)]) == 1:
-            pairs[value] = spare[key(value)].pop()
-    return pairs
 
 
 def _by_position(table: TableFile, schema: Schema, labelled: bool) -> dict[str, str]:
@@ -146,7 +127,7 @@ def _choose(table: TableFile, schema: Schema, choices: list[dict[str, str]]) -> 
 def _labels(column: pd.Series, schema: Schema) -> tuple[object, list[str]]:
     """Spell the labels as in training, so that ``1.0`` here is not a miss for ``1`` there."""
     codes, values = pd.factorize(column)
-    as_trained = _counterparts(values, schema.classes, spelling_key)
+    as_trained = counterparts(values, schema.classes, spelling_key)
     notes = []
     if respelled := [value for value, trained in as_trained.items() if value != trained]:
         trained = [as_trained[value] for value in respelled]

@@ -1,7 +1,6 @@
 """From a table to features, labels and groups, with an account of what was done."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .cells import MISSING_NUMBER, decimal_mark, is_number, to_number
+from .cells import MISSING_NUMBER, decimal_mark, is_number, spelling_key, to_number
 from .identifiers import MAX_CATEGORIES, find_identifiers
 from .tables import Column, TableFile, find_column, find_columns
 from .wording import counted, listed, quoted
@@ -112,6 +111,8 @@ def read_dataset(
         table.names, table.default_target, target, ignore, groups, keep, categorical
     )
     frame = table.read(text=roles.text, skip=roles.ignore)
+    if target is None:
+        _refuse_remarks(frame[roles.target], table.path)
     columns = [name for name in table.names if name in frame or name in roles.ignore]
     return _split(frame, roles, str(table.path), columns, table.has_header, table.notes)
 
@@ -201,6 +202,16 @@ class _Roles:
     @property
     def text(self) -> set[str]:
         return {self.target, *self.groups, *self.categorical}
+
+
+def _refuse_remarks(last: pd.Series, source: object) -> None:
+    """Sheets often end in a column of remarks, which must not pass for the labels."""
+    if 0 < 3 * (filled := last.count()) < len(last):
+        raise InputError(
+            f"{source}: the last column, {quoted(last.name)}, is empty in all but {filled:,} of "
+            f"{counted(len(last), 'row')}, so it may hold remarks. Name the column of labels with "
+            "--target, even if it is this one."
+        )
 
 
 def _split(
@@ -314,13 +325,6 @@ def _doubts(features: pd.DataFrame, schema: Schema) -> list[str]:
         elif alike := _lookalikes(values):
             notes.append(f"similar categories of {quoted(name)} stay distinct: {alike}")
     return notes
-
-
-def spelling_key(value: str) -> str | float:
-    """Return what two spellings of a value share, as ``Yes`` and ``yes.`` or ``1`` and ``1.0``."""
-    if is_number(value):
-        return to_number(value, decimal_mark([value]) or ".")
-    return unicodedata.normalize("NFKC", value).casefold().rstrip(".")
 
 
 def _lookalikes(values: Iterable[str]) -> str:

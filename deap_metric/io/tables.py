@@ -133,8 +133,10 @@ class TableFile:
         self._body = Body(source, layout, sample[layout.start :])
         self.has_header = bool(source.declared) or layout.header is not None
         self.notes = list(source.notes)
-        if titles := layout.start - (layout.header is not None):
+        if titles := layout.start if layout.header is None else layout.header:
             self.notes.append(f"skipped {counted(titles, 'row')} above the table")
+        if layout.header is not None and layout.start > layout.header + 1:
+            self.notes.append(f"skipped the units on line {sample[layout.start - 1][0]}")
 
         if source.declared:
             given = source.declared.names
@@ -249,7 +251,10 @@ class TableFile:
             rows = np.flatnonzero(np.isin(codes, list(problems)))
             first = codes[rows[0]]
             raise self._bad_cells(name, rows, f"{quoted(values[first])} {problems[first]}")
-        if unit:
+        if unit == "%":  # As a workbook stores it, so that its CSV export is the same table.
+            numeric /= 100
+            self.notes.append(f"read the percentages of {quoted(name)} as fractions")
+        elif unit:
             self.notes.append(f"read {quoted(name)} without its unit {quoted(unit)}")
         return numeric[codes]
 

@@ -39,6 +39,9 @@ IDENTIFIERS = {
     "names": [f"sample {n}" for n in range(ROWS)],
     "names, some shared": [f"car {n % 90}" for n in range(ROWS)],
     "repeating names within a class": [f"molecule-{n // 6}" for n in range(ROWS)],
+    "repeating numbers within a class": np.arange(ROWS) // 6 + 1,
+    "batches that straddle two classes": [f"lot {(n + 4) // 8}" for n in range(ROWS)],
+    "months": [f"2024-{n // 20 + 1:02}" for n in range(ROWS)],
     "dates": [f"2024-01-{n // 30 + 1:02}" for n in range(ROWS)],
 }
 FEATURES = {
@@ -46,6 +49,7 @@ FEATURES = {
     "sorted ages": np.sort(RNG.integers(18, 90, ROWS)),
     "sorted distinct incomes": np.sort(RNG.choice(100_000, ROWS, replace=False)),
     "even steps of an experiment": np.arange(ROWS) * 25,
+    "a sorted count": np.arange(ROWS) // 6 + 10,
     "a factor that cycles": np.arange(ROWS) % 5,
     "thirty regions": [f"region {n % 30}" for n in range(ROWS)],
     "a category that predicts the class": np.repeat(["p", "q", "r", "s"], ROWS // 4),
@@ -66,7 +70,19 @@ def test_real_features_are_kept(read, values, header):
     assert read(with_first_column(values, header=header)).features.shape == (ROWS, 2)
 
 
-@pytest.mark.parametrize("name", ["id", "Patient ID", "sampleId", "row_number", ""])
+SERIAL_NAMES = [
+    "id",
+    "Patient ID",
+    "sampleId",
+    "row_number",
+    "",
+    "Sample No.",
+    "Nº muestra",
+    "code",
+]
+
+
+@pytest.mark.parametrize("name", [*SERIAL_NAMES, "Serial number", "timestamp", "Visit date"])
 def test_a_name_can_mark_numbers_as_identifiers(read, name):
     scattered = FEATURES["sorted distinct incomes"]
     assert read(with_first_column(scattered, name)).schema.features == ("x",)
@@ -75,6 +91,19 @@ def test_a_name_can_mark_numbers_as_identifiers(read, name):
 
 def test_a_name_can_mark_consecutive_numbers_as_a_measure(read):
     assert read(with_first_column(np.arange(ROWS), "Age")).schema.features == ("Age", "x")
+
+
+def test_a_name_that_only_resembles_an_identifier_is_a_feature(read):
+    distinct, days = FEATURES["sorted distinct incomes"], np.arange(ROWS) % 31 + 1
+    for values, name in [(distinct, "Reynolds number"), (days, "code"), (days, "date")]:
+        assert read(with_first_column(values, name)).schema.features == (name, "x")
+
+
+def test_a_last_column_of_remarks_is_not_taken_for_the_label(read):
+    table = BASE.assign(remarks=["dented", "wet"] * 5 + [None] * (ROWS - 10)).to_csv(index=False)
+    with pytest.raises(InputError, match=r'"remarks", is empty in all but 10 of 120 .*--target'):
+        read(table)
+    assert len(read(table, target="remarks").labels) == 10
 
 
 def test_keep_overrules_the_guess(read):
