@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from deap_metric.metric.comparison import Comparison
 
 _BYTES_AN_ENTRY = 32  # Once in a CSV file, and once in a checkpoint.
+# At either limit, five folds of one of the thesis's genomes take about two minutes of one core.
+_MOST_GENES = 250_000
+_MOST_PAIR_TERMS = 4_000_000_000
+_FEWEST_FEATURES_COSTED = 10
 
 
 def _split_at_commas(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[str]:
@@ -31,10 +35,9 @@ def _split_at_commas(_: click.Context, __: click.Parameter, typed: tuple[str, ..
     "--genomes",
     metavar="NAMES",
     multiple=True,
-    default=["identity,diagonal,symmetric,full,auto"],
-    show_default=True,
     callback=_split_at_commas,
-    help="What to compare, with commas between. nca may be added.",
+    help="What to compare, with commas between. nca may be added.  [default: identity, auto, and "
+    "those of diagonal, symmetric and full that the table is not too large for]",
 )
 @click.option(
     "-k", "--k", type=options.COUNT, default=1, show_default=True, metavar="N", help="Neighbours."
@@ -69,13 +72,16 @@ def compare(**given: Any) -> None:
     training, test = tables.load_training(given)
     # A copy joins the reader's columns in one block, from which wide folds are cut far faster.
     training = replace(training, features=training.features.copy())
-    with open_run(*tables.contents(training, test), space=_space(training, given)) as run:
+    genomes, left_out = (given["genomes"], []) if given["genomes"] else _default_genomes(training)
+    note(*left_out)
+    space = _space(training, genomes, given)
+    with open_run(*tables.contents(training, test), space=space) as run:
         from deap_metric.metric import comparison
 
         result = comparison.compare(
             training.features,
             training.labels,
-            given["genomes"],
+            genomes,
             k=given["k"],
             cv=given["folds"],
             shuffle=given["shuffle"],
@@ -98,7 +104,7 @@ def compare(**given: Any) -> None:
             note(*result.notes)
         else:
             show(result)
-        read = tables.descriptions(training, test)
+        read = tables.descriptions(training, test) + left_out
         _write_results(run, result, read)
         _write_matrices(run, result, training)
         if given["report"]:
@@ -107,14 +113,30 @@ def compare(**given: Any) -> None:
         show_json(run)
 
 
-def _space(training: Dataset, given: dict[str, Any]) -> int:
+def _default_genomes(training: Dataset) -> tuple[list[str], list[str]]:
+    """Return the genomes that take minutes at most, and a line on any others.
+
+    The table's shape decides, not the machine, so that a run repeats anywhere.
+    """
+    rows, features = len(training.features), tables.encoded_width(training)
+    genes = {"diagonal": features, "symmetric": features**2 // 2, "full": features**2}
+    too_long = rows**2 * max(features, _FEWEST_FEATURES_COSTED) > _MOST_PAIR_TERMS
+    slow = [name for name, count in genes.items() if too_long or count > _MOST_GENES]
+    line = (
+        f"Not compared, being slow on a table of this size: {', '.join(slow)}. "
+        "--genomes runs any that you name, and --max-time bounds each search."
+    )
+    return ["identity", *(name for name in genes if name not in slow), "auto"], [line] * bool(slow)
+
+
+def _space(training: Dataset, genomes: list[str], given: dict[str, Any]) -> int:
     """Return roughly the bytes that the matrices will take."""
     from deap_metric.io.runs import WIDEST_SQUARE_DIAGONAL
 
     rows, features = training.features.shape
     folds = 1 if given["test"] else rows if given["folds"] == "loo" else min(rows, given["folds"])
     entries = features * min(features, WIDEST_SQUARE_DIAGONAL)
-    return _BYTES_AN_ENTRY * entries * folds * len(set(given["genomes"]) - {"identity"})
+    return _BYTES_AN_ENTRY * entries * folds * len(set(genomes) - {"identity"})
 
 
 def _write_results(run: Run, result: Comparison, read: list[str]) -> None:

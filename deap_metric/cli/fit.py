@@ -86,11 +86,8 @@ def fit(**given: Any) -> None:
 def _model_bytes(training: Dataset) -> int:
     """Return about the model's size, unless it would be too large to save."""
     from deap_metric.files import MAX_DOCUMENT_BYTES
-    from deap_metric.io.identifiers import MAX_CATEGORIES
 
-    features, categorical = training.features, training.schema.categorical
-    extra = sum(min(features[name].nunique(), MAX_CATEGORIES) - 1 for name in categorical)
-    size = _BYTES_A_CELL * len(features) * (features.shape[1] + extra + 2)
+    size = _BYTES_A_CELL * len(training.features) * (tables.encoded_width(training) + 2)
     if size > MAX_DOCUMENT_BYTES:
         raise InputError(
             f"A model holds its training rows, which here take {size / 2**30:.1f} GiB, and the "

@@ -77,8 +77,10 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
     space : int
         About how many bytes the run will write, to find a full disk before the long work.
     """
+    from deap_metric.cli.compiling import announce_compiling
     from deap_metric.io import runs
 
+    announce_compiling()
     ctx = click.get_current_context()
     command, chosen, folder = str(ctx.command.name), _chosen(ctx), ctx.params["out"]
     record = {"command": command, "options": chosen, "data": runs.fingerprint(tables)}

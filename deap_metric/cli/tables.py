@@ -109,6 +109,14 @@ def contents(*tables: Dataset | None) -> list[pd.DataFrame]:
     ]
 
 
+def encoded_width(table: Dataset) -> int:
+    """Return the number of features once each category has a column."""
+    from deap_metric.io.identifiers import MAX_CATEGORIES
+
+    counts = (table.features[name].nunique() for name in table.schema.categorical)
+    return table.features.shape[1] + sum(min(count, MAX_CATEGORIES) - 1 for count in counts)
+
+
 def descriptions(*tables: Dataset | None) -> list[str]:
     """Return the lines that say what was read."""
     return [line for table in tables if table is not None for line in table.description]

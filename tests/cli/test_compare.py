@@ -1,7 +1,9 @@
 import json
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,8 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from deap_metric import datasets
-from deap_metric.cli import main
-from deap_metric.cli.command import parameters
 from deap_metric.metric import comparison
 from deap_metric.metric.settings import GASettings
 
@@ -40,6 +40,33 @@ def test_a_test_file_is_matched_by_name(shell):
     assert result["results"]["identity"]["accuracy"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("shape", "slow"),
+    [((60, 4), ""), ((20, 600), "full"), ((30_000, 2), "diagonal, symmetric, full")],
+)
+def test_the_default_genomes_suit_the_size_of_the_table(shell, monkeypatch, shape, slow):
+    def stop(X, y, genomes, **options):
+        raise ValueError(f"Asked for {genomes}")
+
+    monkeypatch.setattr(comparison, "compare", stop)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=shape)).add_prefix("x")
+    table.assign(kind=np.arange(shape[0]) % 2).to_csv("table.csv", index=False)
+    message = shell.error("compare table.csv")
+    assert f"Asked for {[g for g in comparison.DEFAULT_GENOMES if g not in slow]}" in message
+    assert (f"of this size: {slow}" in message) == bool(slow)
+    assert "Asked for ['full']" in shell.error("compare table.csv --genomes full")
+
+
+def test_compiling_is_announced_once(shell, monkeypatch):
+    def compile_twice(*arguments, **options):
+        with ThreadPoolExecutor() as pool:
+            raise ValueError(list(pool.map(numba.njit(lambda x: x), [1, 1.5])))
+
+    monkeypatch.setattr(comparison, "compare", compile_twice)
+    assert shell.error("compare wine").count("Compiling") == 1
+    assert "Compiling" not in shell.error("compare wine --quiet")
+
+
 def test_every_option_reaches_the_library(shell, plants, monkeypatch):
     calls, compare = [], comparison.compare
     monkeypatch.setattr(
@@ -59,11 +86,6 @@ def test_every_option_reaches_the_library(shell, plants, monkeypatch):
     expected = {"k": 3, "cv": 2, "shuffle": True, "objective": "margin", "inner_cv": 4}
     expected |= {"patience": 7, "max_time": 60, "random_state": 5, "n_jobs": 1}
     assert {name: passed[name] for name in expected} == expected
-
-
-def test_the_default_genomes_are_the_librarys():
-    [default] = parameters(main.commands["compare"])["genomes"].default
-    assert default == ",".join(comparison.DEFAULT_GENOMES)
 
 
 def test_a_column_whose_name_has_a_comma_can_be_ignored(shell, plants):

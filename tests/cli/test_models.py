@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from pathlib import Path
 
 import numpy as np
@@ -143,3 +144,22 @@ def test_users_text_stays_text_on_the_terminal_and_in_spreadsheets(shell, plants
 def test_control_codes_are_spelled_out_and_other_text_is_kept():
     assert printable("\x1b]0;x\x07\r\x9b\u202e") == r"\x1b]0;x\x07\r\x9b\u202e"
     assert printable("ñ 長さ\tσ\n") == "ñ 長さ\tσ\n"
+
+
+def test_a_workbook_and_its_csv_export_get_the_same_predictions(shell, plants):
+    table = plants.assign(length=plants["length"] / 100, soil=plants["soil"] == "clay")
+    table.to_excel("sheet.xlsx", index=False)
+    shown = {"length": table["length"].map("{:.2%}".format), "soil": table["soil"].map(str)}
+    table.assign(**shown).replace({"True": "TRUE", "False": "FALSE"}).to_csv("export.csv")
+    shell("fit sheet.xlsx --no-report --generations 0 --out run")
+    sheet, export = (shell(f"transform run {name} --json") for name in ("sheet.xlsx", "export.csv"))
+    assert "no category" not in export.stderr
+    expected, found = (pd.DataFrame(json.loads(r.stdout)["columns"]) for r in (sheet, export))
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_predict_warns_of_other_units(shell, plants):
+    shell("fit plants.csv --no-report --generations 0 --out run")
+    plants.assign(length=plants["length"] * 1_000).to_csv("microns.csv", index=False)
+    assert 'Most values of "length" lie far outside' in shell("predict run microns.csv").stderr
+    assert "far outside" not in shell("predict run plants.csv").stderr
