@@ -19,10 +19,6 @@ if TYPE_CHECKING:
     from deap_metric.metric.comparison import Comparison
 
 _BYTES_AN_ENTRY = 32  # Once in a CSV file, and once in a checkpoint.
-# At either limit, five folds of one of the thesis's genomes take about two minutes of one core.
-_MOST_GENES = 250_000
-_MOST_PAIR_TERMS = 4_000_000_000
-_FEWEST_FEATURES_COSTED = 10
 
 
 def _split_at_commas(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[str]:
@@ -50,7 +46,7 @@ def _split_at_commas(_: click.Context, __: click.Parameter, typed: tuple[str, ..
     metavar="N|loo",
     help="Folds of the held-out cross-validation, unless there is a --test table.",
 )
-@click.option("--shuffle/--no-shuffle", help="Shuffle the rows; else folds follow file order.")
+@options.shuffle
 @click.option(
     "--scale/--no-scale",
     default=True,
@@ -70,14 +66,18 @@ def compare(**given: Any) -> None:
     """
     settings = ga_settings(given)
     training, test = tables.load_training(given)
+    from deap_metric.metric import comparison  # Slow, so a bad table is refused first.
+
     # A copy joins the reader's columns in one block, from which wide folds are cut far faster.
     training = replace(training, features=training.features.copy())
-    genomes, left_out = (given["genomes"], []) if given["genomes"] else _default_genomes(training)
+    genomes, left_out = given["genomes"], list[str]()
+    if not genomes:
+        genomes, left_out = comparison.default_genomes(
+            len(training.features), tables.encoded_width(training)
+        )
     note(*left_out)
     space = _space(training, genomes, given)
     with open_run(*tables.contents(training, test), space=space) as run:
-        from deap_metric.metric import comparison
-
         result = comparison.compare(
             training.features,
             training.labels,
@@ -111,22 +111,6 @@ def compare(**given: Any) -> None:
             _write_report(run, result, read, given["data"])
     if given["as_json"]:
         show_json(run)
-
-
-def _default_genomes(training: Dataset) -> tuple[list[str], list[str]]:
-    """Return the genomes that take minutes at most, and a line on any others.
-
-    The table's shape decides, not the machine, so that a run repeats anywhere.
-    """
-    rows, features = len(training.features), tables.encoded_width(training)
-    genes = {"diagonal": features, "symmetric": features**2 // 2, "full": features**2}
-    too_long = rows**2 * max(features, _FEWEST_FEATURES_COSTED) > _MOST_PAIR_TERMS
-    slow = [name for name, count in genes.items() if too_long or count > _MOST_GENES]
-    line = (
-        f"Not compared, being slow on a table of this size: {', '.join(slow)}. "
-        "--genomes runs any that you name, and --max-time bounds each search."
-    )
-    return ["identity", *(name for name in genes if name not in slow), "auto"], [line] * bool(slow)
 
 
 def _space(training: Dataset, genomes: list[str], given: dict[str, Any]) -> int:

@@ -45,7 +45,7 @@ _FEATURES_SHOWN = 5
     help="How the neighbours' votes count.",
 )
 @click.option("--components", type=options.COUNT, metavar="N", help="Reduce to N dimensions.")
-@click.option("--shuffle/--no-shuffle", help="Shuffle the rows; else folds follow file order.")
+@options.shuffle
 @search_options(left_to_learner=True)
 @run_options
 def fit(**given: Any) -> None:
@@ -73,7 +73,7 @@ def fit(**given: Any) -> None:
         read = tables.descriptions(training, test)
         _write_tables(run, model)
         if given["report"]:
-            _write_report(run, model, training, read, given["data"])
+            _write_report(run, model, training, read, summary["test_accuracy"])
         path = _copy_model(run, given)
         run.write_results({**summary, "read": read, "model": str(path.absolute())})
         if not given["as_json"]:
@@ -157,7 +157,7 @@ def _show_summary(summary: dict[str, Any], path: Path) -> None:
     )
     show("Weightiest: " + ", ".join(f"{quoted(name)} {share:.0%}" for name, share in leading))
     if summary["test_accuracy"] is None:
-        show("Held-out accuracy: not measured. Add --test, or run compare.")
+        show(f"Held-out accuracy: not measured. Add --test, or run compare -k {summary['k']}.")
     else:
         show(f"Held-out accuracy: {summary['test_accuracy']:.1%} on the test table.")
     show(f"Model: {path}")
@@ -178,13 +178,18 @@ def _write_tables(run: Run, model: TableModel) -> None:
 
 
 def _write_report(
-    run: Run, model: TableModel, training: Dataset, read: list[str], source: Path | str
+    run: Run, model: TableModel, training: Dataset, read: list[str], accuracy: float | None
 ) -> None:
     from deap_metric.metric.report import model_report
 
-    X, title = model.encode(training.features), Path(source).name
     page = model_report(
-        model.estimator, X, training.labels, title=title, notes=read, settings=run.config
+        model.estimator,
+        model.encode(training.features),
+        training.labels,
+        title=Path(run.config["data"]).name,
+        notes=read,
+        settings=run.config,
+        test_accuracy=accuracy,
     )
     run.write("report.html", page)
 

@@ -23,6 +23,18 @@ def bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+def valued(name: str, kind: Any, default: Any, text: str, metavar: str | None = None) -> Any:
+    """Return an option that takes one value, and whose help shows its default."""
+    return click.option(
+        name, type=kind, default=default, show_default=True, help=text, metavar=metavar
+    )
+
+
+def columns(name: str, text: str) -> Any:
+    """Return an option that names columns, and may be repeated."""
+    return click.option(name, metavar="COLUMNS", multiple=True, help=text)
+
+
 class Number(click.FloatRange):
     """A finite number in a range. `click.FloatRange` lets "nan" through."""
 
@@ -63,6 +75,9 @@ header = click.option(
     "--header/--no-header",
     default=None,
     help="Whether the first row names the columns.  [default: detected]",
+)
+shuffle = click.option(
+    "--shuffle/--no-shuffle", help="Shuffle the rows; else folds follow file order."
 )
 seed = click.option(
     "--seed",

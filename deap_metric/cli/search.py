@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from deap_metric.cli import options
+from deap_metric.cli.options import valued
 from deap_metric.metric.settings import MAX_POPULATION, GASettings
 
 DEFAULTS = GASettings()
@@ -36,15 +37,10 @@ class Folds(click.IntRange):
 def search_options(*, left_to_learner: bool) -> Callable[[Any], Any]:
     """Return the options. With `left_to_learner`, the genome decides the first four defaults."""
 
-    def option(name: str, kind: Any, default: Any, text: str, metavar: str | None = None) -> Any:
-        return click.option(
-            name, type=kind, default=default, show_default=True, help=text, metavar=metavar
-        )
-
     def budget(name: str, kind: Any, default: Any, text: str, metavar: str | None = None) -> Any:
         if left_to_learner:
-            return option(name, kind, None, f"{text}  [default: the learner's]", metavar)
-        return option(name, kind, default, text, metavar)
+            return valued(name, kind, None, f"{text}  [default: the learner's]", metavar)
+        return valued(name, kind, default, text, metavar)
 
     share, sizes = options.SHARE, click.IntRange(2, MAX_POPULATION)
     objectives = click.Choice(["hits", "balanced", "margin"])
@@ -53,34 +49,34 @@ def search_options(*, left_to_learner: bool) -> Callable[[Any], Any]:
         budget("--population", sizes, DEFAULTS.population_size, "Matrices a generation.", "N"),
         budget("--objective", objectives, "hits", "What the search maximises."),
         budget("--inner-folds", Folds(), 10, "Folds of the fitness.", "N|loo"),
-        option("--sigma", options.Number(0), DEFAULTS.sigma, "Deviation of a mutation's step."),
-        option("--crossover-rate", share, DEFAULTS.cxpb, "Chance that a pair is crossed."),
-        option("--mutation-rate", share, DEFAULTS.mutpb, "Chance that a matrix is mutated."),
-        option(
+        valued("--sigma", options.Number(0), DEFAULTS.sigma, "Deviation of a mutation's step."),
+        valued("--crossover-rate", share, DEFAULTS.cxpb, "Chance that a pair is crossed."),
+        valued("--mutation-rate", share, DEFAULTS.mutpb, "Chance that a matrix is mutated."),
+        valued(
             "--gene-rate",
             share,
             None,
             "Chance that a mutation moves each gene.  [default: 0.1, or 1/genes if more]",
         ),
-        option(
+        valued(
             "--tournament-size",
             options.COUNT,
             DEFAULTS.tournament_size,
             "Entrants to a tournament.",
             "N",
         ),
-        option(
+        valued(
             "--win-probability", share, DEFAULTS.win_probability, "Chance that the fittest wins."
         ),
-        option("--patience", options.COUNT, None, "Stop after N generations with no gain.", "N"),
-        option(
+        valued("--patience", options.COUNT, None, "Stop after N generations with no gain.", "N"),
+        valued(
             "--max-time",
             options.Number(0, min_open=True),
             None,
             "Stop each search after this long.",
             "SECONDS",
         ),
-        option("--device", click.Choice(["cpu", "cuda"]), "cpu", "Where to score matrices."),
+        valued("--device", click.Choice(["cpu", "cuda"]), "cpu", "Where to score matrices."),
         click.option(
             "--report/--no-report", default=True, show_default=True, help="Write report.html."
         ),

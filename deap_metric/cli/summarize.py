@@ -10,6 +10,7 @@ import click
 
 from deap_metric import datasets
 from deap_metric.cli import options, tables
+from deap_metric.cli.options import valued
 from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
 from deap_metric.cli.terminal import note, show, show_table
 from deap_metric.errors import InputError
@@ -27,44 +28,34 @@ _SEARCH_SETTINGS = (
 )
 
 
-def _option(name: str, kind: Any, default: Any, text: str, metavar: str | None = None) -> Any:
-    return click.option(
-        name, type=kind, default=default, show_default=True, metavar=metavar, help=text
-    )
-
-
-def _columns(name: str, text: str) -> Any:
-    return click.option(name, metavar="COLUMNS", multiple=True, help=text)
-
-
 @click.command(cls=RunCommand, short_help="Describe a table in a few sentences.")
 @options.data
-@_columns("--target", "The column to describe.  [default: any]")
-@_columns("--groups", "Rows that agree in these columns are not independent.")
-@_columns("--ignore", "Columns to leave out.")
-@_columns("--categorical", "Columns that hold categories though they look like numbers.")
+@options.columns("--target", "The column to describe.  [default: any]")
+@options.columns("--groups", "Rows that agree in these columns are not independent.")
+@options.columns("--ignore", "Columns to leave out.")
+@options.columns("--categorical", "Columns that hold categories though they look like numbers.")
 @options.header
-@_option("--subject", str, "rows", "What the sentences call the rows.", "NOUN")
-@_option("--size", options.COUNT, 12, "The most sentences.", "N")
-@_option("--max-predicates", options.COUNT, 3, "The most predicates in a filter.", "N")
-@_option("--min-support", options.SHARE, 0.01, "The least share of rows in a filter.")
-@_option("--diversity", options.SHARE, 0.15, "The weight of diversity against goodness.")
+@valued("--subject", str, "rows", "What the sentences call the rows.", "NOUN")
+@valued("--size", options.COUNT, 12, "The most sentences.", "N")
+@valued("--max-predicates", options.COUNT, 3, "The most predicates in a filter.", "N")
+@valued("--min-support", options.SHARE, 0.01, "The least share of rows in a filter.")
+@valued("--diversity", options.SHARE, 0.15, "The weight of diversity against goodness.")
 @click.option(
     "--confirm/--no-confirm",
     default=True,
     show_default=True,
     help="Leave out sentences that chance could explain.",
 )
-@_option("--alpha", options.SHARE, 0.05, "The most risk of reporting anything about noise.")
-@_option("--method", click.Choice(["auto", "exhaustive", "hybrid", "plain"]), "auto", "The search.")
-@_option("--generations", click.IntRange(min=0), 300, "Generations of a genetic search.", "N")
-@_option("--population", options.COUNT, 12, "Summaries in each generation.", "N")
-@_option("--terms", click.IntRange(2, 7), 3, "Terms to make for a numeric column.", "N")
+@valued("--alpha", options.SHARE, 0.05, "The most risk of reporting anything about noise.")
+@valued("--method", click.Choice(["auto", "exhaustive", "hybrid", "plain"]), "auto", "The search.")
+@valued("--generations", click.IntRange(min=0), 300, "Generations of a genetic search.", "N")
+@valued("--population", options.COUNT, 12, "Summaries in each generation.", "N")
+@valued("--terms", click.IntRange(2, 7), 3, "Terms to make for a numeric column.", "N")
 @click.option("--vocabulary", type=options.FILE, help="Terms and operators, as TOML or .xfl.")
 @click.option("--assign", metavar="COLUMN=TYPE", multiple=True, help="Give a column an .xfl type.")
 @click.option("--t-norm", metavar="NAME", help='"And": min, prod, bounded_prod or drastic_prod.')
 @click.option("--s-norm", metavar="NAME", help='"Or": max, sum, bounded_sum or drastic_sum.')
-@_option("--weights", str, "0.2,0.2,0.2,0.2,0.2", "The weights of T1 to T5.", "NUMBERS")
+@valued("--weights", str, "0.2,0.2,0.2,0.2,0.2", "The weights of T1 to T5.", "NUMBERS")
 @click.option("--summarizer", metavar="CONDITION", help='Ask about, say, "mpg is low".')
 @click.option("--where", metavar="CONDITION", help="The filter of that question.")
 @click.option("--quantifier", metavar="NAME", help="Its quantifier.  [default: the truest]")

@@ -20,10 +20,6 @@ if TYPE_CHECKING:
     from deap_metric.io.roles import Dataset, Schema
 
 
-def _columns_option(name: str, text: str) -> Any:
-    return click.option(name, metavar="COLUMNS", multiple=True, help=text)
-
-
 training_options = options.bundle(
     options.data,
     click.option(
@@ -37,9 +33,9 @@ training_options = options.bundle(
         help="The labels' column, by name or by number from 1.  [default: the last]",
     ),
     click.option("--groups", metavar="COLUMN", help="Rows that share this value share a fold."),
-    _columns_option("--ignore", "Columns to leave out, with commas between."),
-    _columns_option("--keep", "Columns that are features though they look like names or ids."),
-    _columns_option("--categorical", "Columns that hold categories though they look like numbers."),
+    options.columns("--ignore", "Columns to leave out, with commas between."),
+    options.columns("--keep", "Columns that are features though they look like names or ids."),
+    options.columns("--categorical", "Columns that hold categories though they look like numbers."),
     options.header,
 )
 

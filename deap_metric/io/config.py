@@ -1,6 +1,5 @@
 """Options in a TOML file: keys at the top serve every command, and ``[name]`` tables serve one."""
 
-import difflib
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import tomli_w
 
 from deap_metric.errors import InputError
+from deap_metric.io.wording import suggestion
 
 VERSION = 1
 MAX_BYTES = 2**22
@@ -79,8 +79,7 @@ def _known(table: Mapping[str, Any], known: Collection[str], where: str) -> dict
     for written, value in table.items():
         key = written.replace("_", "-")
         if key not in known:
-            near = difflib.get_close_matches(key.lower(), known, n=1)
-            advice = f'Did you mean "{near[0]}"?' if near else "The keys are the options of --help."
+            advice = suggestion(key.lower(), known) or "The keys are the options of --help."
             raise InputError(f'{where}: unknown key "{written}". {advice}')
         if key in options:
             raise InputError(f'{where}: "{key}" is set twice. Remove one of the lines.')

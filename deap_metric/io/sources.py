@@ -107,7 +107,7 @@ def open_source(path: Path) -> Source:
         start = file.read(_ENCODING_SAMPLE_BYTES)
     if start.startswith(b"PK\x03\x04"):
         return _open_workbook(path)
-    encoding = chardet.detect(start, include_encodings=_ENCODINGS)["encoding"]
+    encoding = text_encoding(start)
     if encoding is None or _JSON.match(start):
         raise _not_a_table(path)
     source = Source(path, size, "utf-8" if encoding == "ascii" else encoding)
@@ -118,6 +118,11 @@ def open_source(path: Path) -> Source:
     else:
         source.delimiter = _delimiter(source.lines())
     return source
+
+
+def text_encoding(content: bytes) -> str | None:
+    """Return the encoding of `content`, or None if it is not text."""
+    return chardet.detect(content, include_encodings=_ENCODINGS)["encoding"]
 
 
 def too_large(path: Path, limit: int, unit: str) -> InputError:

@@ -1,6 +1,5 @@
 """The one reader of tables."""
 
-import difflib
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -15,7 +14,7 @@ from . import cells
 from .layout import Layout, find_layout
 from .parsing import Body, text_positions
 from .sources import MAX_CELLS, MAX_COLUMNS, Row, Source, no_rows, open_source, too_large
-from .wording import counted, listed, quoted
+from .wording import counted, listed, quoted, suggestion
 
 Column = str | int
 """A column's name, or its number counted from 1."""
@@ -82,8 +81,7 @@ def find_column(names: Sequence[str], column: Column) -> str:
             return wanted if wanted in alike else alike[0]
     if wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
-    near = difflib.get_close_matches(wanted, names, n=1)
-    hint = f"Did you mean {quoted(near[0])}?" if near else f"The columns are {listed(names)}."
+    hint = suggestion(wanted, names) or f"The columns are {listed(names)}."
     raise InputError(
         f"There is no column {quoted(column)}. {hint} Give a name, or a number from 1 to "
         f"{len(names)}."

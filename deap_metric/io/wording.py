@@ -1,6 +1,7 @@
 """Users' text and counts, as they appear in messages."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 _LONGEST_QUOTE = 60
 _LONGEST_LIST = 5
@@ -20,6 +21,12 @@ def listed(values: Iterable[object]) -> str:
     shown = ", ".join(map(quoted, every[:_LONGEST_LIST]))
     hidden = len(every) - _LONGEST_LIST
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """Ask whether the choice nearest to `name` was meant, or return "" if none is near."""
+    near = get_close_matches(name, list(choices), n=1)
+    return f"Did you mean {quoted(near[0])}?" if near else ""
 
 
 def counted(count: int, noun: str) -> str:

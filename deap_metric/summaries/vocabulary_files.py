@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import chardet
 import tomli_w
 
 from deap_metric.errors import InputError
 from deap_metric.files import StrPath, write_atomic
+from deap_metric.io.sources import text_encoding
 from deap_metric.io.wording import quoted
 from deap_metric.summaries.names import look_up
 from deap_metric.summaries.terms import Term
@@ -21,7 +21,6 @@ Value = TypeVar("Value")
 VERSION = 1
 MAX_BYTES = 2**22
 
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
 _SETTINGS = ("t_norm", "s_norm", "threshold")
 _KEYS = dict.fromkeys(
     ["version", *_SETTINGS, "quantifiers", "absolute_quantifiers", "terms", "ranges"]
@@ -42,7 +41,7 @@ def read_vocabulary(path: StrPath, operator_set: str | None = None) -> Vocabular
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read this ({error.strerror}). Check the path.") from None
-    encoding = chardet.detect(content, include_encodings=_ENCODINGS)["encoding"]
+    encoding = text_encoding(content)
     if encoding is None or len(content) > MAX_BYTES:
         raise InputError(f"{path}: a vocabulary is text of up to 4 MB. Check the path.")
     text = content.decode(encoding, errors="replace")

@@ -13,6 +13,11 @@ from ..settings import GASettings
 METHODS = ("identity", "diagonal", "symmetric", "full", "auto", "nca")
 DEFAULT_GENOMES = METHODS[:-1]
 
+# At either limit, five folds of one of the thesis's genomes take about two minutes of one core.
+_MOST_GENES = 250_000
+_MOST_PAIR_TERMS = 4_000_000_000
+_FEWEST_FEATURES_COSTED = 10
+
 
 class Task(NamedTuple):
     """One method on one outer fold: the unit that runs in parallel and is saved."""
@@ -51,6 +56,21 @@ class Plan:
         """
         methods = [name for name in reversed(METHODS) if name in (*self.genomes, "identity")]
         return [Task(method, fold) for method in methods for fold in range(fold_count)]
+
+
+def default_genomes(rows: int, features: int) -> tuple[list[str], list[str]]:
+    """Return those of `DEFAULT_GENOMES` that take minutes at most, and a note on any others.
+
+    The table's shape decides, not the machine, so that a run repeats anywhere.
+    """
+    genes = {"diagonal": features, "symmetric": features**2 // 2, "full": features**2}
+    too_long = rows**2 * max(features, _FEWEST_FEATURES_COSTED) > _MOST_PAIR_TERMS
+    slow = [name for name, count in genes.items() if too_long or count > _MOST_GENES]
+    note = (
+        f"Not compared, being slow on a table of this size: {', '.join(slow)}. "
+        "--genomes (in Python, genomes=) runs any that you name, and --max-time bounds each search."
+    )
+    return [name for name in DEFAULT_GENOMES if name not in slow], [note] * bool(slow)
 
 
 def method_names(genomes: str | Sequence[str]) -> tuple[str, ...]:

@@ -15,14 +15,14 @@ from .folder import Folder, saved_seed
 from .holdout import Holdout
 from .methods import Resources, check_feasible
 from .notes import order_effect, write_notes
-from .plan import DEFAULT_GENOMES, Plan, Task, method_names
+from .plan import Plan, Task, default_genomes, method_names
 from .results import Comparison, FoldResult, MethodResult
 
 
 def compare(
     X: Any,
     y: ArrayLike,
-    genomes: str | Sequence[str] = DEFAULT_GENOMES,
+    genomes: str | Sequence[str] | None = None,
     *,
     k: int = 1,
     cv: Any = 5,
@@ -49,9 +49,10 @@ def compare(
     X : array or DataFrame of shape (rows, features)
         Categories are encoded and empty cells filled, from each training part alone.
     y : array of shape (rows,)
-    genomes : sequence of str, default all but "nca"
+    genomes : sequence of str, optional
         "identity" is the Euclidean distance; "diagonal", "symmetric" and "full" are the thesis's
-        genetic algorithm; "auto" is `EvolvedMetric`; "nca" is scikit-learn's.
+        genetic algorithm; "auto" is `EvolvedMetric`; "nca" is scikit-learn's. By default all
+        but "nca", less any of the thesis's that would take many minutes on a table of this size.
     k : int, default 1
     cv : int, splitter, fold id of each row, or "loo", default 5
         The outer folds. A count gives stratified folds in row order.
@@ -96,10 +97,13 @@ def compare(
     """
     seed = resolve_seed(saved_seed(checkpoint) if random_state is None else random_state)
     settings = as_settings(settings)
-    plan = Plan(method_names(genomes), k, inner_cv, objective, settings, patience, max_time, seed)
     holdout = Holdout.build(
         X, y, groups=groups, test=test, cv=cv, shuffle=shuffle, scale=scale, seed=seed
     )
+    notes: list[str] = []
+    if genomes is None:
+        genomes, notes = default_genomes(len(holdout.labels), len(holdout.fold(0).scales))
+    plan = Plan(method_names(genomes), k, inner_cv, objective, settings, patience, max_time, seed)
     check_feasible(holdout, plan, device if scheduler is None else "cpu")
     folder = None if checkpoint is None else Folder(checkpoint, holdout, plan)
 
@@ -118,11 +122,11 @@ def compare(
                     if folder:
                         folder.save(task, result)
                     report(task, 1.0)
-    return _summarise(done, holdout, plan, n_jobs)
+    return _summarise(done, holdout, plan, notes, n_jobs)
 
 
 def _summarise(
-    done: dict[Task, FoldResult], holdout: Holdout, plan: Plan, n_jobs: int | None
+    done: dict[Task, FoldResult], holdout: Holdout, plan: Plan, notes: list[str], n_jobs: int | None
 ) -> Comparison:
     folds = {
         method: [done[Task(method, number)] for number in range(len(holdout.splits))]
@@ -133,7 +137,7 @@ def _summarise(
         for method in plan.genomes
     }
     effect = order_effect(holdout, plan, [fold.correct for fold in folds["identity"]], n_jobs)
-    return Comparison(results, effect, write_notes(holdout, effect), holdout, plan)
+    return Comparison(results, effect, notes + write_notes(holdout, effect), holdout, plan)
 
 
 @contextmanager

@@ -228,3 +228,11 @@ def test_progress_goes_to_standard_error(data, capsys):
 def test_bad_input_is_refused(data, options, message):
     with pytest.raises(InputError, match=message):
         compare(**{"X": data[0], "y": data[1], "genomes": "identity"} | options)
+
+
+def test_by_default_a_genome_too_slow_for_the_table_is_left_out_with_a_note(monkeypatch):
+    monkeypatch.setattr("deap_metric.metric.comparison.plan._MOST_GENES", 10)
+    X, y = np.random.default_rng(0).normal(size=(40, 4)), np.arange(40) % 2
+    result = compare(X, y, cv=2, settings=GASettings(generations=1), random_state=0)
+    assert list(result.results) == ["identity", "diagonal", "symmetric", "auto"]
+    assert "of this size: full." in result.notes[0]
