@@ -17,8 +17,7 @@ from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.plot.curves import Log, logs_of
 from deap_metric.metric.plot.inputs import as_matrix, as_rows, names_of
 from deap_metric.metric.plot.matrices import draw_shares
-from deap_metric.metric.population import deviations
-from deap_metric.metric.scaling import feature_importances
+from deap_metric.metric.scaling import deviations, feature_importances
 
 # Each fold costs a pass over the table, and a few are enough to show what is stable.
 _IMPORTANCE_FOLDS = 5
@@ -80,6 +79,7 @@ def model_report(
     notes: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
     feature_names: Sequence[str] | None = None,
+    test_accuracy: float | None = None,
 ) -> str:
     """Return a page with a fitted model's search, matrix and mapped rows.
 
@@ -92,6 +92,8 @@ def model_report(
         As for `comparison_report`.
     feature_names : sequence of str, optional
         By default, the columns of X.
+    test_accuracy : float, optional
+        The model's accuracy on rows that it never saw, from 0 to 1.
     """
     rows = as_rows(X, y)
     matrix = as_matrix(model, rows.shape[1])
@@ -108,6 +110,7 @@ def model_report(
         settings=settings,
         shape=rows.shape,
         axes=len(matrix),
+        test_accuracy=test_accuracy,
         figures=_figures(matrix * spreads, scaled, y, names, shares, logs),
     )
 

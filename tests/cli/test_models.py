@@ -163,3 +163,12 @@ def test_predict_warns_of_other_units(shell, plants):
     plants.assign(length=plants["length"] * 1_000).to_csv("microns.csv", index=False)
     assert 'Most values of "length" lie far outside' in shell("predict run microns.csv").stderr
     assert "far outside" not in shell("predict run plants.csv").stderr
+
+
+def test_the_report_gives_the_accuracy_on_a_test_table(shell, plants):
+    plants[:20].assign(kind=["other"] * 5 + list(plants["kind"][5:20])).to_csv("test.csv")
+    result = shell.json("fit plants.csv --generations 0 --test test.csv --out run")
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert result["test_accuracy"] == 0.75
+    assert "<strong>75.0%</strong> of the test table" in page
+    assert "No rows were kept aside" not in page

@@ -16,7 +16,15 @@ def as_matrix(metric: Metric, features: int | None = None) -> np.ndarray:
     """Return the metric's M, checked against the number of features if that is given."""
     if hasattr(metric, "fit") and not hasattr(metric, "components_"):
         raise InputError(f"This {type(metric).__name__} holds no matrix yet. Call fit first.")
-    matrix = _as_table(getattr(metric, "components_", getattr(metric, "matrix", metric)), "M")
+    values = getattr(metric, "components_", getattr(metric, "matrix", metric))
+    # A population has two dimensions too, and would be drawn as a matrix of genes.
+    if np.ndim(values) != 2 or any(hasattr(row, "fitness") for row in values):
+        raise InputError(
+            f"This {type(metric).__name__} is not one metric. Pass a matrix, a fitted estimator "
+            "(a table's model.estimator), or one of our genomes, such as run.best, "
+            "halloffame[0] or FullMatrix(genes)."
+        )
+    matrix = _as_table(values, "M")
     if features is not None and matrix.shape[1] != features:
         raise InputError(
             f"The matrix has {matrix.shape[1]} columns and X has {features} features. "
@@ -36,11 +44,17 @@ def as_rows(X: ArrayLike, y: ArrayLike | None = None) -> np.ndarray:
 
 
 def names_of(count: int, given: Sequence[str] | None, *sources: object) -> list[str]:
-    """Name the features: as `given`, else as a DataFrame or estimator does, else x1, x2, ..."""
-    known = (getattr(s, "columns", getattr(s, "feature_names_in_", None)) for s in sources)
-    names = next((names for names in (given, *known) if names is not None), None)
-    if names is None:
-        return [f"x{number}" for number in range(1, count + 1)]
+    """Name the features: as `given`, else as a DataFrame or estimator does, else x0, x1, ..."""
+    found = (getattr(s, "columns", getattr(s, "feature_names_in_", None)) for s in sources)
+    known = [list(names) for names in found if names is not None]
+    if any(names != known[0] for names in known):
+        raise InputError(
+            "X's columns are not those that the estimator was fitted on, in their order. "
+            "Pass X[estimator.feature_names_in_]."
+        )
+    if given is None and not known:
+        return [f"x{position}" for position in range(count)]
+    names = known[0] if given is None else given
     if len(names) != count:
         raise InputError(f"There are {count} features and {len(names)} names. Pass one name each.")
     return [str(name) for name in names]

@@ -11,6 +11,7 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from deap_metric.errors import InputError
+from deap_metric.evolution.checks import check_count
 from deap_metric.io.pages import axes_or_new, plain
 from deap_metric.kernels.neighbours import kneighbors
 from deap_metric.metric.plot.classes import Classes, class_legend, colour
@@ -96,8 +97,7 @@ def regions(
     """
     rows = as_rows(X, y)
     matrix = as_matrix(metric, rows.shape[1])
-    if not 1 <= k <= len(rows):
-        raise InputError(f"k is {k}. Choose it from 1 to {len(rows)}, the number of rows.")
+    check_count("k", k, 1, len(rows))
     names = names_of(rows.shape[1], feature_names, X, metric)
     classes = Classes.of(y)
     pair = _choose_pair(features, names, matrix, rows[classes.sample])

@@ -14,6 +14,7 @@ from deap_metric.metric.plot.classes import colour
 
 AWKWARD = ["<script>", "=1+1", "_x", "$x_1$"]
 M = np.array([[0.9, -0.4], [0.1, 0.3]])
+FITTED = SimpleNamespace(components_=M, feature_names_in_=["a", "b"])
 PLOTS = {
     "data": lambda M, X, y, ax: dm.plot.data(X, y, M, ax=ax),
     "before_after": lambda M, X, y, ax: dm.plot.before_after(M, X, y, ax=ax),
@@ -123,7 +124,7 @@ def test_regions_agree_with_scikit_learn(ax, axes, as_classifier):
     model = KNeighborsClassifier(3).fit(X @ M.T, y)
     classifier = SimpleNamespace(components_=M, predict=lambda rows: model.predict(rows @ M.T))
     metric, k = (classifier, 1) if as_classifier else (M, 3)
-    image = dm.plot.regions(metric, X, y, k=k, features=("x2", 0), ax=ax).images[0]
+    image = dm.plot.regions(metric, X, y, k=k, features=("x1", 0), ax=ax).images[0]
     pixels = np.asarray(image.get_array())
     left, right, bottom, top = image.get_extent()
     x2, x1 = np.meshgrid(*np.linspace([left, bottom], [right, top], len(pixels)).T)
@@ -137,13 +138,13 @@ def test_a_wide_matrix_shows_its_heaviest_columns(ax):
     weights = np.arange(100.0)
     dm.plot.matrix(np.diag(weights), ax=ax)
     np.testing.assert_array_equal(ax.images[0].get_array(), np.diag(weights[70:]))
-    assert {"x71", "x100", "feature (largest 30 of 100)"} <= drawn_text(ax)
+    assert {"x70", "x99", "feature (largest 30 of 100)"} <= drawn_text(ax)
 
 
 def test_importances_take_each_feature_in_its_own_units(ax):
     X = np.array([[-1, -100], [1, 100], [-1, 100], [1, -100]])
     dm.plot.importances(np.diag([1, 0.02]), X, ax=ax)
-    assert [label.get_text() for label in ax.get_yticklabels()] == ["x2", "x1"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["x1", "x0"]
     assert [bar.get_width() for bar in ax.patches] == pytest.approx([0.8, 0.2])
 
 
@@ -157,6 +158,10 @@ def test_importances_take_each_feature_in_its_own_units(ax):
         (lambda X, y: dm.plot.matrix(M, ["a"]), "2 features and 1 names"),
         (lambda X, y: dm.plot.matrix(KNeighborsClassifier()), "Call fit"),
         (lambda X, y: dm.plot.regions(M, X, y, features=("x1", "x9")), "two different features"),
+        (lambda X, y: dm.plot.matrix([dm.FullMatrix(M.ravel())] * 3), "list is not one metric"),
+        (lambda X, y: dm.plot.matrix(SimpleNamespace()), "not one metric"),
+        (lambda X, y: dm.plot.data(pd.DataFrame(X, columns=["b", "a"]), y, FITTED), "their order"),
+        (lambda X, y: dm.plot.regions(M, X, y, k=2.5), "whole number"),
         (lambda X, y: dm.plot.regions(M, X, y, k=61), "from 1 to 60"),
         (lambda X, y: dm.plot.ellipses([[1]], X[:, :1], y), "needs two features"),
     ],
