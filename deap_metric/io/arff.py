@@ -10,7 +10,7 @@ from .wording import quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(\{{|[a-z]+)", re.IGNORECASE)
-_VALUE = re.compile(rf"(?:^|,)\s*+({_QUOTED}|[^,%]*+)\s*+(%.*)?")
+_VALUE = re.compile(rf"(?:^|,)\s*+((?:{_QUOTED})(?=\s*+(?:[,%]|$))|[^,%]*+)\s*+(%.*)?")
 _NUMERIC_TYPES = {"numeric", "real", "integer"}
 _TEXT_TYPES = {"{", "string", "date"}
 

@@ -24,7 +24,10 @@ from .sources import Row, Source, no_rows
 from .wording import counted
 
 _LONGEST_FOOTER = 8
+_TAIL_BYTES = 100_000
 _WIDE = 200
+# Quotes, escapes, comments and sparse rows, which only our own reader understands.
+_ARFF_MARKS = "'\"\\%{"
 # A file's delimiter shows the habits of whoever saved it, where its numbers do not.
 _DECIMAL_BY_DELIMITER = {",": ".", ";": ","}
 
@@ -116,32 +119,67 @@ class Body:
     def _parse_as_it_is(self, text: Set[int]) -> pd.DataFrame | None:
         """Hand pandas the file itself, and return None unless it proves to be regular."""
         source, width = self.source, self.layout.width
-        if source.delimiter in ("", self.decimal) or any(len(c) != width for _, c in self.sample):
+        delimiter = "," if source.declared else source.delimiter
+        if delimiter in ("", self.decimal) or any(len(c) != width for _, c in self.sample):
             return None
         *above, first = islice(source.lines(), self.sample[0][0])
         # pandas miscounts the lines to skip after an open quote or a bare carriage return.
         if any(line.count('"') % 2 or line.endswith("\r") for line in above):
             return None
+        footer, remarks = self._footer()
+        file = source.path.read_bytes()[: -len(footer)] if footer else source.path.resolve()
         try:
             frame = self._parse_csv(
-                source.path.resolve(),
+                file,
                 text,
-                sep=r"\s+" if source.delimiter == " " else source.delimiter,
-                skipinitialspace=f"{source.delimiter} " in first,  # It slows the parser.
+                sep=r"\s+" if delimiter == " " else delimiter,
+                quoting=csv.QUOTE_NONE if source.declared else csv.QUOTE_MINIMAL,
+                skipinitialspace=f"{delimiter} " in first,  # It slows the parser.
                 encoding=source.encoding,
                 skiprows=len(above),
             )
         except (ValueError, OverflowError):
             return None
-        return frame if self._is_regular(frame, "".join(above)) else None
+        outside = "".join(above).count(delimiter) + footer.count(delimiter.encode())
+        if not self._is_regular(frame, delimiter, outside):
+            return None
+        if remarks:
+            self.footer_line = _count_byte(source.path, ord("\n")) - remarks.count(b"\n") + 1
+        return frame
 
-    def _is_regular(self, frame: pd.DataFrame, above: str) -> bool:
-        delimiter = self.source.delimiter
+    def _footer(self) -> tuple[bytes, bytes]:
+        """Return what follows a long file's last row of data, and the same from its first remark.
+
+        Both are empty unless the last lines alone show where the data ends.
+        """
+        source = self.source
+        if source.size < 2 * _TAIL_BYTES or source.delimiter in " " or "16" in source.encoding:
+            return b"", b""
+        with source.path.open("rb") as file:
+            file.seek(-_TAIL_BYTES, io.SEEK_END)
+            lines = file.readlines()[1:]
+        remarks = [len(lines)]
+        for at in reversed(range(len(lines))):
+            typed = lines[at].decode(source.encoding, "replace").rstrip("\r\n")
+            if typed.count('"') % 2 or "\r" in typed or len(remarks) > _LONGEST_FOOTER:
+                break
+            cells = next(csv.reader([typed], delimiter=source.delimiter, skipinitialspace=True))
+            if any(map(str.strip, cells)):
+                if not self._is_footer(cells):
+                    footer = b"".join(lines[at + 1 :])
+                    return footer if footer.strip() else b"", b"".join(lines[remarks[-1] :])
+                remarks.append(at)
+        return b"", b""
+
+    def _is_regular(self, frame: pd.DataFrame, delimiter: str, outside: int) -> bool:
+        """Whether pandas read what `rows` would. `outside` counts delimiters round the table."""
         words = [frame[at] for at in text_positions(frame)]
         if any(may_be_total(clean(str(column.iloc[-1]))) for column in words):
             return False
         spelled = "\n".join(chain.from_iterable(c.cat.categories.tolist() for c in words))
         if ' "' in spelled:  # It may be a quoted cell after a space, left in its quotes.
+            return False
+        if self.source.declared and any(mark in spelled for mark in _ARFF_MARKS):
             return False
         # Short rows, blank rows and remarks all leave the last column empty.
         suspects = np.flatnonzero(_blank(frame.iloc[:, -1]))
@@ -152,7 +190,7 @@ class Body:
                 suspects = suspects[_blank(frame[position].iloc[suspects])]
         if len(suspects) or delimiter in f" {spelled}" or "16" in self.source.encoding:
             return False
-        expected = above.count(delimiter) + len(frame) * (frame.shape[1] - 1)
+        expected = outside + len(frame) * (frame.shape[1] - 1)
         return _count_byte(self.source.path, ord(delimiter)) == expected
 
     def _parse_csv(self, file: Path | bytes, text: Set[int], **dialect: Any) -> pd.DataFrame:

@@ -22,6 +22,8 @@ TABLES = {
     "wide": (5_000, {}),
     "mixed": (20, {}),
     "european": (20, {"sep": ";", "decimal": ","}),
+    "totals": (20, {}),
+    "arff": (20, {}),
 }
 
 
@@ -44,7 +46,12 @@ def write_table(path, kind, megabytes):
     columns, options = TABLES[kind]
     text = make_block(kind, columns, np.random.default_rng(0)).to_csv(index=False, **options)
     header, _, block = text.encode().partition(b"\n")
-    path.write_bytes(header + b"\n" + block * max(1, round(megabytes * 1e6 / len(block))))
+    if kind == "arff":
+        numeric = b"".join(b"@attribute %s numeric\n" % name for name in header.split(b",")[:-1])
+        header = numeric + b"@attribute class {yes,no}\n@data"
+    body = block * max(1, round(megabytes * 1e6 / len(block)))
+    footer = b"Total" + b",1.5" * (columns - 1) + b",\n" if kind == "totals" else b""
+    path.write_bytes(header + b"\n" + body + footer)
 
 
 def best_times(readers, repeats):
@@ -69,9 +76,10 @@ def main():
     print("| Table | MB | `read_csv` | `read_table` | `read_dataset` |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         path = Path(folder, "table.csv")
-        for kind, (_, options) in TABLES.items():
+        for kind, (columns, options) in TABLES.items():
             write_table(path, kind, arguments.megabytes)
-            readers = [partial(pd.read_csv, **options), read_table, read_dataset]
+            skipped = {"skiprows": columns + 2, "header": None} if kind == "arff" else {}
+            readers = [partial(pd.read_csv, **options, **skipped), read_table, read_dataset]
             base, *ours = best_times([partial(read, path) for read in readers], arguments.repeats)
             cells = " | ".join(f"{seconds:.2f} s ({seconds / base:.2f}×)" for seconds in ours)
             print(f"| {kind} | {path.stat().st_size / 1e6:.0f} | {base:.2f} s | {cells} |")

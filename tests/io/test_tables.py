@@ -1,5 +1,6 @@
 import csv
 import io
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from deap_metric.errors import InputError
 from deap_metric.io import sources, tables
+from deap_metric.io.parsing import Body
 from deap_metric.io.roles import read_dataset
 from deap_metric.io.tables import find_column, read_table
 
@@ -319,6 +321,7 @@ def test_keel_names_its_output(tmp_path):
     ("old", "new", "message"),
     [
         ("1e2", "many", 'line 12, column "length cm"'),
+        ("'a, b'\n?", "'a, b'c\n?", "line 10: 5 cells"),
         ("plain,", "", "line 12: 3 cells"),
         ("1e2,2,plain,?", "{0 1, 1 2}", "line 12: sparse"),
         ("string", "relational", "line 5: cannot read"),
@@ -417,3 +420,44 @@ def test_a_mangled_file_is_read_or_refused_but_never_crashes(tmp_path, text, edi
         assert str(path) in str(error)
     else:
         assert len(data.features) == len(data.labels) > 1
+
+
+PLAIN_ARFF = "@attribute x real\n@attribute y {a,b}\n@data\n" + "1.5,a\n?,b\n" * 3
+QUICK = {
+    "totals": LONG + LONG[9:] * 80 + ",,\nTotal,5,\n\nChecked by me\n",
+    "arff": PLAIN_ARFF,
+    "rows of separators": LONG + LONG[9:] * 80 + ",,\r\n" * 50,
+}
+
+
+def outcome(path):
+    try:
+        frame = read_table(path)
+    except InputError as error:
+        return str(error)
+    return cells_of(frame), frame.attrs
+
+
+@pytest.mark.parametrize("text", QUICK.values(), ids=QUICK)
+def test_totals_and_arff_need_no_pass_in_python(tmp_path, monkeypatch, text):
+    (path := tmp_path / "table").write_bytes(text.encode())
+    with monkeypatch.context() as patch:
+        patch.setattr(Body, "_parse_as_it_is", lambda *_: None)
+        expected = outcome(path)
+    monkeypatch.delattr(Body, "rows")
+    assert outcome(path) == expected
+
+
+@fuzz
+@given(
+    st.sampled_from([PLAIN_ARFF, LONG + "Total,5,\nThe end\n"]),
+    st.lists(st.tuples(st.integers(1, 30), st.sampled_from(SPLINTERS)), max_size=3),
+)
+def test_both_ways_of_parsing_agree_on_a_mangled_ending(tmp_path, text, edits):
+    for start, splinter in edits:
+        text = text[:-start] + splinter + text[-start:]
+    (path := tmp_path / "table").write_bytes(text.encode())
+    with mock.patch.object(Body, "_parse_as_it_is", return_value=None):
+        expected = outcome(path)
+    with mock.patch("deap_metric.io.parsing._TAIL_BYTES", 200):
+        assert outcome(path) == expected
