@@ -7,6 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numba.extending
+
+# numba's own annotation keeps the typing context as an argument, which callers never pass.
+intrinsic: Any = numba.extending.intrinsic
 
 _ROUTINE: dict[str, Any] = {
     "error_model": "numpy",

@@ -140,7 +140,7 @@ def exact_distance(
 
 @inline
 def times(a: float, b: float) -> float:
-    """Multiply and round. A GPU would fuse ``a * b`` into the sum, and then break ties otherwise."""
+    """Multiply and round. A GPU would fuse ``a * b`` into the sum, and so break ties its way."""
     return a * b
 
 

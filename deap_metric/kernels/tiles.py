@@ -6,8 +6,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from deap_metric.kernels.jit import intrinsic
 from deap_metric.kernels.vector import (
     IS_X86,
     LANES,

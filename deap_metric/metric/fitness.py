@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_count, check_number
+from deap_metric.evolution.checks import check_choice, check_count, check_number
 from deap_metric.kernels.gpu import gpu_scorer
 from deap_metric.kernels.layout import Doubles, Indices, arrange
 from deap_metric.kernels.scoring import Scorer
@@ -90,9 +90,8 @@ class KNNFitness:
         rows: ArrayLike | None = None,
         margin_width: float = 0.1,
     ) -> None:
-        for name, value, known in ("objective", objective, OBJECTIVES), ("device", device, DEVICES):
-            if value not in known:
-                raise InputError(f"{name} is {value!r}. Choose one of {', '.join(known)}.")
+        check_choice("objective", objective, OBJECTIVES)
+        check_choice("device", device, DEVICES)
         check_count("k", k)
         check_number("margin_width", margin_width, 0.001, 1)
         self.margin_width = float(margin_width)

@@ -60,7 +60,7 @@ def as_classes(y: ArrayLike, rows: int) -> NDArray[np.int64]:
 def as_matrices(matrices: ArrayLike, features: int) -> NDArray[np.float64]:
     """Return a C-ordered stack (p, r, `features`) of float64 matrices.
 
-    The scorers refuse NaN and infinity, as on a GPU that check can overlap the scan.
+    The scorers refuse NaN and infinity, which a GPU does far sooner than the host.
     """
     stack = _as_floats(matrices, "The stack of matrices", "Give matrices of one shape.")
     if stack.shape == (0,):

@@ -17,6 +17,9 @@ from sklearn.neighbors import NearestNeighbors
 Search = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
 Scorer = Callable[[np.ndarray], np.ndarray]
 
+# On more training rows than this, faiss leaves its fused 1-NN kernel for a far slower one.
+FAISS_BLOCK = 9000
+
 
 def scikit_learn_search(train: np.ndarray, query: np.ndarray, k: int, algorithm: str) -> np.ndarray:
     # Brute force has threads of its own, and joblib's cost more than a small tree search.
@@ -29,7 +32,12 @@ def scikit_learn_search(train: np.ndarray, query: np.ndarray, k: int, algorithm:
 def faiss_search(train: np.ndarray, query: np.ndarray, k: int) -> np.ndarray:
     # Left alone, faiss takes a slower path for few queries.
     faiss.cvar.distance_compute_blas_threshold = 1
-    return faiss.knn(query, train, k)[1]
+    if k > 1 or len(train) <= FAISS_BLOCK:
+        return faiss.knn(query, train, k)[1]
+    starts = np.arange(0, len(train), FAISS_BLOCK)
+    found = [faiss.knn(query, train[start : start + FAISS_BLOCK], 1) for start in starts]
+    distances, indices = (np.hstack(parts) for parts in zip(*found, strict=True))
+    return np.take_along_axis(indices + starts, distances.argmin(axis=1)[:, None], axis=1)
 
 
 def pykdtree_search(train: np.ndarray, query: np.ndarray, k: int) -> np.ndarray:

@@ -88,9 +88,7 @@ def main() -> None:
     parser.add_argument("--matrices", type=int, default=100)
     count = parser.parse_args().matrices
     print(f"{torch.cuda.get_device_name()}, {os.cpu_count()} cores; ms for {count} matrices")
-    print(
-        "| rows × features | GPU | PyTorch | with TF32 | CPU | ahead of PyTorch | of CPU | int8 TOP/s | k = 5 |"
-    )
+    print("| shape | GPU | PyTorch | with TF32 | CPU | × PyTorch | × CPU | int8 TOP/s | k = 5 |")
     for rows, features, classes in SHAPES:
         X, y = make_classification(
             rows,
@@ -104,15 +102,15 @@ def main() -> None:
         on_gpu, on_cpu = KNNFitness(X, y, device="cuda").hits, KNNFitness(X, y).hits
         gpu, cpu = milliseconds(on_gpu, matrices), milliseconds(on_cpu, matrices)
         voting = milliseconds(KNNFitness(X, y, k=5, device="cuda").hits, matrices)
-        exact = on_gpu(matrices)
-        np.testing.assert_array_equal(exact, on_cpu(matrices))
 
         layouts = [
             TorchHits(X, y, *choice) for choice in itertools.product([True, False], BLOCK_SIZES)
         ]
         sample = matrices[: max(1, int(2e10 / rows**2))]
+        exact = on_cpu(sample)
+        np.testing.assert_array_equal(on_gpu(sample), exact)
         best = min(layouts, key=partial(milliseconds, matrices=sample))
-        np.testing.assert_allclose(best(sample), exact[: len(sample)], rtol=0.002)
+        np.testing.assert_allclose(best(sample), exact, rtol=0.002)
         plain = milliseconds(best, matrices)
         torch.set_float32_matmul_precision("high")
         coarse = milliseconds(min(layouts, key=partial(milliseconds, matrices=sample)), matrices)

@@ -101,3 +101,13 @@ def test_diagonals_row_subsets_smaller_batches_and_pickling(reference):
         assert_array_equal(gpu.hits(matrices[:count]), cpu.hits(matrices[:count]))
     diagonals = [DiagonalMatrix(row) for row in matrices[4]]
     assert pickle.loads(pickle.dumps(gpu)).batch(diagonals) == cpu.batch(diagonals)
+
+
+@on_card
+def test_a_matrix_with_nan_is_refused_and_the_next_call_works(reference):
+    X, y, folds, matrices = reference.case("normal", 4, 200, 4, 2)
+    fitness = KNNFitness(X, y, cv=folds, device="cuda")
+    for bad in np.nan, np.inf:
+        with pytest.raises(InputError, match="NaN or infinity"):
+            fitness.hits(np.where(np.eye(4), bad, matrices))
+    assert_array_equal(fitness.hits(matrices), KNNFitness(X, y, cv=folds).hits(matrices))

@@ -8,6 +8,7 @@ from numba import cuda
 
 from deap_metric.kernels import projection, rounding
 from deap_metric.kernels.gpu.device import (
+    BLOCK,
     QUAD,
     STEP_AXES,
     STEP_WORDS,
@@ -22,7 +23,9 @@ from deap_metric.kernels.projection import DIAGONAL_ERROR, EXACT_TO_SINGLE, SUM_
 from deap_metric.kernels.rounding import CODE_LENGTH, LOW_BASE, TOUCHING, UNDERFLOW, Accuracy
 
 # Each thread of `project` works out this many axes of this many rows, which lie a warp apart.
-THREAD_AXES, THREAD_ROWS = 8, 4
+_AXES, _ROWS = 8, 4
+BLOCK_AXES, BLOCK_ROWS = _AXES * BLOCK // WARP, _ROWS * WARP
+_LOADS = 8
 # What is noted of each matrix, for `accuracy_of`.
 _LONGEST, _RADIUS, _TYPICAL, _RATIO, _LOW_RATIO, _MOVED, NOTES = range(7)
 # The norms of a sample of rows are counted by their power of two.
@@ -34,20 +37,29 @@ _error_weight, _accuracy_of = on_device(projection.error_weight), on_device(roun
 
 @cuda.jit
 def weigh(
-    matrices: Any, exponents: Any, rank: int, exact: Any, weights: Any, errors: Any, diagonal: Any
+    matrices: Any,
+    exponents: Any,
+    rank: int,
+    exact: Any,
+    weights: Any,
+    errors: Any,
+    diagonal: Any,
+    finite: Any,
 ) -> None:
-    """Scale one matrix in each block as `set_weights` does, and fill the last four arrays."""
+    """Scale one matrix in each block as `set_weights` does, and fill the last five arrays."""
     index, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
     matrix, top = matrices[index], cuda.shared.array(1, np.int32)
     rows, features = matrix.shape
     if thread == 0:
-        top[0], diagonal[index] = CONSTANT, rank == features
+        top[0], diagonal[index], finite[index] = CONSTANT, rank == features, True
     cuda.syncthreads()
     for feature in range(thread, features, threads):
         largest, off_diagonal = 0.0, False
         for axis in range(rows):
             largest = max(largest, abs(_finite(matrix[axis, feature])))
             off_diagonal |= (matrix[axis, feature] != 0) & (axis != feature)
+            if not math.isfinite(matrix[axis, feature]):
+                finite[index] = False
         if off_diagonal and rows == rank:
             diagonal[index] = False
         if largest > 0:
@@ -69,30 +81,28 @@ def weigh(
 @lean_kernel
 def project(columns: Any, weights: Any, diagonal: Any, points: Any, notes: Any) -> None:
     """Fill `points` (matrices, axes, rows) from `columns` (features, rows), and clear the notes."""
-    thread, first, matrix = cuda.grid(3)
-    row, first = thread // WARP * WARP * THREAD_ROWS + thread % WARP, first * THREAD_AXES
-    if first == 0 and thread < NOTES:
+    thread, matrix = cuda.threadIdx.x, cuda.blockIdx.z
+    row, first = cuda.blockIdx.x * BLOCK_ROWS, cuda.blockIdx.y * BLOCK_AXES
+    if row == 0 and first == 0 and thread < NOTES:
         notes[matrix, thread] = 0
-    sums = cuda.local.array((THREAD_AXES, THREAD_ROWS), np.float32)
-    for start in range(0, 1 if diagonal[matrix] else len(columns), SUM_BLOCK):
-        for axis in range(THREAD_AXES):
-            for near in range(THREAD_ROWS):
-                sums[axis, near] = 0
-                if diagonal[matrix] and first + axis < len(columns):
-                    value = columns[first + axis, row + near * WARP]
-                    sums[axis, near] = value * weights[matrix, first + axis, 0]
-        for feature in range(
-            start, 0 if diagonal[matrix] else min(start + SUM_BLOCK, len(columns))
-        ):
-            values, column = columns[np.uint64(feature), row:], weights[matrix, feature, first:]
-            for axis in range(THREAD_AXES):
-                for near in range(THREAD_ROWS):
-                    sums[axis, near] += column[axis] * values[near * WARP]
-        for axis in range(THREAD_AXES):
-            target = points[matrix, first + axis, row:]
-            for near in range(THREAD_ROWS):
-                earlier = target[near * WARP] if start else np.float32(0)
-                target[near * WARP] = earlier + sums[axis, near]
+    target = points[matrix, first : first + BLOCK_AXES]
+    if diagonal[matrix]:
+        for axis in range(BLOCK_AXES):
+            feature = min(first + axis, len(columns) - 1)
+            weight = weights[matrix, feature, 0] if feature == first + axis else np.float32(0)
+            for near in range(thread, BLOCK_ROWS, BLOCK):
+                target[axis, row + near] = weight * columns[feature, row + near]
+        return
+
+    values = cuda.shared.array((SUM_BLOCK, BLOCK_ROWS), np.float32)
+    factors = cuda.shared.array((SUM_BLOCK, BLOCK_AXES), np.float32)
+    for start in range(0, len(columns), SUM_BLOCK):
+        count = min(SUM_BLOCK, len(columns) - start)
+        cuda.syncthreads()
+        _stage(columns, start, row, count, values)
+        _stage(weights[matrix], start, first, count, factors)
+        cuda.syncthreads()
+        _multiply(values, factors, count, start > 0, target, row)
 
 
 @cuda.jit
@@ -157,15 +167,49 @@ def accuracy_of(notes: Any, rank: int, tag_mask: int) -> Accuracy:
 
 
 @device_function
+def _stage(source: Any, top: int, left: int, count: int, staged: Any) -> None:
+    """Copy `count` lines of a patch of `source` to shared memory, several loads at a time."""
+    width, loaded = staged.shape[1], cuda.local.array(_LOADS, np.float32)
+    place, stride = cuda.threadIdx.x % width, max(1, BLOCK // width)
+    for column in range(place, width, BLOCK):
+        for first in range(cuda.threadIdx.x // width, count, _LOADS * stride):
+            for load in range(_LOADS):
+                line = top + min(first + load * stride, count - 1)
+                loaded[load] = source[np.uint32(line), np.uint32(left + column)]
+            for load in range(_LOADS):
+                staged[np.uint32(first + load * stride), np.uint32(column)] = loaded[load]
+
+
+@device_function
+def _multiply(values: Any, factors: Any, count: int, add: bool, target: Any, row: int) -> None:
+    """Work out one thread's tile from `count` staged features, and write or `add` it."""
+    lane, first = np.uint32(cuda.threadIdx.x % WARP), np.uint32(cuda.threadIdx.x // WARP * _AXES)
+    sums = cuda.local.array((_AXES, _ROWS), np.float32)
+    for axis in range(_AXES):
+        for near in range(_ROWS):
+            sums[axis, near] = 0
+    for feature in range(count):
+        line = np.uint32(feature)
+        for axis in range(_AXES):
+            for near in range(_ROWS):
+                sums[axis, near] += factors[line, first + axis] * values[line, lane + near * WARP]
+    for axis in range(_AXES):
+        for near in range(_ROWS):
+            place = first + axis, np.uint32(row + lane + near * WARP)
+            target[place] = sums[axis, near] + (target[place] if add else np.float32(0))
+
+
+@device_function
 def _finite(weight: float) -> float:
-    # The host refuses such a matrix, but only once the card is at work on it.
+    # The host refuses such a matrix, but only after the batch has run.
     return weight if math.isfinite(weight) else 0.0
 
 
 @device_function
 def _raise_note(notes: Any, field: int, value: np.float32) -> None:
+    # Positive floats sort like their bits, and only integers have a quick atomic maximum.
     if value > notes[field]:
-        cuda.atomic.max(notes, field, value)
+        cuda.atomic.max(notes.view(np.int32), field, np.float32(value).view(np.int32))
 
 
 @device_function

@@ -129,8 +129,10 @@ def settle_kernel(room: int) -> Any:
 
 
 @cuda.jit
-def add_up(tags: Any, class_starts: Any, width: float, scores: Any, totals: Any) -> None:
-    """Sum one class under one matrix in each block. The sum is NaN if a row is still doubtful."""
+def add_up(
+    tags: Any, class_starts: Any, width: float, finite: Any, scores: Any, totals: Any
+) -> None:
+    """Sum one class under one matrix in each block. NaN asks the host to look at the matrix."""
     label, matrix, thread = cuda.blockIdx.x, cuda.blockIdx.y, cuda.threadIdx.x
     parts, total = cuda.shared.array(BLOCK, np.float64), 0.0
     for row in range(class_starts[label] + thread, class_starts[label + 1], BLOCK):
@@ -142,7 +144,7 @@ def add_up(tags: Any, class_starts: Any, width: float, scores: Any, totals: Any)
     if thread == 0:
         for other in range(1, BLOCK):
             total += parts[other]
-        totals[matrix, label] = total
+        totals[matrix, label] = total if finite[matrix] else np.nan
 
 
 @device_function

@@ -30,8 +30,7 @@ KEEP_CLOSEST, KEEP_LISTS, NAME_CANDIDATES = range(3)
 CASE_ROW, CASE_SIZE, CASE_HEADER = range(3)
 # The rows of `tags`.
 LABEL, FOLD, SCORED = range(3)
-# A block stages this many steps of other rows in shared memory at a time, or else one tile.
-_STAGED_STEPS = 32
+# A block stages this many steps of other rows in shared memory at a time.
 MOST_STEPS = 64
 
 _RULED_OUT = np.int32(-TOUCHING // 2)  # as an offset, it leaves a pair below FAR
@@ -48,7 +47,7 @@ def block_rows(steps: int, action: int) -> int:
 def scan_kernel(steps: int, action: int) -> Any:
     """Compile a scan. With a constant number of `steps`, a warp's rows stay in registers."""
     own_count, naming = block_rows(steps, action) * QUAD // BLOCK, action == NAME_CANDIDATES
-    tile_words, stage_tiles = steps * STEP_WORDS, max(1, _STAGED_STEPS // steps)
+    tile_words, stage_tiles = steps * STEP_WORDS, MOST_STEPS // steps
     stage_rows, stage_words = stage_tiles * TILE_ROWS, stage_tiles * tile_words
 
     @device_function

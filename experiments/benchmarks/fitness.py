@@ -1,0 +1,124 @@
+"""Time `KNNFitness.hits` beside scikit-learn, faiss, pykdtree and plain numba loops.
+
+    python experiments/benchmarks/fitness.py [--k 5] [--only-tables] [TABLE.csv ...]
+
+A table has a header row and its label last, and is standardised. Times are milliseconds for one
+matrix under 10-fold cross-validation, projection included.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numba
+import numpy as np
+import pandas as pd
+from fitness_peers import PEERS
+from sklearn.datasets import make_classification
+from sklearn.preprocessing import scale
+
+from deap_metric import KNNFitness
+from deap_metric.kernels.threads import thread_count, thread_map
+from deap_metric.kernels.tiles import column_max, dot_add, load_tile
+from deap_metric.kernels.vector import LANES, ROWS, load, maximum, reduce_max
+from deap_metric.metric.folds import fold_ids
+
+SHAPES = [(250, 2, 2), (768, 8, 2), (2310, 19, 7), (3500, 96, 2), (10_000, 16, 10), (20_000, 4, 2)]
+POPULATION = 100
+SECONDS = 0.1
+
+
+def data_sets(shapes: list[tuple[int, int, int]], tables: list[Path]) -> Iterator[tuple]:
+    for rows, features, classes in shapes:
+        options = {"n_informative": max(2, features // 2), "n_redundant": 0, "n_classes": classes}
+        yield "generated", *make_classification(rows, features, random_state=0, **options)
+    for path in tables:
+        frame = pd.read_csv(path)
+        yield (
+            path.stem,
+            scale(frame.iloc[:, :-1].to_numpy(float)),
+            pd.factorize(frame.iloc[:, -1])[0],
+        )
+
+
+def populations(features: int) -> dict[str, np.ndarray]:
+    rng, shape = np.random.default_rng(0), (POPULATION, features, features)
+    near = np.eye(features) + 0.1 * rng.normal(size=shape) / np.sqrt(features)
+    return {"near identity": near, "random": rng.uniform(-1, 1, shape)}
+
+
+def milliseconds(score: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray) -> float:
+    """Return the least time for one matrix, from as many of them as fit in `SECONDS`."""
+
+    def each(count: int) -> float:
+        start = time.perf_counter()
+        score(matrices[:count])
+        return (time.perf_counter() - start) / count
+
+    time.sleep(0.02)  # The last contender's threads may still be spinning.
+    threads = thread_count(None)
+    first = each(threads)
+    if first > SECONDS / threads:
+        return 1000 * first
+    count = min(len(matrices), threads * int(SECONDS / first / threads))
+    return 1000 * min(each(count) for _ in range(max(2, min(20, int(SECONDS / first / count)))))
+
+
+@numba.njit(nogil=True)
+def spin(codes: np.ndarray, rounds: int) -> int:
+    """Do nothing but the screen's multiply-add, on two tiles of registers."""
+    a, b, x, y = load_tile(codes, 0), load_tile(codes, 1), load(codes, 2), load(codes, 3)
+    for _ in range(rounds):
+        a, b = dot_add(a, x, a), dot_add(b, y, b)
+    return reduce_max(column_max(maximum(a, b)))
+
+
+def peak_rate() -> float:
+    """Measure the int16 multiply-adds that all cores can do in a millisecond."""
+    codes, rounds, threads = np.arange(2 * ROWS * LANES, dtype=np.int32), 10**7, thread_count(None)
+    spin(codes, 1)
+    start = time.perf_counter()
+    thread_map(lambda _: spin(codes, rounds), range(threads))
+    return threads * rounds * 4 * ROWS * LANES / (time.perf_counter() - start) / 1000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", type=Path)
+    parser.add_argument("--k", type=int, default=1)
+    parser.add_argument("--only-tables", action="store_true", help="skip the generated shapes")
+    arguments = parser.parse_args()
+    contenders = {**PEERS, "ours": lambda X, y, folds, k: KNNFitness(X, y, k, folds).hits}
+    _, X, y = next(data_sets(SHAPES, []))
+    for make in contenders.values():
+        make(X, y, fold_ids(y), arguments.k)(populations(2)["random"][:2])
+    peak, leads = peak_rate(), []
+    print(f"Peak: {peak / 1e6:.0f} billion int16 multiply-adds a second")
+    print("| data | shape | population |", " | ".join(contenders), "| lead | of peak |")
+
+    for name, X, y in data_sets([] if arguments.only_tables else SHAPES, arguments.tables):
+        scorers = {key: make(X, y, fold_ids(y), arguments.k) for key, make in contenders.items()}
+        for kind, matrices in populations(X.shape[1]).items():
+            times = {key: milliseconds(score, matrices) for key, score in scorers.items()}
+            best = min(times.keys() - {"ours"}, key=times.__getitem__)
+            # Peers break ties their own way, so they may count more.
+            assert scorers["ours"](matrices[:1]) <= scorers[best](matrices[:1]) + len(X) / 500
+            leads.append(times[best] / times["ours"])
+            # Every pair once, and the projection. Pruning can take this past 100%.
+            share = X.size * (len(X) / 2 + X.shape[1]) / times["ours"] / peak
+            cells = [f"{times[key]:.3g}" if key in times else "" for key in contenders]
+            shape = f"{len(X):,} × {X.shape[1]}, {y.max() + 1}"
+            print(
+                f"| {name} | {shape} | {kind} |",
+                " | ".join(cells),
+                f"| {leads[-1]:.1f}× | {share:.0%} |",
+            )
+            # A peer that is far behind the best will not lead on the other population.
+            scorers = {key: scorers[key] for key in times if times[key] < 3 * times[best]}
+    print(f"Geometric mean {statistics.geometric_mean(leads):.1f}×, least {min(leads):.1f}×")
+
+
+if __name__ == "__main__":
+    main()
