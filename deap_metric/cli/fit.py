@@ -12,7 +12,7 @@ import click
 
 from deap_metric.cli import options, outputs, tables
 from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
-from deap_metric.cli.search import ga_settings, search_options
+from deap_metric.cli.search import changed_operators, ga_settings, search_options
 from deap_metric.cli.terminal import note, show
 from deap_metric.errors import InputError
 
@@ -56,6 +56,8 @@ def fit(**given: Any) -> None:
     The options from --sigma to --win-probability set the genetic algorithm of diagonal, symmetric
     and full.
     """
+    if given["genome"] == "auto" and (unused := changed_operators(given)):
+        note(f"The auto genome does not use {', '.join(unused)}. Choose another with --genome.")
     training, test = tables.load_training(given)
     space = _model_bytes(training)
     with open_run(*tables.contents(training, test), space=space) as run:

@@ -15,12 +15,22 @@ from deap_metric.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+_OTHER_FORMATS = {".arff", ".feather", ".gz", ".json", ".ods", ".parquet", ".tsv", ".xls", ".zip"}
+
+
+def _check_suffix(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() in _OTHER_FORMATS:
+        raise click.BadParameter(f"cannot write {path.suffix} files. Name a .csv or .xlsx file.")
+    return path
+
+
 overwrite = click.option("--overwrite", is_flag=True, help="Replace that file if it exists.")
 output_options = options.bundle(
     click.option(
         "--output",
         "-o",
         type=options.FILE,
+        callback=_check_suffix,
         help="A .csv or .xlsx file to write.  [default: CSV on standard output]",
     ),
     overwrite,

@@ -35,6 +35,9 @@ run_options = options.bundle(
         help="A new or empty folder for this run's files.  [default: a new one in ./runs]",
     ),
     click.option(
+        "--report/--no-report", default=True, show_default=True, help="Write report.html."
+    ),
+    click.option(
         "--resume",
         is_flag=False,
         flag_value=_LATEST,

@@ -77,12 +77,18 @@ def search_options(*, left_to_learner: bool) -> Callable[[Any], Any]:
             "SECONDS",
         ),
         valued("--device", click.Choice(["cpu", "cuda"]), "cpu", "Where to score matrices."),
-        click.option(
-            "--report/--no-report", default=True, show_default=True, help="Write report.html."
-        ),
     )
 
 
 def ga_settings(given: Mapping[str, Any]) -> GASettings:
     """Return the settings of the thesis's genetic algorithm that the options give."""
     return GASettings(**{_FIELDS[name]: given[name] for name in _FIELDS if given[name] is not None})
+
+
+def changed_operators(given: Mapping[str, Any]) -> list[str]:
+    """Return the options that only the thesis's genetic algorithm reads, and that were changed."""
+    return [
+        f"--{name.replace('_', '-')}"
+        for name, field in _FIELDS.items()
+        if name not in ("population", "generations") and given[name] != getattr(DEFAULTS, field)
+    ]

@@ -86,7 +86,8 @@ def summarize(**given: Any) -> None:
             _show_rows(summary, given, run)
         run.write("summary.csv", summary.to_csv())
         run.write("vocabulary.toml", format_toml(summary.vocabulary))
-        run.write("report.html", summary.to_html())
+        if given["report"]:
+            run.write("report.html", summary.to_html())
         about = ("format", "version")
         run.write_results({k: v for k, v in summary.to_dict().items() if k not in about})
     if given["as_json"]:

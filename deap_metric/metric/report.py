@@ -14,14 +14,18 @@ from numpy.typing import ArrayLike
 from deap_metric.io.pages import render
 from deap_metric.metric import plot
 from deap_metric.metric.comparison import Comparison
+from deap_metric.metric.comparison.holdout import Fold
 from deap_metric.metric.plot.curves import Log, logs_of
-from deap_metric.metric.plot.inputs import as_matrix, as_rows, names_of
+from deap_metric.metric.plot.inputs import as_matrix, as_rows, largest, names_of
 from deap_metric.metric.plot.matrices import draw_shares
 from deap_metric.metric.scaling import deviations, feature_importances
 
-# Each fold costs a pass over the table, and a few are enough to show what is stable.
+# Each fold costs a pass over the table and an SVD, and a few are enough to show what is stable.
 _IMPORTANCE_FOLDS = 5
 _IMPORTANCE_CELLS = 100_000_000
+_IMPORTANCE_COLUMNS = 2_500
+# The plots take a square matrix, which for 50,000 weights would fill 20 GB.
+_WIDEST_DIAGONAL = 1_000
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,9 @@ def comparison_report(
         Listed at the end.
     """
     learned = [name for name in comparison.results if name != "identity"]
-    affordable = max(1, _IMPORTANCE_CELLS // comparison.holdout.table.size)
-    folds = min(_IMPORTANCE_FOLDS, affordable, len(comparison.holdout.splits))
+    table = comparison.holdout.table
+    affordable = min(_IMPORTANCE_CELLS // table.size, _IMPORTANCE_COLUMNS // table.shape[1])
+    folds = min(_IMPORTANCE_FOLDS, max(1, affordable), len(comparison.holdout.splits))
     figures = _method_figures(comparison, learned, folds) if learned else {}
     height = 1.4 + 0.45 * len(comparison.results)
     return render(
@@ -67,6 +72,7 @@ def comparison_report(
         accuracy=_figure(partial(plot.comparison, comparison), 10, height),
         figures=figures,
         importance_folds=folds,
+        widest_diagonal=_WIDEST_DIAGONAL,
     )
 
 
@@ -111,7 +117,7 @@ def model_report(
         shape=rows.shape,
         axes=len(matrix),
         test_accuracy=test_accuracy,
-        figures=_figures(matrix * spreads, scaled, y, names, shares, logs),
+        figures=_figures(matrix * spreads, scaled, names, y, shares, logs),
     )
 
 
@@ -121,17 +127,15 @@ def _method_figures(comparison: Comparison, methods: list[str], folds: int) -> d
     for number in reversed(range(folds)):
         fold = comparison.fold(number)
         for method in methods:
-            matrix = comparison[method].folds[number].scaled_matrix
-            share = feature_importances(matrix, fold.train_rows)
+            matrix, rows, names = _drawable(comparison[method].folds[number].entries, fold)
+            share = feature_importances(matrix, rows)
             # By name, since a rare category has a column in some folds only.
-            shares[method].append(pd.Series(share).groupby(fold.feature_names, sort=False).sum())
+            shares[method].append(pd.Series(share).groupby(names, sort=False).sum())
     labels = comparison.holdout.classes[fold.train_labels]
     return {
         method: _figures(
-            comparison[method].folds[0].scaled_matrix,
-            fold.train_rows,
+            *_drawable(comparison[method].folds[0].entries, fold),
             labels,
-            fold.feature_names,
             pd.DataFrame(shares[method]).fillna(0),
             logs_of(comparison, method),
         )
@@ -139,11 +143,20 @@ def _method_figures(comparison: Comparison, methods: list[str], folds: int) -> d
     }
 
 
+def _drawable(entries: np.ndarray, fold: Fold) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Return a fold's matrix, rows and names, less the lightest features of a wide diagonal."""
+    rows, names = fold.train_rows, fold.feature_names
+    if entries.ndim == 2:
+        return entries, rows, names
+    kept = np.sort(largest(np.abs(entries) * deviations(rows), _WIDEST_DIAGONAL))
+    return np.diag(entries[kept]), rows[:, kept], [names[position] for position in kept]
+
+
 def _figures(
     matrix: np.ndarray,
     rows: np.ndarray,
-    labels: ArrayLike,
     names: list[str],
+    labels: ArrayLike,
     shares: pd.DataFrame,
     logs: Sequence[Log],
 ) -> _Figures:

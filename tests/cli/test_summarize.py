@@ -49,3 +49,9 @@ def test_mistakes_get_a_message_and_leave_no_folder(shell, plants):
     assert "five numbers" in shell.error("summarize plants.csv --weights a,b")
     assert "t-norm" in shell.error("summarize plants.csv --t-norm max")
     assert not list(Path().glob("runs/*"))
+
+
+def test_the_report_can_be_skipped(shell, plants):
+    shell("summarize plants.csv --target kind --no-report --out run")
+    assert Path("run/summary.csv").exists()
+    assert not Path("run/report.html").exists()

@@ -101,6 +101,7 @@ SPELLINGS = {
     "comments": "# made by hand, with care, in May, at home, alone\n" + CSV,
     "separator hint": "sep=;\n" + as_text(delimiter=";"),
     "totals": CSV + "Total,8505.25,,\n",
+    "averages": CSV + "Promedio,1417.5,,\n",
     "remark": CSV + "\nSource: the garden\n",
     "padded remark": CSV + "Source: the garden,,,\n",
 }

@@ -1,6 +1,7 @@
 import base64
 import html
 import re
+import tracemalloc
 from xml.etree import ElementTree
 
 import numpy as np
@@ -81,3 +82,14 @@ def test_a_model_report_claims_no_accuracy(table, estimator):
     page = model_report(getattr(dm, estimator)(random_state=0).fit(*table), *table)
     assert "nothing on this page is held-out accuracy" in text_of(page)
     assert [set(AWKWARD) <= texts for texts in figure_texts(page)] == [False, True, True, True]
+
+
+def test_a_wide_diagonal_is_never_expanded_to_a_square():
+    X = np.random.default_rng(0).normal(size=(20, 20_000))
+    result = dm.compare(X, np.arange(20) % 2, "diagonal", cv=2, settings=SHORT, random_state=0)
+    tracemalloc.start()
+    page = comparison_report(result)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 300e6
+    assert "only the 1,000 heaviest features" in text_of(page)
