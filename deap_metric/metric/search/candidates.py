@@ -7,6 +7,7 @@ import numpy as np
 
 from ...evolution.operators import FitnessMax
 from ...evolution.seeding import paused_step, rng
+from ...files import pack_array, unpack_array
 from ...kernels.blas import serial_blas
 from ...kernels.threads import thread_map
 from ..scaling import Matrix
@@ -32,12 +33,13 @@ class Candidate(list[float]):
 
     def encode(self) -> dict[str, Any]:
         """Return what a checkpoint stores."""
-        return {"genes": list(self), "matrices": self.matrices, "mutations": self.mutations}
+        matrices = pack_array(self.matrices)
+        return {"genes": list(self), "matrices": matrices, "mutations": self.mutations}
 
     @classmethod
     def decode(cls, stored: dict[str, Any]) -> Self:
         """Rebuild an individual from a checkpoint."""
-        return cls(stored["genes"], np.array(stored["matrices"]), stored["mutations"])
+        return cls(stored["genes"], unpack_array(stored["matrices"]), stored["mutations"])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Candidate):

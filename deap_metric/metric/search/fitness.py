@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import orth
 
 from ...kernels.threads import thread_map
 from ..fitness import KNNFitness
@@ -112,17 +111,25 @@ class HeldOutFitness:
 
         Its rows are ordered by how widely they spread the data.
         """
-        bases = [part.basis for part in self.parts]
-        axes, features = bases[0].shape
-        # The parts of a wide table have different axes, which must meet in one space to average.
-        space = bases[0] if axes == features else orth(np.vstack(bases).T).T
-        pairs = zip(bases, matrices, strict=True)
-        lifted = [space @ basis.T @ matrix @ basis for basis, matrix in pairs]
-        return self._for_raw_rows(np.mean(lifted, axis=0))
+        if not self._wide:
+            return self._for_raw_rows(matrices.mean(axis=0))
+        # The parts have different axes, which must meet in one space to average.
+        bases = np.array([part.basis for part in self.parts])
+        axes, images = np.vstack(bases), np.vstack(matrices @ bases)
+        overlaps, directions = np.linalg.eigh(axes @ axes.T)
+        spanned = overlaps > 1e-9
+        placement = (directions[:, spanned] * np.sqrt(overlaps[spanned])).T
+        return self._for_raw_rows(placement @ images / len(bases))
+
+    @property
+    def _wide(self) -> bool:
+        axes, features = self.parts[0].basis.shape
+        return axes < features
 
     def _for_raw_rows(self, matrix: Matrix) -> Matrix:
-        axes = principal_axes(matrix, self._tamed)[: self.n_components]
-        return axes @ matrix * self.scaling.weights
+        # n rows spread along n - 1 axes at most, and no further axis changes a neighbour.
+        count = self.n_components or (len(self.rows) - 1 if self._wide else None)
+        return principal_axes(matrix, self._tamed)[:count] @ matrix * self.scaling.weights
 
 
 def class_weights(labels: np.ndarray, objective: str | None) -> Matrix:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from deap import algorithms, tools
+from scipy.spatial.distance import pdist
 from sklearn.datasets import load_wine
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -99,3 +100,14 @@ def test_two_searches_can_train_at_the_same_time(monkeypatch):
     monkeypatch.setattr(parts, "descend", descend_in_company)
     with ThreadPoolExecutor(2) as pool:
         np.testing.assert_array_equal(list(pool.map(search, [0, 1])), alone)
+
+
+def test_the_folds_of_a_wide_table_average_in_the_space_of_its_features():
+    rows = np.random.default_rng(0).normal(size=(40, 300))
+    toolbox = make_search_toolbox(rows, np.arange(40) % 2)
+    fitness, matrices = toolbox.evaluate.func, toolbox.population(n=2)[1].matrices
+    pairs = zip(fitness.parts, matrices, strict=True)
+    expected = np.mean([part.basis.T @ matrix @ part.basis for part, matrix in pairs], axis=0)
+    found = fitness.matrix(matrices)
+    assert found.shape == (39, 300)
+    np.testing.assert_allclose(pdist(rows @ found.T), pdist(rows / rows.std(axis=0) @ expected.T))
