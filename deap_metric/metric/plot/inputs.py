@@ -16,7 +16,7 @@ def as_matrix(metric: Metric, features: int | None = None) -> np.ndarray:
     """Return the metric's M, checked against the number of features if that is given."""
     if hasattr(metric, "fit") and not hasattr(metric, "components_"):
         raise InputError(f"This {type(metric).__name__} holds no matrix yet. Call fit first.")
-    values = getattr(metric, "components_", getattr(metric, "matrix", metric))
+    values: Any = getattr(metric, "components_", getattr(metric, "matrix", metric))
     # A population has two dimensions too, and would be drawn as a matrix of genes.
     if np.ndim(values) != 2 or any(hasattr(row, "fitness") for row in values):
         raise InputError(
