@@ -87,11 +87,12 @@ def centre_of(X: Doubles) -> Doubles:
 @kernel
 def pack_panels(X: Doubles, centre: Doubles, scale: float, panels: Floats) -> None:
     """Centre and scale the rows into `panels`. The last row fills the padding."""
-    for position in range(len(panels) * LANES):
-        row = min(position, len(X) - 1)
+    for panel in range(len(panels)):
         for feature in range(X.shape[1]):
-            centred = (X[row, feature] - centre[feature]) * scale
-            panels[position // LANES, feature, position % LANES] = centred
+            middle = centre[feature]
+            for lane in range(LANES):
+                row = np.uint64(min(panel * LANES + lane, len(X) - 1))
+                panels[panel, feature, lane] = (X[row, feature] - middle) * scale
 
 
 @kernel

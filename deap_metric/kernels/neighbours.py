@@ -1,4 +1,8 @@
-"""The exact nearest training rows to new rows, for predictions."""
+"""The exact nearest training rows to new rows, for predictions.
+
+float32 finds the candidates and float64 ranks them. Long, narrow data is searched through boxes,
+a query at a time. Elsewhere boxes prune little, and a tile of queries measures every row.
+"""
 
 import math
 from typing import NamedTuple
@@ -10,15 +14,18 @@ from deap_metric.errors import InputError
 from deap_metric.kernels.boxes import Route, Tree, Walk, fit_boxes, new_tree, new_walk
 from deap_metric.kernels.jit import inline, kernel
 from deap_metric.kernels.layout import (
+    STRIP,
     Doubles,
+    Floats,
     Indices,
     Integers,
+    aligned,
     centre_of,
     order_by_place,
     pack_panels,
     padded,
 )
-from deap_metric.kernels.projection import EXACT_SCALE, EXACT_TO_SINGLE, ROUNDING
+from deap_metric.kernels.projection import EXACT_SCALE, EXACT_TO_SINGLE, ROUNDING, exact_distance
 from deap_metric.kernels.rounding import UNDERFLOW
 from deap_metric.kernels.search import (
     Found,
@@ -27,25 +34,46 @@ from deap_metric.kernels.search import (
     gather,
     new_found,
     rank_exactly,
+    reach_of,
     shortlist,
 )
 from deap_metric.kernels.threads import task_size, thread_count, thread_map
-from deap_metric.kernels.vector import LANES
+from deap_metric.kernels.tiles import broadcast_tile, store_tile, tile_of
+from deap_metric.kernels.vector import (
+    LANES,
+    ROWS,
+    bits,
+    broadcast,
+    load,
+    lowest_bit,
+    minimum,
+    multiply_add,
+    reduce_min,
+    select,
+    store,
+)
 
-_SINGLE_SCALE = EXACT_SCALE * EXACT_TO_SINGLE
-# Ordering the training rows by place costs about as much as this many unpruned searches.
-_QUERIES_WORTH_ORDERING = 100
-# Boxes prune little beyond this many features, so queries take turns on blocks that stay in cache.
-_WIDE = 24
-_BLOCK_BYTES = 384 * 1024
+# Boxes pay with more than this many times 2**features rows, and more queries than it takes to
+# make up for ordering the rows.
+_ROWS_PER_CELL = 500
+_QUERIES_WORTH_ORDERING = 2000
+# Tiles of queries take turns on a block of training rows that stays in cache.
+_BLOCK_BYTES = 256 * 1024
+# Data whose exponent lies beyond this is rescaled first, or its weights would overflow.
+_MOST_EXPONENT = 500
 
 
 class _Index(NamedTuple):
     tree: Tree
     space: Space
-    folds: Integers  # all zero, and no query's
-    order: Indices  # the original index of each row
     centre: Doubles
+    scale: float  # from the rows' units to the points'
+
+
+class _Answers(NamedTuple):
+    queries: Doubles
+    distances: Doubles  # (queries, k), squared and scaled by the space's weights
+    indices: Indices
 
 
 def kneighbors(
@@ -58,33 +86,37 @@ def kneighbors(
     distances, indices : ndarray of shape (queries, k)
         Nearest first, exact in float64. Of rows that tie, the lower index comes first.
     """
-    known, new = np.asarray(train, np.float64), np.asarray(query, np.float64)
+    known, new = (np.require(rows, np.float64, ["C", "W", "A"]) for rows in (train, query))
     exponent = _check(known, new, k)
-    order = np.arange(len(known))
-    # Scaling by a power of two loses nothing, and keeps squares in range.
-    known, new = (np.ldexp(rows, -exponent, order="C") for rows in (known, new))
-    if len(new) >= _QUERIES_WORTH_ORDERING:
-        order_by_place(known, order, np.array([0, len(known)]))
-        known = known[order]
-    centre = centre_of(known)
-    tree = new_tree(padded(len(known), LANES) // LANES, known.shape[1])
-    pack_panels(known, centre, _SINGLE_SCALE, tree.points)
-    _fit_boxes(tree)
-    space = Space(known, np.full((known.shape[1], 1), EXACT_SCALE), diagonal=True)
-    index = _Index(tree, space, np.zeros(len(tree.points) * LANES, np.int32), order, centre)
+    if abs(exponent) > _MOST_EXPONENT:
+        distances, indices = kneighbors(
+            np.ldexp(known, -exponent), np.ldexp(new, -exponent), k, n_jobs
+        )
+        return np.ldexp(distances, exponent), indices
 
-    distances, indices = np.full((len(new), k), np.inf), np.zeros((len(new), k), np.int64)
-    features, threads = known.shape[1], thread_count(n_jobs)
-    block = len(known) if features < _WIDE else padded(_BLOCK_BYTES // (4 * features) + k, LANES)
-    size = task_size(len(new), 8 * len(known) * features + 20_000 * k, threads)
+    (rows, features), threads = known.shape, thread_count(n_jobs)
+    by_boxes = rows > _ROWS_PER_CELL << features and len(new) >= _QUERIES_WORTH_ORDERING
+    order, weight = np.arange(rows), math.ldexp(EXACT_SCALE, -exponent)
+    if by_boxes:
+        order_by_place(known, order, np.array([0, rows]))
+        known = known[order]
+    index = _index(known, weight, by_boxes, threads)
+    answers = _Answers(new, np.full((len(new), k), np.inf), np.zeros((len(new), k), np.int64))
+    folds = np.zeros(padded(rows, STRIP), np.int32)
+    block = padded(min(rows, _BLOCK_BYTES // (4 * (features + ROWS)) + 4 * k), STRIP)
+    size = padded(task_size(len(new), 2 * rows * features + 5000 * k, threads), ROWS)
 
     def answer(first: int) -> None:
-        part = slice(first, first + size)
-        scratch = new_walk(features), new_found(len(known), features, k)
-        _answer(index, block, new[part], *scratch, distances[part], indices[part])
+        part = _Answers._make(array[first : first + size] for array in answers)
+        if by_boxes:
+            _answer_by_boxes(
+                index, folds, order, part, new_walk(features), new_found(rows, features, k)
+            )
+        else:
+            _answer_by_tiles(index, part, aligned((block // LANES, ROWS, LANES), np.float32))
 
     thread_map(answer, range(0, len(new), size), threads)
-    return np.ldexp(np.sqrt(distances) / EXACT_SCALE, exponent), indices
+    return np.sqrt(answers.distances) / weight, answers.indices
 
 
 def _check(known: Doubles, new: Doubles, k: int) -> int:
@@ -98,10 +130,27 @@ def _check(known: Doubles, new: Doubles, k: int) -> int:
         raise InputError(f"k is {k}, with {len(known)} training rows. Give 1 to {len(known)}.")
     largest = np.abs([known.min(), known.max(), new.min(initial=0), new.max(initial=0)]).max()
     if not np.isfinite(largest):
-        raise InputError(
-            "The rows hold NaN or infinity, which have no distance. Impute or rescale."
-        )
+        raise InputError("The rows hold NaN or infinity, which have no distance. Impute them.")
     return math.frexp(largest)[1]
+
+
+def _index(known: Doubles, weight: float, by_boxes: bool, threads: int) -> _Index:
+    rows, features = known.shape
+    tree, centre = new_tree(padded(rows, STRIP) // LANES, features), centre_of(known)
+    scale, size = weight * EXACT_TO_SINGLE, padded(task_size(rows, 200 * features, threads), STRIP)
+
+    def pack(first: int) -> None:
+        panels = tree.points[first // LANES : (first + size) // LANES]
+        pack_panels(known[first : first + size], centre, scale, panels)
+
+    thread_map(pack, range(0, rows, size), threads)
+    if by_boxes:
+        _fit_boxes(tree)
+    else:
+        padding = np.arange(rows, padded(rows, STRIP))
+        tree.points[padding // LANES, 0, padding % LANES] = np.inf
+    space = Space(known, np.full((features, 1), weight), diagonal=True)
+    return _Index(tree, space, centre, scale)
 
 
 @kernel
@@ -110,44 +159,107 @@ def _fit_boxes(tree: Tree) -> None:
 
 
 @kernel
-def _answer(
-    index: _Index,
-    block: int,
-    queries: Doubles,
-    walk: Walk,
-    found: Found,
-    distances: Doubles,
-    indices: Indices,
+def _answer_by_boxes(
+    index: _Index, folds: Integers, order: Indices, answers: _Answers, walk: Walk, found: Found
 ) -> None:
-    tree, space, folds, order, centre = index
-    k, growth = distances.shape[1], (len(centre) + 16) * ROUNDING
-    for start in range(0, len(order), block):
-        route = Route(start, min(start + block, len(order)), -1)
-        for query in range(len(queries)):
-            slack = 4 * ROUNDING * _aim(walk, queries[query], centre) + UNDERFLOW
-            limit = math.sqrt(distances[query, k - 1]) * EXACT_TO_SINGLE
-            probe = Probe(queries[query], np.int32(-1), k, limit, np.bool_(False), growth, slack)
-            count = gather(tree, folds, space, probe, walk, route, found, np.int64(0))
-            count = rank_exactly(space, probe.exact, k, found, shortlist(probe, found, count))
-            for place in range(count):
-                row = order[found.rows[place]]
-                _keep(distances[query], indices[query], found.distances[place], row)
+    route, k = Route(0, len(order), -1), answers.distances.shape[1]
+    for query in range(len(answers.queries)):
+        row = answers.queries[query]
+        growth, slack = _aim(index, row, walk.point)
+        probe = Probe(row, np.int32(-1), k, np.inf, np.bool_(False), growth, slack)
+        count = gather(index.tree, folds, index.space, probe, walk, route, found, np.int64(0))
+        for place in range(
+            rank_exactly(index.space, row, k, found, shortlist(probe, found, count))
+        ):
+            _keep(answers, query, found.distances[place], order[found.rows[place]])
+
+
+@kernel
+def _answer_by_tiles(index: _Index, answers: _Answers, measured: Floats) -> None:
+    (count, features), k = answers.queries.shape, answers.distances.shape[1]
+    tiles = np.zeros(((count + ROWS - 1) // ROWS, features, ROWS), np.float32)
+    bounds, minima = np.empty((count, 2)), np.empty((2 * k // LANES + 1) * LANES, np.float32)
+    for query in range(count):
+        bounds[query, 0], bounds[query, 1] = _aim(
+            index, answers.queries[query], tiles[query // ROWS, :, query % ROWS]
+        )
+    for start in range(0, len(index.tree.points), len(measured)):
+        block = measured[: len(index.tree.points) - start]
+        for query in range(count):
+            if query % ROWS == 0:
+                _measure_block(index.tree.points, start, tiles[query // ROWS], block)
+            growth, slack = bounds[query, 0], bounds[query, 1]
+            limit = math.sqrt(answers.distances[query, k - 1]) * EXACT_TO_SINGLE
+            if start == 0:
+                limit = math.sqrt(_kth_bound(block, query % ROWS, k, minima)) * (1 + growth) + slack
+            _take_within(index.space, answers, query, block, start, reach_of(limit, growth, slack))
 
 
 @inline
-def _aim(walk: Walk, query: Doubles, centre: Doubles) -> float:
-    """Point the walk at a query, and return the query's distance from the centre."""
+def _aim(index: _Index, query: Doubles, point: Floats) -> tuple[float, float]:
+    """Write a query's float32 point, and return the growth and slack of its distances."""
     squares = 0.0
     for feature in range(len(query)):
-        centred = (query[feature] - centre[feature]) * _SINGLE_SCALE
-        walk.point[feature] = centred
+        point[feature] = centred = (query[feature] - index.centre[feature]) * index.scale
         squares += centred * centred
-    return math.sqrt(squares)
+    return (len(query) + 16) * ROUNDING, 4 * ROUNDING * math.sqrt(squares) + UNDERFLOW
 
 
 @inline
-def _keep(distances: Doubles, indices: Indices, distance: float, index: int) -> None:
-    """Insert a row into a full list that is ordered by distance and then by index."""
+def _measure_block(points: Floats, start: int, tile: Floats, block: Floats) -> None:
+    """Fill `block` with the squared distances from a tile of queries to the panels at `start`."""
+    size = points.shape[1] * LANES
+    for panel in range(0, len(block), 2):
+        left = right = tile_of(broadcast(0))
+        for feature in range(len(tile)):
+            queries, source = (
+                broadcast_tile(tile, feature * ROWS),
+                (start + panel) * size + feature * LANES,
+            )
+            a, b = queries - load(points, source), queries - load(points, source + size)
+            left, right = multiply_add(a, a, left), multiply_add(b, b, right)
+        store_tile(block, panel * ROWS * LANES, left)
+        store_tile(block, (panel + 1) * ROWS * LANES, right)
+
+
+@inline
+def _kth_bound(block: Floats, member: int, k: int, minima: Floats) -> float:
+    """Bound a query's k-th least distance by the k-th least of the minima of 2k or more groups."""
+    vectors, one, zero = len(minima) // LANES, broadcast(1), broadcast(0)
+    bound = infinity = broadcast(np.inf)
+    for vector in range(vectors):
+        least = infinity
+        for panel in range(vector, len(block), vectors):
+            least = minimum(least, load(block, (panel * ROWS + member) * LANES))
+        store(minima, vector * LANES, least)
+    for vector in range(vectors):
+        least, ranks = load(minima, vector * LANES), zero
+        for other in range(len(minima)):
+            ranks = ranks + select(broadcast(minima[other]) <= least, one, zero)
+        bound = minimum(bound, select(ranks >= broadcast(k), least, infinity))
+    return reduce_min(bound)
+
+
+@inline
+def _take_within(
+    space: Space, answers: _Answers, query: int, block: Floats, start: int, reach: np.float32
+) -> None:
+    """Measure exactly, and keep if they belong, the rows of a block within the squared `reach`."""
+    point = answers.queries[query]
+    for panel in range(len(block)):
+        lanes = bits(load(block, (panel * ROWS + query % ROWS) * LANES) <= broadcast(reach))
+        while lanes:
+            row = (start + panel) * LANES + lowest_bit(lanes)
+            lanes &= lanes - 1
+            if row < len(space.exact):
+                distance = exact_distance(point, space.exact[row], space.weights, True, point)
+                _keep(answers, query, distance, row)
+
+
+@inline
+def _keep(answers: _Answers, query: int, distance: float, index: int) -> None:
+    """Insert a row into a query's list, which is ordered by distance and then by index."""
+    distances, indices = answers.distances[query], answers.indices[query]
     place = len(distances)
     while place and (
         distances[place - 1] > distance

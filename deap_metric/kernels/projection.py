@@ -26,6 +26,7 @@ class Cloud(NamedTuple):
     """A table as one matrix sees it. The arrays are reused from one matrix to the next."""
 
     exact_weights: Doubles  # (features, axes): the matrix, transposed and scaled
+    turned_weights: Doubles  # room for the same, rotated
     weights: Floats  # the same, padded like the points; a diagonal lies in the first column
     tree: Tree
     norms: Floats  # (padded rows,): the length of each point
@@ -39,6 +40,7 @@ def new_cloud(table: Table, rank: int, matrix_rows: int) -> Cloud:
     panel_count, features, _ = table.panels.shape
     tree = new_tree(panel_count, rank)
     return Cloud(
+        np.zeros((features, matrix_rows)),
         np.zeros((features, matrix_rows)),
         np.zeros((features, -(-matrix_rows // ROWS) * ROWS), np.float32),
         tree,
@@ -88,11 +90,14 @@ def scaled(weight: float, factors: tuple[float, float]) -> float:
 
 
 @routine
-def project(table: Table, cloud: Cloud, diagonal: bool) -> None:
+def project(table: Table, cloud: Cloud, diagonal: bool, for_boxes: bool) -> None:
     """Fill the cloud's points, their norms and their errors, from its exact weights."""
+    source = cloud.exact_weights
+    if for_boxes and not diagonal:
+        source = _triangulate(source, cloud.turned_weights)
     for feature in range(len(cloud.weights)):
         for axis in range(1 if diagonal else cloud.exact_weights.shape[1]):
-            cloud.weights[feature, axis] = cloud.exact_weights[feature, axis] * EXACT_TO_SINGLE
+            cloud.weights[feature, axis] = source[feature, axis] * EXACT_TO_SINGLE
     if diagonal:
         _scale(table.panels, cloud.weights, cloud.tree.points)
     else:
@@ -151,6 +156,32 @@ def _is_diagonal(matrix: Doubles) -> bool:
             if row != column and matrix[row, column] != 0:
                 return False
     return len(matrix) == matrix.shape[1]
+
+
+@routine
+def _triangulate(weights: Doubles, turned: Doubles) -> Doubles:
+    """Rotate the axes until the matrix is triangular, by Givens's method.
+
+    No distance changes, but panels, which are boxes in the table's own axes, are sheared less, and
+    so fit in far smaller boxes.
+    """
+    features, axes = weights.shape
+    for feature in range(features):
+        for axis in range(axes):
+            turned[feature, axis] = weights[feature, axis]
+    for pivot in range(min(features, axes)):
+        for axis in range(pivot + 1, axes):
+            length = math.hypot(turned[pivot, pivot], turned[pivot, axis])
+            if length < 1:  # Far too small to matter, and to divide by.
+                continue
+            cosine, sine = turned[pivot, pivot] / length, turned[pivot, axis] / length
+            for feature in range(features):
+                a, b = turned[feature, pivot], turned[feature, axis]
+                turned[feature, pivot], turned[feature, axis] = (
+                    cosine * a + sine * b,
+                    cosine * b - sine * a,
+                )
+    return turned
 
 
 @inline

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from deap_metric.kernels.stages import (
     run_stages,
 )
 from deap_metric.kernels.threads import LEAST_WORK, MOST_WORK, task_size, thread_count, thread_map
-from deap_metric.kernels.verdicts import Rule
+from deap_metric.kernels.verdicts import DOUBTFUL, Rule
 
 
 def check_finite(matrices: Doubles) -> None:
@@ -45,20 +46,20 @@ class Scorer:
         """Return an array (p, classes) for matrices (p, rank, d), or for diagonals (p, 1, d)."""
         check_finite(matrices)
         rows, count = len(self.table.labels), len(matrices)
-        totals = np.empty((count, len(self.table.class_starts) - 1))
+        totals = np.full((count, len(self.table.class_starts) - 1), np.nan)
         work, threads = rows * self._row_work(matrices, rank), thread_count(self.n_jobs)
-        if work > MOST_WORK or (count < threads and work > 16 * LEAST_WORK):
-            for index in range(count):
-                totals[index] = self.score_in_parts(matrices[index], rank)
-            return totals
+        size = task_size(count, work, threads)
 
         def score(first: int) -> None:
             batch, sums = matrices[first : first + size], totals[first : first + size]
             with self._memory(rank, batch) as memory:
                 run_stages(self.table, self.rule, *memory, batch, ALL_STAGES, 0, rows, sums)
 
-        size = task_size(count, work, threads)
-        thread_map(score, range(0, count, size), threads)
+        if work <= (MOST_WORK if count >= threads else 16 * LEAST_WORK):
+            thread_map(score, range(0, count, size), threads)
+        # What is left is too large for one call or one thread, or has taken too long to settle.
+        for index in np.flatnonzero(np.isnan(totals.sum(axis=1))):
+            totals[index] = self.score_in_parts(matrices[index], rank)
         return totals
 
     def score_in_parts(self, matrix: Doubles, rank: int, verdicts: Floats | None = None) -> Doubles:
@@ -81,19 +82,20 @@ class Scorer:
                 with merging:
                     np.maximum(own.closest, private.closest, out=own.closest)
 
-        def decide(start: int) -> None:
+        def decide(stages: int, start: int) -> None:
             with self._memory(rank, batch) as (_, private):
-                stages = JUDGE | SETTLE if verdicts is None else SETTLE
                 run(stages, start, private._replace(closest=own.closest))
 
         with self._memory(rank, batch) as (shared, own):
             run(PREPARE, 0, own)
-            if verdicts is not None:
-                shared.scores[: len(verdicts)], shared.limits[:] = verdicts, np.inf
-            elif shared.notes[BY_PAIRS]:
+            if verdicts is None:
                 own.closest.fill(FAR)
-                thread_map(scan, starts, threads)
-            thread_map(decide, starts, threads)
+                thread_map(scan, starts if shared.notes[BY_PAIRS] else [], threads)
+                thread_map(partial(decide, JUDGE | SETTLE), starts, threads)
+            else:
+                shared.scores[: len(verdicts)], shared.limits[:] = verdicts, np.inf
+            while ((shared.scores == DOUBTFUL) & self.table.scored).any():
+                thread_map(partial(decide, SETTLE), starts, threads)
             run(ADD_UP, 0, own)
         return totals[0]
 

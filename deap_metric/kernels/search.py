@@ -29,6 +29,9 @@ from deap_metric.kernels.vector import (
     store,
 )
 
+# Gathering and ranking one row costs about as much as this many multiply-adds.
+_CALL_WORK = 200
+
 
 class Space(NamedTuple):
     """The rows to search, in float64."""
@@ -45,7 +48,7 @@ class Probe(NamedTuple):
     fold: np.int32  # rows of this fold are passed over
     k: int
     limit: float  # a distance, in float32 units, that the k-th nearest is known not to exceed
-    zeros_suffice: bool  # stop at k rows at distance zero, though more may tie with them
+    zeros_suffice: np.bool_  # stop at k rows at distance zero, though more may tie with them
     # A float32 distance is within growth * distance + slack of the true one.
     growth: float
     slack: float
@@ -59,12 +62,14 @@ class Found(NamedTuple):
     least: Floats  # the k least float32 distances, in order
     lanes: Floats  # room for one vector
     image: Doubles  # room for one projected row
+    spent: Indices  # (1,): the float64 multiply-adds so far
 
 
 def new_found(rows: int, rank: int, k: int) -> Found:
     """Allocate the results of searches among `rows` rows, for one thread."""
     least, lanes = np.empty(k, np.float32), np.empty(LANES, np.float32)
-    return Found(np.empty(rows, np.int64), np.empty(rows), least, lanes, np.empty(rank))
+    image, spent = np.empty(rank), np.zeros(1, np.int64)
+    return Found(np.empty(rows, np.int64), np.empty(rows), least, lanes, image, spent)
 
 
 @routine
@@ -124,6 +129,9 @@ def shortlist(probe: Probe, found: Found, count: int) -> int:
 def rank_exactly(space: Space, point: Doubles, k: int, found: Found, count: int) -> int:
     """Measure the `count` rows found in float64, and `keep` the nearest. Return the new count."""
     kept = 0
+    found.spent[0] += count * (
+        len(point) * (1 if space.diagonal else len(found.image)) + _CALL_WORK
+    )
     for place in range(count):
         row = found.rows[place]
         kept = keep(found.rows, found.distances, kept, k, row, _exact(space, point, row, found))
@@ -167,7 +175,13 @@ def _add(found: Found, count: int, k: int, row: int, distance: np.float32) -> in
 def _reach(probe: Probe, found: Found) -> np.float32:
     """Return the squared float32 distance beyond which no row can be among the k nearest."""
     limit = min(probe.limit, math.sqrt(found.least[probe.k - 1]) * (1 + probe.growth) + probe.slack)
-    reach = (limit + probe.slack) / (1 - probe.growth) if probe.growth < 1 else np.inf
+    return reach_of(limit, probe.growth, probe.slack)
+
+
+@inline
+def reach_of(limit: float, growth: float, slack: float) -> np.float32:
+    """Return a squared float32 distance that no row within the true distance `limit` exceeds."""
+    reach = (limit + slack) / (1 - growth) if growth < 1 else np.inf
     return np.float32(reach * reach)
 
 

@@ -58,6 +58,8 @@ _DIAGONAL, BY_PAIRS, _BOXED = range(len(Accuracy._fields), len(Accuracy._fields)
 # With fewer rows than this for each axis, boxes prune too little to be worth a trial.
 _ROWS_PER_AXIS = 200
 _TRIAL_PANELS = 6
+# The float64 multiply-adds after which a call stops settling, so that Ctrl-C is heard.
+_MOST_SETTLING = 2 * 10**9
 
 
 class Shared(NamedTuple):
@@ -112,9 +114,11 @@ def run_stages(
 ) -> None:
     """Run `stages` for each matrix in turn. The middle three cover rows `start` to `stop`.
 
-    `ADD_UP` writes each matrix's sum of scores in each class to `totals`. This is the only
-    entry, as numba would compile the routines anew into each further one.
+    `ADD_UP` writes each matrix's sum of scores in each class to `totals`, or NaN if `SETTLE` ran
+    out of time and must be run again. This is the only entry, as numba would compile the routines
+    anew into each further one.
     """
+    private.found.spent[0] = 0
     for index in range(len(matrices)):
         if stages & PREPARE:
             _prepare(table, rule, shared, private, matrices[index], stages == ALL_STAGES)
@@ -143,12 +147,13 @@ def _prepare(
     cloud, notes, rows = shared.cloud, shared.notes, len(table.exact)
     rank = cloud.tree.rank
     diagonal = set_weights(table, matrix, rank, cloud.exact_weights)
-    project(table, cloud, diagonal)
+    long = rows >= _ROWS_PER_AXIS * (rank + 4)
+    project(table, cloud, diagonal, long)
     accuracy = encode(cloud, rows, label_mask(table) if by_vote(rule) else 0)
     for field in range(len(accuracy)):
         notes[field] = accuracy[field]
 
-    try_boxes = rule.k > 1 or rows >= _ROWS_PER_AXIS * (rank + 4)
+    try_boxes = rule.k > 1 or long
     # A thread that is alone can put off the boxes until a row is doubtful, which may be never.
     notes[_DIAGONAL], notes[_BOXED] = diagonal, try_boxes or not alone
     if notes[_BOXED]:
@@ -195,7 +200,8 @@ def _list_neighbours(table: Table, rule: Rule, shared: Shared, private: Private,
     )
     for place in range(len(lists)):
         store(lists, place * LANES, broadcast(FAR))
-    zero, rows, starts = np.int64(0), len(table.exact), table.class_starts
+    starts = table.class_starts
+    zero, rows = starts[0], starts[-1]
     if by_vote(rule):
         return scan_near(table, cloud, accuracy, walk, Route(zero, rows, row), ANYONE, lists)
 
@@ -259,6 +265,8 @@ def _settle(
     """Give each doubtful row its exact score."""
     for row in range(start, stop):
         if shared.scores[row] == DOUBTFUL and table.scored[row]:
+            if private.found.spent[0] > _MOST_SETTLING:
+                return
             if not shared.notes[_BOXED]:
                 fit_boxes(shared.cloud.tree)
                 shared.notes[_BOXED] = True
@@ -273,8 +281,8 @@ def _exact_score(table: Table, rule: Rule, shared: Shared, private: Private, row
     space = Space(table.exact, cloud.exact_weights, shared.notes[_DIAGONAL] != 0)
     first, last = table.class_starts[label], table.class_starts[label + 1]
     friends = Route(first, last, -1)
-    foes = Route(np.int64(0), first, -1), Route(last, len(table.exact), -1)
-    near, far, count = shared.limits[0, row], shared.limits[1, row], np.int64(0)
+    foes = Route(table.class_starts[0], first, -1), Route(last, len(table.exact), -1)
+    near, far, count = shared.limits[0, row], shared.limits[1, row], 0
 
     friend_rank, foe_rank = deciding_ranks(rule.k) if rule.smooth else (rule.k, rule.k)
     probe = _probe(table, shared, row, friend_rank, near if rule.smooth else min(near, far))
@@ -316,5 +324,6 @@ def _add_up(table: Table, rule: Rule, scores: Floats, totals: Doubles) -> None:
     for label in range(len(totals)):
         total = 0.0
         for row in range(table.class_starts[label], table.class_starts[label + 1]):
-            total += row_score(scores[row], rule.smooth, rule.width) if table.scored[row] else 0.0
+            if table.scored[row]:
+                total += row_score(scores[row], rule.smooth, rule.width)
         totals[label] = total

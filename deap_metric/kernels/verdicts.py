@@ -124,7 +124,9 @@ def exact_vote(
 
 @inline
 def row_score(verdict: np.float32, smooth: bool, width: float) -> float:
-    """Return what a row adds to the objective: 0 or 1, or for a margin, anything between."""
+    """Return what a row adds to the objective: 0 or 1, a margin between, or NaN if doubtful."""
+    if verdict == DOUBTFUL:
+        return np.nan
     if not smooth:
         return np.float64(verdict)
     # The sigmoid is stretched to run from exactly 0 to exactly 1.

@@ -57,7 +57,7 @@ def _assign(labels: Ids, cv: Any, groups: Ids | None) -> Ids:
         check_count("cv", cv, minimum=2)
         count = min(cv, len(labels))
         return _stratified(labels, count) if groups is None else _grouped(groups, count)
-    entries = cv if hasattr(cv, "dtype") else list(cv)
+    entries: Any = cv if hasattr(cv, "dtype") else list(cv)
     if isinstance(entries, list) and entries and isinstance(entries[0], tuple | list):
         return _from_splits(entries, len(labels))
     return as_codes(entries, "cv", len(labels))

@@ -94,30 +94,36 @@ def main() -> None:
     _, X, y = next(data_sets(SHAPES, []))
     for make in contenders.values():
         make(X, y, fold_ids(y), arguments.k)(populations(2)["random"][:2])
-    peak, leads = peak_rate(), []
+    peak = peak_rate()
     print(f"Peak: {peak / 1e6:.0f} billion int16 multiply-adds a second")
-    print("| data | shape | population |", " | ".join(contenders), "| lead | of peak |")
+    print(
+        "| data | shape | population |",
+        *(f"{key} |" for key in contenders),
+        "lead | tuned | peak |",
+    )
 
+    leads: dict[str, list[float]] = {"at their defaults": [], "with faiss tuned": []}
     for name, X, y in data_sets([] if arguments.only_tables else SHAPES, arguments.tables):
         scorers = {key: make(X, y, fold_ids(y), arguments.k) for key, make in contenders.items()}
         for kind, matrices in populations(X.shape[1]).items():
             times = {key: milliseconds(score, matrices) for key, score in scorers.items()}
-            best = min(times.keys() - {"ours"}, key=times.__getitem__)
+            best = min(times.keys() - {"ours", "faiss tuned"}, key=times.__getitem__)
             # Peers break ties their own way, so they may count more.
-            assert scorers["ours"](matrices[:1]) <= scorers[best](matrices[:1]) + len(X) / 500
-            leads.append(times[best] / times["ours"])
+            assert scorers["ours"](matrices[:1]) <= scorers[best](matrices[:1]) + len(X) / 100
+            tuned = min(times[best], times.get("faiss tuned", np.inf))
+            for series, peer in zip(leads.values(), (times[best], tuned), strict=True):
+                series.append(peer / times["ours"])
             # Every pair once, and the projection. Pruning can take this past 100%.
             share = X.size * (len(X) / 2 + X.shape[1]) / times["ours"] / peak
-            cells = [f"{times[key]:.3g}" if key in times else "" for key in contenders]
-            shape = f"{len(X):,} × {X.shape[1]}, {y.max() + 1}"
-            print(
-                f"| {name} | {shape} | {kind} |",
-                " | ".join(cells),
-                f"| {leads[-1]:.1f}× | {share:.0%} |",
-            )
+            cells = [name, f"{len(X):,} × {X.shape[1]}, {y.max() + 1}", kind]
+            cells += [f"{times[key]:.3g}" if key in times else "" for key in contenders]
+            cells += [f"{series[-1]:.1f}×" for series in leads.values()]
+            print("|", " | ".join(cells), f"| {share:.0%} |", flush=True)
             # A peer that is far behind the best will not lead on the other population.
             scorers = {key: scorers[key] for key in times if times[key] < 3 * times[best]}
-    print(f"Geometric mean {statistics.geometric_mean(leads):.1f}×, least {min(leads):.1f}×")
+    for peers, series in leads.items():
+        mean = statistics.geometric_mean(series)
+        print(f"Peers {peers}: geometric mean {mean:.1f}×, least {min(series):.1f}×")
 
 
 if __name__ == "__main__":

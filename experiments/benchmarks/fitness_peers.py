@@ -19,6 +19,7 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 
 # On more training rows than this, faiss leaves its fused 1-NN kernel for a far slower one.
 FAISS_BLOCK = 9000
+FAISS_THRESHOLD = faiss.cvar.distance_compute_blas_threshold
 
 
 def scikit_learn_search(train: np.ndarray, query: np.ndarray, k: int, algorithm: str) -> np.ndarray:
@@ -30,7 +31,12 @@ def scikit_learn_search(train: np.ndarray, query: np.ndarray, k: int, algorithm:
 
 
 def faiss_search(train: np.ndarray, query: np.ndarray, k: int) -> np.ndarray:
-    # Left alone, faiss takes a slower path for few queries.
+    faiss.cvar.distance_compute_blas_threshold = FAISS_THRESHOLD
+    return faiss.knn(query, train, k)[1]
+
+
+def tuned_faiss_search(train: np.ndarray, query: np.ndarray, k: int) -> np.ndarray:
+    """Steer faiss onto its fused 1-NN kernel, which by default it keeps for far more queries."""
     faiss.cvar.distance_compute_blas_threshold = 1
     if k > 1 or len(train) <= FAISS_BLOCK:
         return faiss.knn(query, train, k)[1]
@@ -121,6 +127,7 @@ PEERS: dict[str, Callable[..., Scorer]] = {
     "sklearn brute": partial(fold_by_fold, partial(scikit_learn_search, algorithm="brute")),
     "sklearn tree": partial(fold_by_fold, partial(scikit_learn_search, algorithm="kd_tree")),
     "faiss": partial(fold_by_fold, faiss_search),
+    "faiss tuned": partial(fold_by_fold, tuned_faiss_search),
     "pykdtree": partial(fold_by_fold, pykdtree_search),
     "numba loops": plain_loops,
 }

@@ -54,7 +54,7 @@ def test_the_simulator_agrees_with_the_processor():
         "no:cacheprovider",
         __file__,
         "-k",
-        "small",
+        "test_small",
     ]
     environment = {**os.environ, "NUMBA_ENABLE_CUDASIM": "1"}
     run = subprocess.run(command, env=environment, capture_output=True, text=True)

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from deap_metric.errors import InputError
+from deap_metric.kernels import neighbours
 from deap_metric.kernels.neighbours import kneighbors
 
 
@@ -18,9 +19,13 @@ def assert_exact(train, query, k, n_jobs=None):
 
 
 @pytest.mark.parametrize(("features", "queries", "k"), [(1, 120, 3), (3, 150, 1), (11, 7, 20)])
+@pytest.mark.parametrize("by_boxes", [False, True])
 def test_neighbours_equal_the_reference_and_ties_go_to_the_lower_index(
-    reference, kind, features, queries, k
+    reference, monkeypatch, kind, features, queries, k, by_boxes
 ):
+    if by_boxes:
+        monkeypatch.setattr(neighbours, "_ROWS_PER_CELL", 0)
+        monkeypatch.setattr(neighbours, "_QUERIES_WORTH_ORDERING", 0)
     X = reference.case(kind, 0, 700, features, 2)[0]
     assert_exact(X[queries // 2 :], X[:queries], k)
 

@@ -109,3 +109,13 @@ def test_a_processor_without_vector_extensions_counts_the_same():
         command, env={**os.environ, "NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stdout
+
+
+def test_settling_that_outlasts_one_call_is_resumed(reference):
+    X, y, _, _ = reference.case("normal", 6, 330, 150, 2)
+    # Beside this value float32 tells no rows apart, so every pair is measured in float64.
+    X[0, 0] = 1e60
+    matrices = np.random.default_rng(0).normal(size=(1, 150, 150))
+    hits = KNNFitness(X, y, cv="loo", n_jobs=1).hits(matrices)[0]
+    expected = reference.hits(X @ matrices[0].T, y, np.arange(330), np.eye(150), 1)[1:].sum()
+    assert expected <= hits <= expected + 1

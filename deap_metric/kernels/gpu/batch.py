@@ -5,10 +5,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numba import cuda
 
 from deap_metric.kernels.gpu import encoding, judging, scan
-from deap_metric.kernels.gpu.device import BLOCK, QUAD, SIMULATED, STEP_AXES
+from deap_metric.kernels.gpu.device import BLOCK, QUAD, SIMULATED, STEP_AXES, cuda
 from deap_metric.kernels.layout import Doubles, Table, padded
 from deap_metric.kernels.screen import label_mask
 from deap_metric.kernels.verdicts import Rule, by_vote, deciding_ranks
@@ -112,7 +111,7 @@ class Batch:
         def run_scan(action: int, row_count: int, parts: int) -> None:
             grid = math.ceil(row_count / scan.block_rows(axes // STEP_AXES, action)), parts, count
             others = card.codes, card.offsets, table.tags, table.class_starts
-            kernel = scan.scan_kernel(axes // STEP_AXES, action)
+            kernel = scan.scan_kernel(axes // STEP_AXES, rank <= STEP_AXES // 2, action)
             kernel[grid, BLOCK, self.stream](*others, *places, card.lists, *cases)
 
         run_scan(scan.KEEP_CLOSEST if table.k == 1 else scan.KEEP_LISTS, table.rows, 1)

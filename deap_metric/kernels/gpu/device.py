@@ -2,15 +2,19 @@
 
 import functools
 import operator
+from importlib import import_module
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, cuda
+from numba import config
 from numba.extending import is_jitted
 
 from deap_metric.kernels import projection
+
+# numba's annotations describe how these names are compiled, and not how a kernel uses them.
+cuda: Any = import_module("numba.cuda")
 
 SIMULATED = bool(config.ENABLE_CUDASIM)  # type: ignore[attr-defined]
 
@@ -22,6 +26,11 @@ BLOCK = WARP if SIMULATED else 128
 # bytes of four more, and then the low bytes of the same.
 TILE_ROWS, STEP_AXES, QUAD = 8, 32, 4
 STEP_WORDS = 4 * WARP
+# The result, the rows, the others and the sums of a product, for one and two words of each row.
+_OPERANDS = {
+    1: "{$0, $1, $2, $3}, {$8, $9}, {$10}, {$4, $5, $6, $7}",
+    2: "{$0, $1, $2, $3}, {$8, $9, $10, $11}, {$12, $13}, {$4, $5, $6, $7}",
+}
 
 device_function = cuda.jit(device=True)
 # Left alone, the compiler spends so many registers that too few warps run to hide each load.
@@ -62,35 +71,47 @@ def _simulate_products(
     return tuple(np.concatenate(parts) + sums)
 
 
-def _emit_products(builder: Any, sums: list[Any], upper: Any, lower: Any, other: Any) -> list[Any]:
+def _emit_products(builder: Any, width: int, sums: Any, upper: Any, lower: Any, other: Any) -> Any:
     whole = ir.IntType(32)
     instruction = ir.InlineAsm(
-        ir.FunctionType(ir.LiteralStructType([whole] * 4), [whole] * 10),
-        "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
-        "{$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13};",
-        ",".join(["=r"] * 4 + ["r"] * 10),
+        ir.FunctionType(ir.LiteralStructType([whole] * 4), [whole] * (4 + 3 * width)),
+        f"mma.sync.aligned.m16n8k{16 * width}.row.col.s32.s8.s8.s32 {_OPERANDS[width]};",
+        ",".join(["=r"] * 4 + ["r"] * (4 + 3 * width)),
     )
     high, low = 0, 2
     for a, b, first in (high, high, 0), (high, low, 4), (low, low, 8), (low, high, 4):
-        rows = [upper[a], lower[a], upper[a + 1], lower[a + 1]]
-        operands = [*rows, *other[b : b + 2], *sums[first : first + 4]]
+        rows = [row[a + word] for word in range(width) for row in (upper, lower)]
+        operands = [*sums[first : first + 4], *rows, *other[b : b + width]]
         # It touches no memory, so loads may move past it, but the whole warp must reach it.
         result = builder.call(instruction, operands, attrs=("convergent", "readnone", "nounwind"))
         sums[first : first + 4] = [builder.extract_value(result, index) for index in range(4)]
     return sums
 
 
-def _tensor_products() -> Any:
-    from numba.cuda import cgutils, types
-    from numba.cuda.extending import intrinsic
+def tensor_products(half_empty: bool) -> Any:
+    """Return ``add_products(codes, upper, lower, others, other, sums)``, for device code.
+
+    With it a warp multiplies one step of 16 rows by 8 others. Each thread names its first words of
+    two rows and of one other. It gets back its rows against others 2q and 2q + 1, where q is its
+    place in its quad: four sums of high × high bytes, then four of high × low and low × high, then
+    four of low × low. If the step is `half_empty`, its last 16 axes are skipped.
+    """
+    if SIMULATED:
+        return _simulate_products
+    # Only numba-cuda has these, and the simulator must run without it.
+    cgutils, types, extending = (
+        import_module(f"numba.cuda.{name}") for name in ("cgutils", "types", "extending")
+    )
 
     sums_type = types.UniTuple(types.int32, 12)
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
         groups = (cgutils.unpack_tuple(builder, group) for group in operands)
-        return context.make_tuple(builder, sums_type, _emit_products(builder, *groups))
+        return context.make_tuple(
+            builder, sums_type, _emit_products(builder, 1 if half_empty else 2, *groups)
+        )
 
-    @intrinsic
+    @extending.intrinsic
     def multiply(typing: Any, sums: Any, upper: Any, lower: Any, other: Any) -> Any:
         return sums_type(sums_type, upper, lower, other), emit
 
@@ -106,10 +127,3 @@ def _tensor_products() -> Any:
         return multiply(sums, words(codes, upper), words(codes, lower), words(others, other))
 
     return products
-
-
-# add_products(codes, upper, lower, others, other, sums): a warp multiplies a step of 16 rows by 8
-# others. Each thread names its first words of two rows and of one other. It gets back its rows
-# against others 2q and 2q + 1, where q is its place in its quad: four sums of high × high bytes,
-# then four of high × low and low × high, then four of low × low.
-add_products = _simulate_products if SIMULATED else _tensor_products()

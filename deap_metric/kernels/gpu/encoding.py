@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import cuda
 
 from deap_metric.kernels import projection, rounding
 from deap_metric.kernels.gpu.device import (
@@ -13,6 +12,7 @@ from deap_metric.kernels.gpu.device import (
     STEP_AXES,
     STEP_WORDS,
     WARP,
+    cuda,
     device_function,
     first_word,
     lean_kernel,

@@ -5,10 +5,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import cuda
 
 from deap_metric.kernels import projection, rounding, search, verdicts
-from deap_metric.kernels.gpu.device import BLOCK, QUAD, device_function, on_device
+from deap_metric.kernels.gpu.device import BLOCK, QUAD, cuda, device_function, on_device
 from deap_metric.kernels.gpu.encoding import accuracy_of
 from deap_metric.kernels.gpu.scan import (
     CASE_HEADER,
@@ -137,8 +136,7 @@ def add_up(
     parts, total = cuda.shared.array(BLOCK, np.float64), 0.0
     for row in range(class_starts[label] + thread, class_starts[label + 1], BLOCK):
         if tags[SCORED, row]:
-            verdict = scores[matrix, row]
-            total += np.nan if verdict == DOUBTFUL else _row_score(verdict, width > 0, width)
+            total += _row_score(scores[matrix, row], width > 0, width)
     parts[thread] = total
     cuda.syncthreads()
     if thread == 0:
@@ -151,7 +149,7 @@ def add_up(
 def _bar(limit: np.float32, norm: np.float32, accuracy: Accuracy) -> int:
     """Return a closeness that every row within the true distance `limit` exceeds."""
     if accuracy.growth >= 1:
-        return FAR
+        return int(FAR)
     reach = (np.float64(limit) + _row_slack(norm, accuracy)) / (1 - accuracy.growth)
     steps = 1.000001 * (reach + accuracy.noise) / accuracy.unit
     return int(max(TOUCHING - steps * steps / 2 - 2, FAR))

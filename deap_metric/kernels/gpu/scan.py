@@ -9,7 +9,6 @@ import functools
 from typing import Any
 
 import numpy as np
-from numba import cuda
 
 from deap_metric.kernels.gpu.device import (
     BLOCK,
@@ -17,10 +16,11 @@ from deap_metric.kernels.gpu.device import (
     STEP_WORDS,
     TILE_ROWS,
     WARP,
-    add_products,
+    cuda,
     device_function,
     first_word,
     lean_kernel,
+    tensor_products,
 )
 from deap_metric.kernels.rounding import FAR, TOUCHING
 
@@ -44,9 +44,10 @@ def block_rows(steps: int, action: int) -> int:
 
 
 @functools.cache
-def scan_kernel(steps: int, action: int) -> Any:
+def scan_kernel(steps: int, half_empty: bool, action: int) -> Any:
     """Compile a scan. With a constant number of `steps`, a warp's rows stay in registers."""
     own_count, naming = block_rows(steps, action) * QUAD // BLOCK, action == NAME_CANDIDATES
+    add_products = tensor_products(half_empty)
     tile_words, stage_tiles = steps * STEP_WORDS, MOST_STEPS // steps
     stage_rows, stage_words = stage_tiles * TILE_ROWS, stage_tiles * tile_words
 

@@ -5,11 +5,10 @@ import threading
 import warnings
 
 import numpy as np
-from numba import cuda
 
 from deap_metric.errors import InputError
 from deap_metric.kernels.gpu.batch import Batch, CardTable
-from deap_metric.kernels.gpu.device import STEP_AXES
+from deap_metric.kernels.gpu.device import STEP_AXES, cuda
 from deap_metric.kernels.gpu.scan import MOST_STEPS
 from deap_metric.kernels.layout import Doubles
 from deap_metric.kernels.scoring import Scorer, check_finite
