@@ -75,7 +75,7 @@ def find_layout(rows: Sequence[Cells], header: bool | None, known: Collection[st
             continue
         below = [other for other in rows[position + 1 :] if len(other) == width]
         if header is not False and _names_known_columns(row, known):
-            return Layout(position, position + 1, numeric)
+            return _below_header(position, rows, numeric)
         below_header = bool(top) and len(rows[top[-1]]) == width and _may_be_data(row, numeric)
         if below_header or not _is_header(row, below, numeric, needs_proof=bool(known)):
             start = position
@@ -90,9 +90,13 @@ def find_layout(rows: Sequence[Cells], header: bool | None, known: Collection[st
     elif top or (header and start < len(rows)):
         # The first cell does not count: R and pandas leave it empty above their row numbers.
         best = max(top or [start], key=lambda at: _fit_as_header(rows[at], width))
-        return Layout(best, best + 1 + _holds_units(rows[best + 1 :], numeric), numeric)
+        return _below_header(best, rows, numeric)
     sparse = (at for at in range(start) if _may_be_data(rows[at], numeric))
     return Layout(None, next(sparse, start), numeric)
+
+
+def _below_header(header: int, rows: Sequence[Cells], numeric: list[bool]) -> Layout:
+    return Layout(header, header + 1 + _holds_units(rows[header + 1 :], numeric), numeric)
 
 
 def _filled(cells: Cells) -> int:

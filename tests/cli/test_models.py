@@ -180,3 +180,9 @@ def test_an_option_that_would_not_do_what_it_says_is_pointed_out(shell, plants):
     assert "does not use" not in shell(f"{quick} --sigma 0.1 --genome diagonal").stderr
     assert "cannot write .xls files" in shell.error("predict run plants.csv -o labels.xls")
     assert not Path("labels.xls").exists()
+
+
+def test_a_row_of_units_is_skipped_in_training_and_in_prediction(shell, plants):
+    Path("units.csv").write_text(plants.to_csv(index=False).replace("\n", "\n,cm,dB,,\n", 1))
+    shell("fit units.csv --no-report --generations 0 --out run")
+    assert shell("predict run units.csv").stdout == shell("predict run plants.csv").stdout
