@@ -21,15 +21,17 @@ from .transformer import EvolvedMetric, Learned
 from .voting import CANDIDATE_KS, CANDIDATE_WEIGHTS, WEIGHTS, Neighbours, Trial, best_vote
 
 _QUERIES_AT_ONCE = 2**17
+# With more rows the folds' matrices agree, and sharing the vote only slows predictions.
+_MOST_ROWS_TO_SHARE = 1000
 
 
 @dataclass(eq=False, repr=False)
 class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
     """Classify by k-NN under an evolved metric. Features need no scaling.
 
-    By default k and the weights are chosen on rows that the matrices were not trained on, and the
-    search's matrices, one a fold, share the vote. With a number for `n_neighbors` it is plain
-    k-NN under `components_`.
+    By default k and the weights are chosen on rows that the matrices were not trained on. On up
+    to 1,000 rows the search's matrices, one a fold, then share the vote. Otherwise, or with a
+    number for `n_neighbors`, it is plain k-NN under `components_`.
 
     Parameters
     ----------
@@ -131,7 +133,9 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
 
         self._adopt(learned, X)
         self.n_neighbors_, self.weights_ = vote
-        shared = self.genome == "auto" and self.n_neighbors == "auto"
+        shared = (
+            self.genome == "auto" and self.n_neighbors == "auto" and len(X) <= _MOST_ROWS_TO_SHARE
+        )
         self.voters_: Any = learned.by_fold if shared else learned.matrix[None]
         self.classes_ = classes
         self.train_order_, self.train_rows_, self.train_labels_ = order, X[order], labels[order]

@@ -84,15 +84,12 @@ def predict() -> None:
         (50_000, 60, 2),
     ):
         split = generated(rows, features, classes, test_rows=rows // 4)
-        voting = dm.EvolvedKNNClassifier(random_state=0).fit(split.X, split.y)
-        k = voting.n_neighbors_
-        models = {
-            "default": voting,
-            "one metric": dm.EvolvedKNNClassifier(n_neighbors=k).fit(split.X, split.y),
-            "scikit-learn": KNeighborsClassifier(k, weights="distance").fit(split.X, split.y),
-        }
+        ours = dm.EvolvedKNNClassifier(random_state=0).fit(split.X, split.y)
+        k = ours.n_neighbors_
+        peer = KNeighborsClassifier(k, weights="distance").fit(split.X, split.y)
+        models = {"EvolvedKNNClassifier": ours, "scikit-learn": peer}
         for name, model in models.items():
-            runs = timeit.repeat(lambda m=model, X=split.X_test: m.predict(X), number=1, repeat=3)
+            runs = timeit.repeat(lambda m=model, X=split.X_test: m.predict(X), number=1, repeat=7)
             print(f"{rows:,} x {features}, k = {k}, {name}: {1000 * min(runs):.1f} ms")
 
 
