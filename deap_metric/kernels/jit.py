@@ -1,9 +1,9 @@
 """The decorators that compile our functions."""
 
+import functools
 import hashlib
-import inspect
-import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -26,8 +26,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     Division by zero follows numpy: it gives infinity or NaN, and costs no check.
     """
     # numba notices a change only in the function's own file, and an upgrade leaves its cache
-    # behind. It names the cache after the function, so the name carries the other files' digest.
-    function.__qualname__ += f"_{_source_digest(function.__module__)}"
+    # behind. It names the cache after the function, so the name carries a digest of all kernels.
+    function.__qualname__ += f"_{_source_digest(Path(__file__).parent)}"
     try:
         return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
     except RuntimeError:
@@ -48,14 +48,7 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, **_ROUTINE)(function)
 
 
-def _source_digest(module_name: str) -> str:
-    """Hash the kernel modules that a module imports functions from, directly or not."""
-    imported: set[str] = set()
-    pending = [module_name]
-    while pending:
-        values = vars(sys.modules[pending.pop()]).values()
-        homes = {str(getattr(value, "__module__", "")) for value in values}
-        pending += [home for home in homes - imported if home.startswith(f"{__package__}.")]
-        imported.update(pending)
-    sources = (inspect.getsource(sys.modules[name]) for name in sorted(imported))
-    return hashlib.sha256("".join(sources).encode()).hexdigest()[:12]
+@functools.cache
+def _source_digest(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]

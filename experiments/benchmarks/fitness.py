@@ -61,7 +61,7 @@ def milliseconds(score: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray
     threads = thread_count(None)
     first = each(threads)
     if first > SECONDS / threads:
-        return 1000 * first
+        return 1000 * min(first, each(1))
     count = min(len(matrices), threads * int(SECONDS / first / threads))
     return 1000 * min(each(count) for _ in range(max(2, min(20, int(SECONDS / first / count)))))
 

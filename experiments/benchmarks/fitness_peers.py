@@ -51,7 +51,7 @@ def pykdtree_search(train: np.ndarray, query: np.ndarray, k: int) -> np.ndarray:
 
 
 def fold_by_fold(search: Search, X: np.ndarray, y: np.ndarray, folds: np.ndarray, k: int) -> Scorer:
-    rows = X.astype(np.float32)
+    rows = X.astype(np.float32, order="C")
     splits = [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in np.unique(folds)]
 
     def score(matrix: np.ndarray) -> int:
@@ -65,7 +65,7 @@ def fold_by_fold(search: Search, X: np.ndarray, y: np.ndarray, folds: np.ndarray
 
 
 def plain_loops(X: np.ndarray, y: np.ndarray, folds: np.ndarray, k: int) -> Scorer:
-    rows = X.astype(np.float32)
+    rows = X.astype(np.float32, order="C")
     return lambda matrices: loop_hits(rows, y, folds, k, matrices.astype(np.float32))
 
 

@@ -19,6 +19,10 @@ on_either = pytest.mark.skipif(
     not (SIMULATED or HAS_CARD), reason="runs in the simulator's process"
 )
 
+if SIMULATED:
+    # The simulator polls its threads in a busy loop, which holds the GIL for this long.
+    sys.setswitchinterval(1e-4)
+
 
 def assert_same_scores(X, y, folds, matrices, **options):
     cpu, gpu = (KNNFitness(X, y, cv=folds, device=device, **options) for device in ("cpu", "cuda"))
@@ -39,8 +43,9 @@ def test_small_tables_score_as_on_the_processor(reference, kind, features, k, ob
 @on_either
 def test_small_batches_and_rows_with_too_many_candidates(reference, monkeypatch):
     monkeypatch.setattr("deap_metric.kernels.gpu.scorer.MOST_BYTES", 1)
-    X, y, folds, matrices = reference.case("far clusters", 0, 40, 2, 2)
-    assert_same_scores(X, y, folds, matrices[[0, 4]])
+    X, y, _, matrices = reference.case("normal", 0, 68, 2, 2)
+    X[::2] += 1e7  # Codes now tell apart only two clusters, each larger than a case.
+    assert_same_scores(X, y, "loo", matrices[[0, 4]])
 
 
 @pytest.mark.skipif(SIMULATED, reason="is the test that starts the simulator")

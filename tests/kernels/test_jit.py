@@ -1,9 +1,8 @@
-import sys
-from types import ModuleType
+from types import FunctionType
 
 from numba.core import caching
 
-from deap_metric.kernels import jit, screen
+from deap_metric.kernels import jit
 
 
 def double(x):
@@ -17,17 +16,13 @@ def test_a_kernel_runs_when_its_cache_has_nowhere_to_go(monkeypatch):
     assert compiled.stats.cache_path is None
 
 
-def test_the_cache_name_follows_files_that_a_kernel_reaches_only_indirectly(monkeypatch):
-    module = ModuleType("caller")
-    module.scan_pairs = screen.scan_pairs
-    monkeypatch.setitem(sys.modules, "caller", module)
+def test_the_cache_name_follows_every_file_of_kernels(monkeypatch, tmp_path):
+    def cache_name(folder, constants):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "constants.py").write_text(constants)
+        monkeypatch.setattr(jit, "__file__", str(tmp_path / folder / "jit.py"))
+        return jit.kernel(FunctionType(double.__code__, globals())).py_func.__qualname__
 
-    def cache_name():
-        function = type(double)(double.__code__, vars(module))
-        return jit.kernel(function).py_func.__qualname__
-
-    before, read = cache_name(), jit.inspect.getsource
-    assert cache_name() == before
-    edited = "deap_metric.kernels.vector"
-    monkeypatch.setattr(jit.inspect, "getsource", lambda m: read(m) + "#" * (m.__name__ == edited))
-    assert cache_name() != before
+    assert (
+        cache_name("a", "WIDTH = 8") == cache_name("b", "WIDTH = 8") != cache_name("c", "WIDTH = 4")
+    )
