@@ -115,7 +115,7 @@ class HeldOutFitness:
             return self._for_raw_rows(matrices.mean(axis=0))
         # The parts have different axes, which must meet in one space to average.
         bases = np.array([part.basis for part in self.parts])
-        axes, images = np.vstack(bases), np.vstack(matrices @ bases)
+        axes, images = np.concatenate(bases), np.concatenate(matrices @ bases)
         overlaps, directions = np.linalg.eigh(axes @ axes.T)
         spanned = overlaps > 1e-9
         placement = (directions[:, spanned] * np.sqrt(overlaps[spanned])).T
