@@ -45,7 +45,9 @@ def test_imports_point_one_way():
 
 
 def test_kernels_know_nothing_of_deap_pandas_or_scikit_learn():
-    used = {name.split(".")[0] for path in PACKAGE.glob("kernels/**/*.py") for name in imports(path)}
+    used = {
+        name.split(".")[0] for path in PACKAGE.glob("kernels/**/*.py") for name in imports(path)
+    }
     assert not used & {"deap", "pandas", "sklearn"}
 
 
