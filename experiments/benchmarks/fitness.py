@@ -9,7 +9,9 @@ matrix under 10-fold cross-validation, projection included.
 import argparse
 import statistics
 import time
+import timeit
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numba
@@ -78,10 +80,9 @@ def spin(codes: np.ndarray, rounds: int) -> int:
 def peak_rate() -> float:
     """Measure the int16 multiply-adds that all cores can do in a millisecond."""
     codes, rounds, threads = np.arange(2 * ROWS * LANES, dtype=np.int32), 10**7, thread_count(None)
-    spin(codes, 1)
-    start = time.perf_counter()
-    thread_map(lambda _: spin(codes, rounds), range(threads))
-    return threads * rounds * 4 * ROWS * LANES / (time.perf_counter() - start) / 1000
+    spin_all = partial(thread_map, lambda _: spin(codes, rounds), range(threads))
+    seconds = min(timeit.repeat(spin_all, number=1, repeat=6))
+    return threads * rounds * 4 * ROWS * LANES / seconds / 1000
 
 
 def main() -> None:
