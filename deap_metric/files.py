@@ -15,7 +15,7 @@ import numpy as np
 import pybase64
 from numpy.typing import ArrayLike, NDArray
 
-from .errors import InputError
+from deap_metric.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
@@ -151,7 +151,7 @@ def explain_damage(path: StrPath, kind: str) -> Iterator[None]:
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(
-            f"{path}: this {kind} is damaged ({detail[:200]}). Restore it, or make it again."
+            f"{path}: this {kind} is damaged ({detail[:200]}). Restore it, or delete it and make it again."
         ) from error
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from .operators import Individual
+from deap_metric.evolution.operators import Individual
 
 Values = tuple[float, ...]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from deap import base
 
-from ..errors import InputError
-from .checks import check_count, check_number
-from .operators import Individual, sel_fittest, vary
+from deap_metric.errors import InputError
+from deap_metric.evolution.checks import check_count, check_number
+from deap_metric.evolution.operators import Individual, sel_fittest, vary
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,12 @@ from typing import Any
 import numpy as np
 from deap import base
 
-from ..errors import InputError
-from ..files import (
+from deap_metric.errors import InputError
+from deap_metric.evolution.fingerprints import require_same
+from deap_metric.evolution.logs import from_records, to_records
+from deap_metric.evolution.operators import Individual, same_genes
+from deap_metric.evolution.state import Evolution
+from deap_metric.files import (
     StrPath,
     ensure_writable,
     explain_damage,
@@ -22,10 +26,6 @@ from ..files import (
     unpack_array,
     write_document,
 )
-from .fingerprints import require_same
-from .logs import from_records, to_records
-from .operators import Individual, same_genes
-from .state import Evolution
 
 _KIND = "checkpoint"
 _VERSION = 1

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
-from ..errors import InputError
+from deap_metric.errors import InputError
 
 
 def check_count(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> None:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from deap import base
 
-from ..errors import InputError
-from ..files import to_json
+from deap_metric.errors import InputError
+from deap_metric.files import to_json
 
 # These change how a run is carried out, never its result.
 _NEUTRAL_OPERATORS = frozenset({"map", "clone"})

@@ -7,17 +7,22 @@ from typing import Any
 
 from deap import base, tools
 
-from ..errors import InputError
-from ..files import StrPath
-from .breeding import Breeder, Sampler, evaluate
-from .checkpoints import Checkpoint
-from .checks import check_count
-from .fingerprints import describe, describe_toolbox, digest, require_same
-from .logs import statistics
-from .operators import Individual, by_fitness
-from .seeding import RandomState, borrowed_generators, resolve_seed, seeded_step
-from .state import Evolution
-from .stopping import Limits
+from deap_metric.errors import InputError
+from deap_metric.evolution.breeding import Breeder, Sampler, evaluate
+from deap_metric.evolution.checkpoints import Checkpoint
+from deap_metric.evolution.checks import check_count
+from deap_metric.evolution.fingerprints import describe, describe_toolbox, digest, require_same
+from deap_metric.evolution.logs import statistics
+from deap_metric.evolution.operators import Individual, by_fitness
+from deap_metric.evolution.seeding import (
+    RandomState,
+    borrowed_generators,
+    resolve_seed,
+    seeded_step,
+)
+from deap_metric.evolution.state import Evolution
+from deap_metric.evolution.stopping import Limits
+from deap_metric.files import StrPath
 
 __all__ = ["Evolution", "evolve"]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from deap import base
 
-from .seeding import rng
+from deap_metric.evolution.seeding import rng
 
 Individual = Any
 """Anything with a DEAP `fitness`."""

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from deap_metric.errors import InputError
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from deap import tools
 
-from .operators import Individual
+from deap_metric.evolution.operators import Individual
 
 
 @dataclass

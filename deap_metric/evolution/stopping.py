@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from .checks import check_count, check_number
-from .state import Evolution
+from deap_metric.evolution.checks import check_count, check_number
+from deap_metric.evolution.state import Evolution
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ..errors import InputError
-from .cells import clean
-from .wording import quoted
+from deap_metric.errors import InputError
+from deap_metric.io.cells import clean
+from deap_metric.io.wording import quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(\{{|[a-z]+)", re.IGNORECASE)

@@ -11,7 +11,7 @@ from itertools import chain
 
 import numpy as np
 
-from .cells import MISSING_NUMBER, is_number, is_word, to_number
+from deap_metric.io.cells import MISSING_NUMBER, is_number, is_word, to_number
 
 Cells = Sequence[str]
 

@@ -17,11 +17,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from .cells import LARGEST_NUMBER, MISSING_NUMBER, are_plain, clean, decimal_mark, is_number
-from .layout import Layout, may_be_total
-from .sources import Row, Source, no_rows
-from .wording import counted
+from deap_metric.errors import InputError
+from deap_metric.io.cells import (
+    LARGEST_NUMBER,
+    MISSING_NUMBER,
+    are_plain,
+    clean,
+    decimal_mark,
+    is_number,
+)
+from deap_metric.io.layout import Layout, may_be_total
+from deap_metric.io.sources import Row, Source, no_rows
+from deap_metric.io.wording import counted
 
 _LONGEST_FOOTER = 8
 _TAIL_BYTES = 100_000

@@ -13,9 +13,9 @@ from pathlib import Path
 import chardet
 import clevercsv
 
-from ..errors import InputError
-from . import arff
-from .wording import quoted
+from deap_metric.errors import InputError
+from deap_metric.io import arff
+from deap_metric.io.wording import quoted
 
 MAX_BYTES = 2_000_000_000
 MAX_CELLS = 250_000_000

@@ -9,12 +9,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from . import cells
-from .layout import Layout, find_layout
-from .parsing import Body, text_positions
-from .sources import MAX_CELLS, MAX_COLUMNS, Row, Source, no_rows, open_source, too_large
-from .wording import counted, listed, quoted, suggestion
+from deap_metric.errors import InputError
+from deap_metric.io import cells
+from deap_metric.io.layout import Layout, find_layout
+from deap_metric.io.parsing import Body, text_positions
+from deap_metric.io.sources import (
+    MAX_CELLS,
+    MAX_COLUMNS,
+    Row,
+    Source,
+    no_rows,
+    open_source,
+    too_large,
+)
+from deap_metric.io.wording import counted, listed, quoted, suggestion
 
 Column = str | int
 """A column's name, or its number counted from 1."""

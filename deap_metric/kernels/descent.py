@@ -11,8 +11,17 @@ the odds until it had learnt the training rows by heart.
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel
-from .vector import LANES, broadcast, load, maximum, reduce_max, reduce_sum, select, store
+from deap_metric.kernels.jit import kernel
+from deap_metric.kernels.vector import (
+    LANES,
+    broadcast,
+    load,
+    maximum,
+    reduce_max,
+    reduce_sum,
+    select,
+    store,
+)
 
 Floats = NDArray[np.float32]
 

@@ -12,13 +12,20 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from ..evolution.checks import check_choice, check_count
-from ..kernels.neighbours import kneighbors
-from .scaling import Matrix
-from .search.fitness import class_weights
-from .search.splits import folds_and_blocks
-from .transformer import EvolvedMetric, Learned
-from .voting import CANDIDATE_KS, CANDIDATE_WEIGHTS, WEIGHTS, Neighbours, Trial, best_vote
+from deap_metric.evolution.checks import check_choice, check_count
+from deap_metric.kernels.neighbours import kneighbors
+from deap_metric.metric.scaling import Matrix
+from deap_metric.metric.search.fitness import class_weights
+from deap_metric.metric.search.splits import folds_and_blocks
+from deap_metric.metric.transformer import EvolvedMetric, Learned
+from deap_metric.metric.voting import (
+    CANDIDATE_KS,
+    CANDIDATE_WEIGHTS,
+    WEIGHTS,
+    Neighbours,
+    Trial,
+    best_vote,
+)
 
 _QUERIES_AT_ONCE = 2**17
 # With more rows the folds' matrices agree, and sharing the vote only slows predictions.

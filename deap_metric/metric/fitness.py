@@ -52,7 +52,7 @@ class KNNFitness:
         The number of threads. By default all cores, or a joblib worker's share of them.
         It never changes a score.
     device : {"cpu", "cuda"}
-        "cuda" needs an NVIDIA GPU and ``deap-metric[cuda]``.
+        "cuda" needs an NVIDIA GPU and the ``cuda`` extra.
     rows : array-like, optional
         Indices or a mask of the rows to score. The others serve only as neighbours.
     margin_width : float

@@ -15,8 +15,8 @@ import numpy as np
 from deap import base
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import InputError
-from ..evolution.operators import FitnessMax
+from deap_metric.errors import InputError
+from deap_metric.evolution.operators import FitnessMax
 
 
 class MatrixGenome(array):

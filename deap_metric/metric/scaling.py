@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from deap_metric.errors import InputError
 
 Matrix = NDArray[np.float64]
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..evolution.loop import Evolution, evolve
-from ..evolution.operators import cx_one_point, sel_tournament
-from ..evolution.seeding import rng
-from .genomes import MatrixGenome
-from .settings import GASettings, as_settings
-from .toolbox import make_toolbox
+from deap_metric.evolution.loop import Evolution, evolve
+from deap_metric.evolution.operators import cx_one_point, sel_tournament
+from deap_metric.evolution.seeding import rng
+from deap_metric.metric.genomes import MatrixGenome
+from deap_metric.metric.settings import GASettings, as_settings
+from deap_metric.metric.toolbox import make_toolbox
 
 __all__ = ["GASettings", "run_thesis_ga"]
 

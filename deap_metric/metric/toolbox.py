@@ -9,12 +9,12 @@ import numpy as np
 from deap import base, tools
 from numpy.typing import ArrayLike
 
-from ..evolution.batching import RememberingMap
-from ..evolution.operators import Individual, cx_one_point, sel_tournament
-from .fitness import KNNFitness
-from .genomes import MatrixGenome, genome_key
-from .population import Species, first_population, new_individual, starting_genes
-from .settings import check_operator_settings
+from deap_metric.evolution.batching import RememberingMap
+from deap_metric.evolution.operators import Individual, cx_one_point, sel_tournament
+from deap_metric.metric.fitness import KNNFitness
+from deap_metric.metric.genomes import MatrixGenome, genome_key
+from deap_metric.metric.population import Species, first_population, new_individual, starting_genes
+from deap_metric.metric.settings import check_operator_settings
 
 
 def make_toolbox(

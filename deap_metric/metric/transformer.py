@@ -13,20 +13,20 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..errors import InputError
-from ..evolution.checks import check_choice, check_count
-from ..evolution.fingerprints import digest
-from ..evolution.loop import Evolution, evolve
-from ..evolution.seeding import RandomState
-from ..files import StrPath
-from ..kernels.blas import serial_blas
-from .genomes import GENOMES
-from .population import starting_matrices
-from .scaling import Matrix, Scaling, feature_importances, symmetric_form
-from .search.candidates import consensus
-from .search.toolbox import GENERATIONS, POPULATION_SIZE, make_search_toolbox
-from .settings import MAX_POPULATION, GASettings, as_settings
-from .thesis import run_thesis_ga
+from deap_metric.errors import InputError
+from deap_metric.evolution.checks import check_choice, check_count
+from deap_metric.evolution.fingerprints import digest
+from deap_metric.evolution.loop import Evolution, evolve
+from deap_metric.evolution.seeding import RandomState
+from deap_metric.files import StrPath
+from deap_metric.kernels.blas import serial_blas
+from deap_metric.metric.genomes import GENOMES
+from deap_metric.metric.population import starting_matrices
+from deap_metric.metric.scaling import Matrix, Scaling, feature_importances, symmetric_form
+from deap_metric.metric.search.candidates import consensus
+from deap_metric.metric.search.toolbox import GENERATIONS, POPULATION_SIZE, make_search_toolbox
+from deap_metric.metric.settings import MAX_POPULATION, GASettings, as_settings
+from deap_metric.metric.thesis import run_thesis_ga
 
 
 class Learned(NamedTuple):

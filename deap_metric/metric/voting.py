@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.neighbours import kneighbors
-from .scaling import Matrix
+from deap_metric.kernels.neighbours import kneighbors
+from deap_metric.metric.scaling import Matrix
 
 CANDIDATE_KS = (1, 2, 3, 5, 8, 12, 20, 32, 64)
 CANDIDATE_WEIGHTS = ("linear", "quadratic")

@@ -33,7 +33,7 @@ def gpu_scorer(scorer: Scorer) -> Callable[[Doubles, int], Doubles]:
         if getattr(cuda, "implementation", None) != "NVIDIA" or not cuda.is_available():
             raise InputError(
                 'device is "cuda", but no NVIDIA GPU can be used. It needs a card, its driver, and '
-                'pip install "deap-metric[cuda]". Otherwise use device="cpu".'
+                'pip install ".[cuda]" in a clone. Otherwise use device="cpu".'
             )
         capability = cuda.get_current_device().compute_capability
         if capability < _LEAST_CAPABILITY:

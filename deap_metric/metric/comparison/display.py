@@ -4,7 +4,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .results import Comparison, MethodResult
+    from deap_metric.metric.comparison.results import Comparison, MethodResult
 
 HEADER = ("genome", "held-out accuracy", "vs Euclidean (95%)", "training fitness", "seconds")
 

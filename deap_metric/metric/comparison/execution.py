@@ -10,12 +10,12 @@ from typing import Any
 
 from joblib import Parallel, delayed
 
-from ...errors import InputError
-from ...kernels.threads import thread_count
-from .holdout import Holdout
-from .methods import Resources, peak_bytes, run_task
-from .plan import Plan, Task
-from .results import FoldResult
+from deap_metric.errors import InputError
+from deap_metric.kernels.threads import thread_count
+from deap_metric.metric.comparison.holdout import Holdout
+from deap_metric.metric.comparison.methods import Resources, peak_bytes, run_task
+from deap_metric.metric.comparison.plan import Plan, Task
+from deap_metric.metric.comparison.results import FoldResult
 
 Finished = Generator[tuple[Task, FoldResult], None, None]
 
@@ -104,7 +104,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("A scheduler needs Dask: pip install 'deap-metric[dask]'.") from error
+        raise InputError("A scheduler needs Dask: pip install '.[dask]' in a clone.") from error
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...evolution.fingerprints import describe, digest, require_same
-from ...evolution.logs import from_records, to_records
-from ...files import (
+from deap_metric.evolution.fingerprints import describe, digest, require_same
+from deap_metric.evolution.logs import from_records, to_records
+from deap_metric.files import (
     StrPath,
     ensure_writable,
     explain_damage,
@@ -17,9 +17,9 @@ from ...files import (
     unpack_array,
     write_document,
 )
-from .holdout import Holdout
-from .plan import Plan, Task
-from .results import FoldResult
+from deap_metric.metric.comparison.holdout import Holdout
+from deap_metric.metric.comparison.plan import Plan, Task
+from deap_metric.metric.comparison.results import FoldResult
 
 _MANIFEST = "comparison.json"
 _KIND = "comparison checkpoint"

@@ -7,13 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...errors import InputError
-from ...evolution.seeding import derive_seed
-from ...kernels.neighbours import kneighbors
-from ..folds import fold_ids
-from ..scaling import deviations, require_standardised
-from ..validation import as_codes
-from .inputs import (
+from deap_metric.errors import InputError
+from deap_metric.evolution.seeding import derive_seed
+from deap_metric.kernels.neighbours import kneighbors
+from deap_metric.metric.comparison.inputs import (
     Table,
     as_arrays_if_plain,
     as_table,
@@ -22,6 +19,9 @@ from .inputs import (
     like_training,
     table_fingerprint,
 )
+from deap_metric.metric.folds import fold_ids
+from deap_metric.metric.scaling import deviations, require_standardised
+from deap_metric.metric.validation import as_codes
 
 Indices = NDArray[np.intp]
 Rows = NDArray[np.float64]
@@ -189,7 +189,9 @@ class Holdout:
 
 
 def _encode(train: Table, test: Table) -> tuple[Rows, Rows, list[str]]:
-    from ...io.encoding import TableEncoder  # It imports scikit-learn, which takes a second.
+    from deap_metric.io.encoding import (
+        TableEncoder,  # It imports scikit-learn, which takes a second.
+    )
 
     encoder = TableEncoder().fit(train)
     names = list(map(str, encoder.get_feature_names_out()))

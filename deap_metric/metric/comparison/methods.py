@@ -9,18 +9,18 @@ import numpy as np
 from deap import tools
 from numpy.typing import NDArray
 
-from ...errors import InputError
-from ...evolution.seeding import derive_seed
-from ...evolution.state import Evolution
-from ...kernels.blas import serial_blas
-from ...kernels.neighbours import kneighbors
-from ..fitness import KNNFitness
-from ..genomes import GENOMES, DiagonalMatrix, FullMatrix, MatrixGenome
-from ..population import Species
-from ..thesis import run_thesis_ga
-from .holdout import Fold, Holdout
-from .plan import Plan, Task
-from .results import FoldResult
+from deap_metric.errors import InputError
+from deap_metric.evolution.seeding import derive_seed
+from deap_metric.evolution.state import Evolution
+from deap_metric.kernels.blas import serial_blas
+from deap_metric.kernels.neighbours import kneighbors
+from deap_metric.metric.comparison.holdout import Fold, Holdout
+from deap_metric.metric.comparison.plan import Plan, Task
+from deap_metric.metric.comparison.results import FoldResult
+from deap_metric.metric.fitness import KNNFitness
+from deap_metric.metric.genomes import GENOMES, DiagonalMatrix, FullMatrix, MatrixGenome
+from deap_metric.metric.population import Species
+from deap_metric.metric.thesis import run_thesis_ga
 
 # scikit-learn's NCA holds several n × n arrays: about 7 GB at this many rows.
 MAX_NCA_ROWS = 15_000
@@ -138,8 +138,8 @@ def _thesis(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
 
 def _auto(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
     # These import scikit-learn, which is slow.
-    from ..search.toolbox import GENERATIONS
-    from ..transformer import EvolvedMetric
+    from deap_metric.metric.search.toolbox import GENERATIONS
+    from deap_metric.metric.transformer import EvolvedMetric
 
     def watch(run: Evolution) -> None:
         if resources.on_generation:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from .holdout import Holdout
-from .intervals import Outcomes
-from .plan import Plan
+from deap_metric.metric.comparison.holdout import Holdout
+from deap_metric.metric.comparison.intervals import Outcomes
+from deap_metric.metric.comparison.plan import Plan
 
 _LEAST_GAP = 0.03
 _LEAST_STANDARD_ERRORS = 2

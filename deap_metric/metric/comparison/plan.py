@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ...errors import InputError
-from ...evolution.checks import check_count
-from ...evolution.stopping import Limits
-from ..settings import GASettings
+from deap_metric.errors import InputError
+from deap_metric.evolution.checks import check_count
+from deap_metric.evolution.stopping import Limits
+from deap_metric.metric.settings import GASettings
 
 METHODS = ("identity", "diagonal", "symmetric", "full", "auto", "nca")
 DEFAULT_GENOMES = METHODS[:-1]

@@ -7,10 +7,10 @@ import numpy as np
 from deap import tools
 from numpy.typing import NDArray
 
-from . import display
-from .holdout import Fold, Holdout
-from .intervals import Interval, accuracy_interval, difference_interval
-from .plan import Plan
+from deap_metric.metric.comparison import display
+from deap_metric.metric.comparison.holdout import Fold, Holdout
+from deap_metric.metric.comparison.intervals import Interval, accuracy_interval, difference_interval
+from deap_metric.metric.comparison.plan import Plan
 
 if TYPE_CHECKING:
     import pandas as pd

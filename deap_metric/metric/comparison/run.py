@@ -7,16 +7,16 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ...evolution.seeding import RandomState, resolve_seed
-from ...files import StrPath
-from ..settings import GASettings, as_settings
-from .execution import run_locally, run_on_cluster
-from .folder import Folder, saved_seed
-from .holdout import Holdout
-from .methods import Resources, check_feasible
-from .notes import order_effect, write_notes
-from .plan import Plan, Task, default_genomes, method_names
-from .results import Comparison, FoldResult, MethodResult
+from deap_metric.evolution.seeding import RandomState, resolve_seed
+from deap_metric.files import StrPath
+from deap_metric.metric.comparison.execution import run_locally, run_on_cluster
+from deap_metric.metric.comparison.folder import Folder, saved_seed
+from deap_metric.metric.comparison.holdout import Holdout
+from deap_metric.metric.comparison.methods import Resources, check_feasible
+from deap_metric.metric.comparison.notes import order_effect, write_notes
+from deap_metric.metric.comparison.plan import Plan, Task, default_genomes, method_names
+from deap_metric.metric.comparison.results import Comparison, FoldResult, MethodResult
+from deap_metric.metric.settings import GASettings, as_settings
 
 
 def compare(

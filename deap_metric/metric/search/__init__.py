@@ -5,10 +5,10 @@ five genes that say how to train. Its fitness is measured on the rows that each 
 so selection favours what generalises. The result is a mean that favours the fittest.
 """
 
-from .candidates import Candidate, consensus, mut_descend
-from .fitness import HeldOutFitness
-from .recipes import Recipe
-from .toolbox import make_search_toolbox
+from deap_metric.metric.search.candidates import Candidate, consensus, mut_descend
+from deap_metric.metric.search.fitness import HeldOutFitness
+from deap_metric.metric.search.recipes import Recipe
+from deap_metric.metric.search.toolbox import make_search_toolbox
 
 __all__ = [
     "Candidate",

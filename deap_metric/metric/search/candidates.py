@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...evolution.operators import FitnessMax
-from ...evolution.seeding import paused_step, rng
-from ...files import pack_array, unpack_array
-from ...kernels.blas import serial_blas
-from ...kernels.threads import thread_map
-from ..scaling import Matrix
-from .fitness import HeldOutFitness
-from .recipes import FOUNDERS, Recipe, bounded, perturbed
+from deap_metric.evolution.operators import FitnessMax
+from deap_metric.evolution.seeding import paused_step, rng
+from deap_metric.files import pack_array, unpack_array
+from deap_metric.kernels.blas import serial_blas
+from deap_metric.kernels.threads import thread_map
+from deap_metric.metric.scaling import Matrix
+from deap_metric.metric.search.fitness import HeldOutFitness
+from deap_metric.metric.search.recipes import FOUNDERS, Recipe, bounded, perturbed
 
 # Mutants were bred to suit the held-out rows, so their scores flatter them.
 _FOUNDER_PRIOR = 4

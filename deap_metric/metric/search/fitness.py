@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...kernels.threads import thread_map
-from ..fitness import KNNFitness
-from ..scaling import Matrix, Scaling, principal_axes, symmetric_form
-from ..validation import as_classes, as_features
-from .parts import TrainingPart
-from .splits import folds_and_blocks, searched_rows
+from deap_metric.kernels.threads import thread_map
+from deap_metric.metric.fitness import KNNFitness
+from deap_metric.metric.scaling import Matrix, Scaling, principal_axes, symmetric_form
+from deap_metric.metric.search.parts import TrainingPart
+from deap_metric.metric.search.splits import folds_and_blocks, searched_rows
+from deap_metric.metric.validation import as_classes, as_features
 
 # Wider margins reward a matrix for dropping dimensions, even where that costs hits.
 _MARGIN_WIDTH = 0.02

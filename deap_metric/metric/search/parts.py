@@ -5,10 +5,10 @@ from scipy.linalg import null_space
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
-from ...kernels.descent import descend
-from ..scaling import Matrix, principal_axes
-from .recipes import Recipe
-from .splits import Indices, runs
+from deap_metric.kernels.descent import descend
+from deap_metric.metric.scaling import Matrix, principal_axes
+from deap_metric.metric.search.recipes import Recipe
+from deap_metric.metric.search.splits import Indices, runs
 
 MAX_AXES = 256
 

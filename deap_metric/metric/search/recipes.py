@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...evolution.seeding import rng
+from deap_metric.evolution.seeding import rng
 
 
 class Recipe(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...errors import InputError
-from ..folds import fold_ids
+from deap_metric.errors import InputError
+from deap_metric.metric.folds import fold_ids
 
 Indices = NDArray[np.intp]
 

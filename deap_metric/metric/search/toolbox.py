@@ -7,13 +7,13 @@ import numpy as np
 from deap import algorithms, base, tools
 from numpy.typing import ArrayLike
 
-from ...evolution.batching import batch_map
-from ...evolution.operators import sel_fittest, sel_tournament
-from ..population import starting_matrices
-from ..scaling import Matrix
-from .candidates import Candidate, consensus, founder, mut_descend
-from .fitness import HeldOutFitness
-from .recipes import FOUNDERS, perturbed
+from deap_metric.evolution.batching import batch_map
+from deap_metric.evolution.operators import sel_fittest, sel_tournament
+from deap_metric.metric.population import starting_matrices
+from deap_metric.metric.scaling import Matrix
+from deap_metric.metric.search.candidates import Candidate, consensus, founder, mut_descend
+from deap_metric.metric.search.fitness import HeldOutFitness
+from deap_metric.metric.search.recipes import FOUNDERS, perturbed
 
 POPULATION_SIZE = 1 + len(FOUNDERS)
 GENERATIONS = 4
