@@ -151,7 +151,8 @@ def explain_damage(path: StrPath, kind: str) -> Iterator[None]:
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(
-            f"{path}: this {kind} is damaged ({detail[:200]}). Restore it, or delete it and make it again."
+            f"{path}: this {kind} is damaged ({detail[:200]}). "
+            "Restore it, or delete it and make it again."
         ) from error
 
 

@@ -69,7 +69,7 @@ def test_the_simulator_agrees_with_the_processor():
 
 @pytest.mark.skipif(SIMULATED or HAS_CARD, reason="needs a machine with no GPU")
 def test_asking_for_a_missing_gpu_is_a_clear_error():
-    with pytest.raises(InputError, match=r"deap-metric\[cuda\]"):
+    with pytest.raises(InputError, match=r"\.\[cuda\]"):
         KNNFitness([[0], [1]], [0, 1], device="cuda")
 
 
@@ -116,3 +116,15 @@ def test_a_matrix_with_nan_is_refused_and_the_next_call_works(reference):
         with pytest.raises(InputError, match="NaN or infinity"):
             fitness.hits(np.where(np.eye(4), bad, matrices))
     assert_array_equal(fitness.hits(matrices), KNNFitness(X, y, cv=folds).hits(matrices))
+
+
+@pytest.mark.skipif(SIMULATED or not HAS_CARD, reason="needs a GPU")
+def test_an_estimator_can_start_the_card_from_several_threads():
+    script = (
+        "import deap_metric as dm; from sklearn.datasets import load_wine;"
+        "X, y = load_wine(return_X_y=True);"
+        "options = {'objective': 'hits', 'generations': 1, 'n_jobs': 4, 'random_state': 0};"
+        "fits = [dm.EvolvedMetric(device=d, **options).fit(X, y) for d in ('cuda', 'cpu')];"
+        "assert (fits[0].components_ == fits[1].components_).all()"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -16,6 +16,7 @@ Tensor cores multiply int8, so a code is split into a high and a low byte and ta
 That is twice the cost of float16, but integers are exact: nothing is assumed of how a card rounds.
 """
 
+import threading
 from collections.abc import Callable
 
 from deap_metric.errors import InputError
@@ -23,10 +24,20 @@ from deap_metric.kernels.layout import Doubles
 from deap_metric.kernels.scoring import Scorer
 
 _LEAST_CAPABILITY = (8, 0)
+# numba-cuda calls its driver ready as soon as one thread begins to start it.
+_starting = threading.Lock()
 
 
 def gpu_scorer(scorer: Scorer) -> Callable[[Doubles, int], Doubles]:
     """Return a scorer that gives the totals of `scorer`, with the GPU as its screen."""
+    with _starting:
+        _require_card()
+        from deap_metric.kernels.gpu.scorer import GPUScorer
+
+        return GPUScorer(scorer)
+
+
+def _require_card() -> None:
     from numba import config, cuda
 
     if not config.ENABLE_CUDASIM:  # type: ignore[attr-defined]
@@ -41,7 +52,3 @@ def gpu_scorer(scorer: Scorer) -> Callable[[Doubles, int], Doubles]:
                 f'device is "cuda", but this GPU has compute capability {tuple(capability)}. '
                 f'Use one of {_LEAST_CAPABILITY} or more (Ampere or later), or device="cpu".'
             )
-
-    from deap_metric.kernels.gpu.scorer import GPUScorer
-
-    return GPUScorer(scorer)
