@@ -46,13 +46,13 @@ def parse_arguments(description: str) -> argparse.Namespace:
     return parser.parse_args()
 
 
-def splits(folder: Path) -> Iterator[tuple[str, Split]]:
+def splits(folder: Path, shuffle: int = 0) -> Iterator[tuple[str, Split]]:
     """Yield four splits of each CSV file in `folder`, with the table's name."""
     for path in sorted(folder.glob("*.csv")):
         table = pd.read_csv(path).drop_duplicates()
         if len(table) > MAX_ROWS:
             table = table.sample(MAX_ROWS, random_state=0)
-        folds = StratifiedKFold(4, shuffle=True, random_state=0)
+        folds = StratifiedKFold(4, shuffle=True, random_state=shuffle)
         for train, test in folds.split(table, table.iloc[:, -1].astype(str)):
             yield path.stem, Split.standardised(table.iloc[train], table.iloc[test])
 
