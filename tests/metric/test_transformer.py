@@ -1,6 +1,8 @@
 import pickle
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,6 +117,13 @@ def test_a_resumed_search_equals_an_unbroken_one_and_refuses_other_data(tmp_path
     np.testing.assert_array_equal(learn(checkpoint=checkpoint).components_, learn().components_)
     with pytest.raises(dm.InputError, match="the data"):
         learn(X[::-1], checkpoint=checkpoint)
+
+
+def test_a_checkpoint_of_format_1_still_opens(tmp_path):
+    checkpoint = shutil.copy(Path(__file__).parent / "saved" / "search-checkpoint-1.json", tmp_path)
+    metric = learn(X[:, :3], generations=1, population_size=2, checkpoint=checkpoint)
+    assert metric.logbook_.select("best") == [0.757292045031298, 0.7678947933989876]
+    assert np.isfinite(metric.components_).all()
 
 
 def test_a_time_limit_ends_the_search():

@@ -66,6 +66,10 @@ def check_feasible(holdout: Holdout, plan: Plan, device: str) -> None:
     if not set(plan.genomes) <= {"identity"}:
         # Loading or compiling the kernels now keeps that out of the first method's time.
         fitness(DiagonalMatrix(np.ones(len(fold.scales))))
+    if "auto" in plan.genomes:
+        from deap_metric.metric.transformer import EvolvedMetric
+
+        EvolvedMetric(generations=0, population_size=2).fit(np.eye(4), [0, 0, 1, 1])
     kneighbors(fold.train_rows, fold.test_rows[:1], plan.k)
 
 
