@@ -125,9 +125,7 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
     def _learn(self, X: Any, y: Any, groups: Any) -> None:
         X, labels, classes = self._check_training(X, y)
         ks, weights = self._candidate_votes(len(X))
-        # Equally near rows vote in this order. In the order of a table sorted by class, the
-        # first class would win every tie.
-        order = np.random.default_rng(0).permutation(len(X))
+        order = _tie_order(len(X))
         must_choose = len(ks) * len(weights) > 1
         if must_choose and self.genome != "auto":
             learned = self._search_with_rows_held_out(X, labels, groups, ks[0])
@@ -181,7 +179,7 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
         assert (
             learned.by_fold is not None and learned.rows is not None and learned.folds is not None
         )
-        order = np.random.default_rng(0).permutation(len(learned.rows))
+        order = _tie_order(len(learned.rows))
         rows, folds = learned.rows[order], learned.folds[order]
         X, labels = X[rows], labels[rows]
         importance = class_weights(labels, self.objective)
@@ -191,3 +189,11 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
             found = Neighbours.find(points[~held], labels[~held], points[held], k, self.n_jobs)
             trials.append(Trial(found, labels[held], importance[held]))
         return trials
+
+
+def _tie_order(row_count: int) -> np.ndarray:
+    """Return the order in which equally near rows vote.
+
+    In the order of a table sorted by class, the first class would win every tie.
+    """
+    return np.random.default_rng(0).permutation(row_count)

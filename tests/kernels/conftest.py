@@ -1,5 +1,8 @@
 """Plain float64 references, and the awkward inputs that every back end must get right."""
 
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -88,3 +91,15 @@ def reference():
 @pytest.fixture(params=DATA)
 def kind(request):
     return request.param
+
+
+@pytest.fixture
+def rerun(request):
+    """Run some tests of the asking file in a new process, since numba reads its settings once."""
+
+    def run(selection, **environment):
+        command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+        command += [str(request.path), "-k", selection]
+        return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+
+    return run

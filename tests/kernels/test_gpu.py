@@ -1,6 +1,5 @@
 """The GPU back end: on a card if there is one, and always in numba's simulator."""
 
-import os
 import pickle
 import subprocess
 import sys
@@ -49,20 +48,8 @@ def test_small_batches_and_rows_with_too_many_candidates(reference, monkeypatch)
 
 
 @pytest.mark.skipif(SIMULATED, reason="is the test that starts the simulator")
-def test_the_simulator_agrees_with_the_processor():
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        __file__,
-        "-k",
-        "test_small",
-    ]
-    environment = {**os.environ, "NUMBA_ENABLE_CUDASIM": "1"}
-    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+def test_the_simulator_agrees_with_the_processor(rerun):
+    run = rerun("test_small", NUMBA_ENABLE_CUDASIM="1")
     assert run.returncode == 0, run.stdout
     assert "skipped" not in run.stdout
 

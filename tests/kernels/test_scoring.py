@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -92,22 +88,9 @@ def test_same_bits_for_any_threads_batch_and_task_size(
         assert_array_equal(fitness.scores(matrices[4:5]), expected[4:5])
 
 
-def test_a_processor_without_vector_extensions_counts_the_same():
+def test_a_processor_without_vector_extensions_counts_the_same(rerun):
     selection = "(equal_the_reference and (grid or outliers)) or (narrow and normal)"
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        __file__,
-        "-k",
-        selection,
-    ]
-    run = subprocess.run(
-        command, env={**os.environ, "NUMBA_CPU_NAME": "generic"}, capture_output=True, text=True
-    )
+    run = rerun(selection, NUMBA_CPU_NAME="generic")
     assert run.returncode == 0, run.stdout
 
 

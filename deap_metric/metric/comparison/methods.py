@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from deap import tools
@@ -124,12 +125,7 @@ def _thesis(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
         fold.train_labels,
         task.method,
         plan.settings,
-        k=plan.k,
-        cv=plan.inner_cv,
-        groups=fold.train_groups,
-        objective=plan.objective,
-        n_jobs=resources.n_jobs,
-        device=resources.device,
+        **_fitness_options(fold, plan, resources),
         patience=plan.patience,
         max_time=plan.max_time,
         callback=watch,
@@ -176,16 +172,19 @@ def _nca(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
 
 
 def _fitness(fold: Fold, plan: Plan, resources: Resources) -> KNNFitness:
-    return KNNFitness(
-        fold.train_rows,
-        fold.train_labels,
-        k=plan.k,
-        cv=plan.inner_cv,
-        groups=fold.train_groups,
-        objective=plan.objective,
-        n_jobs=resources.n_jobs,
-        device=resources.device,
-    )
+    return KNNFitness(fold.train_rows, fold.train_labels, **_fitness_options(fold, plan, resources))
+
+
+def _fitness_options(fold: Fold, plan: Plan, resources: Resources) -> dict[str, Any]:
+    """Define the fitness once, so that the one searched on is the one reported."""
+    return {
+        "k": plan.k,
+        "cv": plan.inner_cv,
+        "groups": fold.train_groups,
+        "objective": plan.objective,
+        "n_jobs": resources.n_jobs,
+        "device": resources.device,
+    }
 
 
 def _entries(genome: MatrixGenome) -> NDArray[np.float64]:

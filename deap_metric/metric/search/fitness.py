@@ -50,7 +50,7 @@ class HeldOutFitness:
         X = as_features(X)
         labels = as_classes(y, len(X))
         self.n_components, self.n_jobs = n_components, n_jobs
-        self.rows = searched_rows(labels, seed=0)
+        self.rows = searched_rows(labels)
         folds, blocks = (ids[self.rows] for ids in folds_and_blocks(labels, cv, groups))
         self.folds = np.unique(folds, return_inverse=True)[1]
         X, labels = X[self.rows], labels[self.rows]

@@ -17,14 +17,14 @@ _BLOCKS_PER_FOLD = 6
 _ROWS_KEPT_OF_EACH_CLASS = 20
 
 
-def searched_rows(labels: Indices, seed: int) -> Indices:
+def searched_rows(labels: Indices) -> Indices:
     """Return all rows, or of a long table a sample in row order that keeps the rare classes."""
     if len(labels) <= MAX_ROWS:
         return np.arange(len(labels))
     sizes = np.bincount(labels)
     least = min(_ROWS_KEPT_OF_EACH_CLASS, MAX_ROWS / len(sizes))
     chances = np.maximum(MAX_ROWS / len(labels), least / sizes)
-    return np.flatnonzero(np.random.default_rng(seed).random(len(labels)) < chances[labels])
+    return np.flatnonzero(np.random.default_rng(0).random(len(labels)) < chances[labels])
 
 
 def folds_and_blocks(labels: Indices, cv: Any, groups: ArrayLike | None) -> tuple[Indices, Indices]:

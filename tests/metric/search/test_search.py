@@ -70,7 +70,7 @@ def test_a_supplied_matrix_keeps_its_distances():
 def test_a_long_table_is_sampled_in_order_with_its_rare_classes():
     labels = np.zeros(300_000, dtype=np.intp)
     labels[[5, 200_000]] = 1
-    rows = splits.searched_rows(labels, seed=0)
+    rows = splits.searched_rows(labels)
     assert len(rows) == pytest.approx(splits.MAX_ROWS, rel=0.05)
     assert {5, 200_000} <= set(rows)
     assert (np.diff(rows) > 0).all()
