@@ -8,18 +8,18 @@ __version__ = "0.1.0"
 # Imported on first use: numba and scikit-learn take seconds, which `--help` should not pay.
 _HOMES = {
     "DiagonalMatrix": "metric.genomes",
-    "EvolvedKNNClassifier": "metric.classifier",
-    "EvolvedMetric": "metric.transformer",
+    "EvolvedKNNClassifier": "metric.estimators.classifier",
+    "EvolvedMetric": "metric.estimators.transformer",
     "FullMatrix": "metric.genomes",
     "InputError": "errors",
     "KNNFitness": "metric.fitness",
     "SymmetricMatrix": "metric.genomes",
     "compare": "metric.comparison",
     "evolve": "evolution.loop",
-    "load": "metric.storage",
+    "load": "metric.estimators.saving",
     "make_toolbox": "metric.toolbox",
     "read_table": "io.tables",
-    "save": "metric.storage",
+    "save": "metric.estimators.saving",
     "statistics": "evolution.logs",
 }
 _MODULES = {"datasets": "datasets", "plot": "metric.plot", "summaries": "summaries"}

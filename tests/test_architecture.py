@@ -10,9 +10,13 @@ import deap_metric
 
 PACKAGE = Path(deap_metric.__file__).parent
 LAYERS = [
-    {"errors", "__version__"},
-    {"files", "datasets"},
-    {"kernels", "evolution"},
+    {"errors", "wording", "__version__"},
+    {"checks"},
+    {"datasets", "parallel"},
+    {"storage"},
+    {"kernels"},
+    {"evolution"},
+    {"reporting"},
     {"io"},
     {"metric", "summaries"},
     {"cli"},

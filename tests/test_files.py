@@ -6,19 +6,19 @@ import stat
 import numpy as np
 import pytest
 
-from deap_metric import files
+from deap_metric import storage
 from deap_metric.errors import InputError
 
 
 @pytest.fixture
 def document(tmp_path):
     path = tmp_path / "model.json"
-    files.write_document(path, "model", 2, {"weights": np.array([0.125, 7.0]), "name": "ñ<b>"})
+    storage.write_document(path, "model", 2, {"weights": np.array([0.125, 7.0]), "name": "ñ<b>"})
     return path
 
 
 def test_a_document_comes_back_with_its_format_and_version(document):
-    assert files.read_document(document, "model", 2) == {
+    assert storage.read_document(document, "model", 2) == {
         "format": "deap-metric model",
         "version": 2,
         "weights": [0.125, 7.0],
@@ -27,22 +27,22 @@ def test_a_document_comes_back_with_its_format_and_version(document):
 
 
 def test_a_later_release_reads_an_older_version(document):
-    assert files.read_document(document, "model", 3)["version"] == 2
+    assert storage.read_document(document, "model", 3)["version"] == 2
 
 
 def test_a_newer_version_asks_for_an_upgrade(document):
     with pytest.raises(InputError, match=r"version 2.*Upgrade"):
-        files.read_document(document, "model", 1)
+        storage.read_document(document, "model", 1)
 
 
 def test_another_kind_is_named(document):
     with pytest.raises(InputError, match=r"deap-metric model.*not a deap-metric checkpoint"):
-        files.read_document(document, "checkpoint", 2)
+        storage.read_document(document, "checkpoint", 2)
 
 
 def test_a_reindented_document_still_opens(document):
     document.write_text(json.dumps(json.loads(document.read_text()), indent=2))
-    assert files.read_document(document, "model", 2)["weights"] == [0.125, 7.0]
+    assert storage.read_document(document, "model", 2)["weights"] == [0.125, 7.0]
 
 
 def test_every_truncation_and_every_changed_byte_is_refused(document):
@@ -51,7 +51,7 @@ def test_every_truncation_and_every_changed_byte_is_refused(document):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             document.write_bytes(damaged)
             with pytest.raises(InputError, match=r"model\.json"):
-                files.read_document(document, "model", 2)
+                storage.read_document(document, "model", 2)
 
 
 @pytest.mark.parametrize(
@@ -62,23 +62,23 @@ def test_every_truncation_and_every_changed_byte_is_refused(document):
 def test_foreign_files_are_refused(document, content):
     document.write_bytes(content)
     with pytest.raises(InputError, match=r"model\.json"):
-        files.read_document(document, "model", 2)
+        storage.read_document(document, "model", 2)
 
 
 def test_a_missing_file_a_folder_and_an_oversized_file_are_refused(document, monkeypatch):
     for path in (document.with_name("absent"), document.parent):
         with pytest.raises(InputError, match="cannot read"):
-            files.read_document(path, "model", 2)
-    monkeypatch.setattr(files, "MAX_DOCUMENT_BYTES", 10)
+            storage.read_document(path, "model", 2)
+    monkeypatch.setattr(storage, "MAX_DOCUMENT_BYTES", 10)
     with pytest.raises(InputError, match="too large"):
-        files.read_document(document, "model", 2)
+        storage.read_document(document, "model", 2)
 
 
 def test_what_could_not_be_read_back_is_not_written(document, monkeypatch):
     before = document.read_bytes()
-    monkeypatch.setattr(files, "MAX_DOCUMENT_BYTES", 500)
+    monkeypatch.setattr(storage, "MAX_DOCUMENT_BYTES", 500)
     with pytest.raises(InputError, match="too large"):
-        files.write_document(document, "model", 2, {"name": "x" * 500})
+        storage.write_document(document, "model", 2, {"name": "x" * 500})
     assert document.read_bytes() == before
 
 
@@ -89,14 +89,14 @@ def test_a_full_disk_keeps_the_old_file_and_leaves_no_draft(document, monkeypatc
     before = document.read_bytes()
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(InputError, match="No space left"):
-        files.write_atomic(document, "new")
+        storage.write_atomic(document, "new")
     assert document.read_bytes() == before
     assert list(document.parent.iterdir()) == [document]
 
 
 def test_an_interrupt_keeps_the_old_file_and_leaves_no_draft(document):
     before = document.read_bytes()
-    with pytest.raises(KeyboardInterrupt), files.atomic_open(document) as stream:
+    with pytest.raises(KeyboardInterrupt), storage.atomic_open(document) as stream:
         stream.write(b"half")
         raise KeyboardInterrupt
     assert document.read_bytes() == before
@@ -105,11 +105,11 @@ def test_an_interrupt_keeps_the_old_file_and_leaves_no_draft(document):
 
 def test_places_that_take_no_file_are_clear_errors(document):
     with pytest.raises(InputError, match="cannot write"):
-        files.write_atomic(document.parent / "absent" / "file", "text")
+        storage.write_atomic(document.parent / "absent" / "file", "text")
     with pytest.raises(InputError, match="cannot write"):
-        files.write_atomic(document.parent, "text")
+        storage.write_atomic(document.parent, "text")
     with pytest.raises(InputError, match="cannot write"):
-        files.ensure_writable(document / "folder")
+        storage.ensure_writable(document / "folder")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX links and permissions")
@@ -117,7 +117,7 @@ def test_replacing_a_file_keeps_its_link_and_its_privacy(document):
     link = document.with_name("link")
     link.symlink_to(document)
     document.chmod(0o600)
-    files.write_atomic(link, "new")
+    storage.write_atomic(link, "new")
     assert link.is_symlink()
     assert document.read_text() == "new"
     assert stat.S_IMODE(document.stat().st_mode) == 0o600
@@ -125,6 +125,6 @@ def test_replacing_a_file_keeps_its_link_and_its_privacy(document):
 
 def test_packed_arrays_are_exact():
     values = np.array([[0.1, -0.0, np.inf], [5e-324, np.nan, 1 / 3]]).T
-    back = files.unpack_array(json.loads(files.to_json(files.pack_array(values))))
+    back = storage.unpack_array(json.loads(storage.to_json(storage.pack_array(values))))
     assert back.shape == (3, 2)
     assert back.tobytes() == values.tobytes()

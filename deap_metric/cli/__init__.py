@@ -6,8 +6,8 @@ Each command imports the library inside its function, so that ``--help`` loads o
 import click
 
 from deap_metric import __version__
-from deap_metric.cli import compare, fit, predict, summarize, transform
 from deap_metric.cli.command import Program
+from deap_metric.cli.commands import compare, fit, predict, summarize, transform
 
 
 @click.group(

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from deap_metric.io.roles import Dataset
-    from deap_metric.metric.table_model import TableModel
+    from deap_metric.metric.estimators.table_model import TableModel
 
 _ROWS_COMPARED = 1_000
 
@@ -42,8 +42,8 @@ def load_model(given: Mapping[str, Any]) -> TableModel:
     path = given["model"] / "model.json" if given["model"].is_dir() else given["model"]
     outputs.check_output(given["output"], given["overwrite"], path, given["data"])
     from deap_metric.cli.compiling import announce_compiling
-    from deap_metric.metric.storage import load
-    from deap_metric.metric.table_model import TableModel
+    from deap_metric.metric.estimators.saving import load
+    from deap_metric.metric.estimators.table_model import TableModel
 
     announce_compiling()
     model = load(path)
@@ -87,8 +87,8 @@ def _copied_columns(model: TableModel, given: Mapping[str, Any]) -> pd.DataFrame
 
 
 def _unknown_categories(model: TableModel, features: pd.DataFrame) -> list[str]:
-    from deap_metric.io.cells import counterparts, spelling_key
-    from deap_metric.io.wording import listed, quoted
+    from deap_metric.io.readers.cells import counterparts, spelling_key
+    from deap_metric.wording import listed, quoted
 
     lines = []
     for position, known in model.encoder.categories_.items() if model.encoder else ():
@@ -106,7 +106,7 @@ def _warn_of_other_units(model: TableModel, features: pd.DataFrame) -> None:
     """Grams where training had kilograms spoil every prediction, and raise no error."""
     import numpy as np
 
-    from deap_metric.io.wording import listed
+    from deap_metric.wording import listed
 
     training = getattr(model.estimator, "train_rows_", None)
     if training is None:

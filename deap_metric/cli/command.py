@@ -77,7 +77,7 @@ def parameters(command: click.Command) -> dict[str, click.Parameter]:
 def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
     if path is None:
         return
-    from deap_metric.io.config import read_config
+    from deap_metric.storage.config import read_config
 
     program = ctx.find_root().command
     commands = program.commands if isinstance(program, click.Group) else {program.name: program}

@@ -40,7 +40,7 @@ output_options = options.bundle(
 
 def check_output(path: Path | None, overwrite: bool, *inputs: Path | str | None) -> None:
     """Refuse a file that cannot be written, or whose writing would lose something."""
-    from deap_metric import files
+    from deap_metric import storage
 
     if path is None or (path.exists() and not path.is_file()):
         return
@@ -49,27 +49,27 @@ def check_output(path: Path | None, overwrite: bool, *inputs: Path | str | None)
             raise InputError(f"{path} is an input of this command. Write to another file.")
         if not overwrite:
             raise InputError(f"{path} exists. Choose another name, or add --overwrite.")
-    files.ensure_writable(path.parent)
+    storage.ensure_writable(path.parent)
 
 
 def write_rows(rows: pd.DataFrame, path: Path | None, as_json: bool) -> None:
     """Write `rows` to a file if there is one, and print them as CSV if not, or as JSON."""
-    from deap_metric import files
-    from deap_metric.io import spreadsheet
-    from deap_metric.io.runs import strict_json
+    from deap_metric import storage
+    from deap_metric.io import export
+    from deap_metric.storage.runs import strict_json
 
     is_workbook = path is not None and path.suffix.lower() == ".xlsx"
     if path is not None:
-        files.write_atomic(path, (spreadsheet.to_xlsx if is_workbook else spreadsheet.to_csv)(rows))
+        storage.write_atomic(path, (export.to_xlsx if is_workbook else export.to_csv)(rows))
         note(f"Saved in {path}")
     if as_json:
         columns = {name: column.to_numpy(copy=True) for name, column in rows.items()}
         click.echo(strict_json({"rows": len(rows), "columns": columns}))
     elif path is None:
-        for chunk in spreadsheet.csv_chunks(rows):
+        for chunk in export.csv_chunks(rows):
             click.echo(printable(chunk.decode()) if sys.stdout.isatty() else chunk, nl=False)
     is_csv = not is_workbook and (path is not None or not as_json)
-    if is_csv and spreadsheet.holds_formula(rows):
+    if is_csv and export.holds_formula(rows):
         note(
             "Text that a spreadsheet would run as a formula was given a leading apostrophe. "
             "--json and .xlsx files keep it exactly."

@@ -18,7 +18,7 @@ from deap_metric.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from deap_metric.io.runs import Run
+    from deap_metric.storage.runs import Run
 
 _LATEST = "latest"
 # These say where and how a run works, not what it finds, so a resumed run may change them.
@@ -56,7 +56,7 @@ class RunCommand(Command):
     """
 
     def invoke(self, ctx: click.Context) -> Any:
-        from deap_metric.io import runs
+        from deap_metric.storage import runs
 
         if ctx.params["resume"] not in (None, "false"):
             ctx.params.update(resume=True, out=_folder_to_resume(ctx))
@@ -81,7 +81,7 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
         About how many bytes the run will write, to find a full disk before the long work.
     """
     from deap_metric.cli.compiling import announce_compiling
-    from deap_metric.io import runs
+    from deap_metric.storage import runs
 
     announce_compiling()
     ctx = click.get_current_context()
@@ -139,7 +139,7 @@ def _is_given(ctx: click.Context, param: click.Parameter) -> bool:
 
 
 def _folder_to_resume(ctx: click.Context) -> Path:
-    from deap_metric.io import runs
+    from deap_metric.storage import runs
 
     if ctx.params["resume"] not in (_LATEST, "true"):
         return Path(ctx.params["resume"])

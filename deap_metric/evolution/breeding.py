@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from deap import base
 
+from deap_metric.checks import check_count, check_number
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_count, check_number
 from deap_metric.evolution.operators import Individual, sel_fittest, vary
 
 

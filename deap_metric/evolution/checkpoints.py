@@ -12,11 +12,10 @@ import numpy as np
 from deap import base
 
 from deap_metric.errors import InputError
-from deap_metric.evolution.fingerprints import require_same
 from deap_metric.evolution.logs import from_records, to_records
 from deap_metric.evolution.operators import Individual, same_genes
 from deap_metric.evolution.state import Evolution
-from deap_metric.files import (
+from deap_metric.storage import (
     StrPath,
     ensure_writable,
     explain_damage,
@@ -26,6 +25,7 @@ from deap_metric.files import (
     unpack_array,
     write_document,
 )
+from deap_metric.storage.identity import require_same
 
 _KIND = "checkpoint"
 _VERSION = 1

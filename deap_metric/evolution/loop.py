@@ -7,11 +7,10 @@ from typing import Any
 
 from deap import base, tools
 
+from deap_metric.checks import check_count
 from deap_metric.errors import InputError
 from deap_metric.evolution.breeding import Breeder, Sampler, evaluate
 from deap_metric.evolution.checkpoints import Checkpoint
-from deap_metric.evolution.checks import check_count
-from deap_metric.evolution.fingerprints import describe, describe_toolbox, digest, require_same
 from deap_metric.evolution.logs import statistics
 from deap_metric.evolution.operators import Individual, by_fitness
 from deap_metric.evolution.seeding import (
@@ -22,7 +21,8 @@ from deap_metric.evolution.seeding import (
 )
 from deap_metric.evolution.state import Evolution
 from deap_metric.evolution.stopping import Limits
-from deap_metric.files import StrPath
+from deap_metric.storage import StrPath
+from deap_metric.storage.identity import describe, describe_toolbox, digest, require_same
 
 __all__ = ["Evolution", "evolve"]
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from deap_metric.evolution.checks import check_count, check_number
+from deap_metric.checks import check_count, check_number
 from deap_metric.evolution.state import Evolution
 
 

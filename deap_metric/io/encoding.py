@@ -12,10 +12,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from deap_metric.errors import InputError
-from deap_metric.io.cells import counterparts, spelling_key
 from deap_metric.io.identifiers import MAX_CATEGORIES
-from deap_metric.io.sources import MAX_CELLS
-from deap_metric.io.wording import listed, quoted
+from deap_metric.io.readers.cells import counterparts, spelling_key
+from deap_metric.io.readers.sources import MAX_CELLS
+from deap_metric.wording import listed, quoted
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):

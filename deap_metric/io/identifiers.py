@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from deap_metric.io.cells import DATE
+from deap_metric.io.readers.cells import DATE
 
 # Each category becomes a feature, so only the commonest are encoded.
 MAX_CATEGORIES = 100

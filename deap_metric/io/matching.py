@@ -5,10 +5,10 @@ import os
 import pandas as pd
 
 from deap_metric.errors import InputError
-from deap_metric.io.cells import counterparts, is_number, spelling_key
+from deap_metric.io.readers.cells import counterparts, is_number, spelling_key
 from deap_metric.io.roles import Dataset, Schema, describe, without_unlabelled
 from deap_metric.io.tables import TableFile
-from deap_metric.io.wording import counted, listed, quoted
+from deap_metric.wording import counted, listed, quoted
 
 
 def read_matching(

@@ -10,10 +10,16 @@ import numpy as np
 import pandas as pd
 
 from deap_metric.errors import InputError
-from deap_metric.io.cells import MISSING_NUMBER, decimal_mark, is_number, spelling_key, to_number
 from deap_metric.io.identifiers import MAX_CATEGORIES, find_identifiers
+from deap_metric.io.readers.cells import (
+    MISSING_NUMBER,
+    decimal_mark,
+    is_number,
+    spelling_key,
+    to_number,
+)
 from deap_metric.io.tables import Column, TableFile, find_column, find_columns
-from deap_metric.io.wording import counted, listed, quoted
+from deap_metric.wording import counted, listed, quoted
 
 _FEW_CLASSES = 20
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from deap_metric.errors import InputError
-from deap_metric.io import cells
-from deap_metric.io.layout import Layout, find_layout
-from deap_metric.io.parsing import Body, text_positions
-from deap_metric.io.sources import (
+from deap_metric.io.readers import cells
+from deap_metric.io.readers.layout import Layout, find_layout
+from deap_metric.io.readers.parsing import Body, text_positions
+from deap_metric.io.readers.sources import (
     MAX_CELLS,
     MAX_COLUMNS,
     Row,
@@ -22,7 +22,7 @@ from deap_metric.io.sources import (
     open_source,
     too_large,
 )
-from deap_metric.io.wording import counted, listed, quoted, suggestion
+from deap_metric.wording import counted, listed, quoted, suggestion
 
 Column = str | int
 """A column's name, or its number counted from 1."""

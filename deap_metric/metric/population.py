@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from deap_metric.checks import check_choice, check_count
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_choice, check_count
 from deap_metric.evolution.operators import Individual
 from deap_metric.evolution.seeding import rng
+from deap_metric.io.scaling import deviations
 from deap_metric.metric.genomes import GENOMES, FullMatrix, MatrixGenome
-from deap_metric.metric.scaling import deviations
 
 MAX_GENES = 2**21
 MAX_POPULATION_GENES = 2**27

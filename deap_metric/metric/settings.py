@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from deap_metric.checks import check_count, check_number
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_count, check_number
 
 MAX_POPULATION = 100_000
 

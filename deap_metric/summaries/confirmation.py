@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from deap_metric.checks import check_number
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_number
-from deap_metric.kernels.sentences import EVERY_ROW, Indices
-from deap_metric.kernels.sentences_evidence import evidence
+from deap_metric.kernels.fuzzy.evidence import evidence
+from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, Indices
 from deap_metric.summaries.space import SentenceSpace
 from deap_metric.summaries.table import Names
 from deap_metric.summaries.terms import Floats

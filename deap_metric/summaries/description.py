@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from deap import tools
 
-from deap_metric.io.wording import counted
 from deap_metric.summaries.fitness import SummaryFitness
 from deap_metric.summaries.measures import EQUAL_WEIGHTS, measure
 from deap_metric.summaries.scoring import Scorer
 from deap_metric.summaries.space import Sentence
 from deap_metric.summaries.summary import Statement, Summary
 from deap_metric.summaries.wording import phrase, sentence_text, term_ranges
+from deap_metric.wording import counted
 
 _MOST_ALIKE = 3
 _MOST_NAMED = 8

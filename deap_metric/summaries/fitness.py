@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from deap_metric.evolution.checks import check_count, check_number
-from deap_metric.kernels.sentences import NORM_CODES, filter_rows, joint_sums, zero_lines
-from deap_metric.kernels.threads import thread_map
+from deap_metric.checks import check_count, check_number
+from deap_metric.kernels.fuzzy.sentences import NORM_CODES, filter_rows, joint_sums, zero_lines
+from deap_metric.parallel import thread_map
 from deap_metric.summaries.confirmation import LEAST_EFFECT, effect
 from deap_metric.summaries.scoring import Scorer
 from deap_metric.summaries.space import Sentence

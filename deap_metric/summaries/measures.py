@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deap_metric.checks import check_number
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_number
 from deap_metric.summaries.conditions import Condition, Predicate
 from deap_metric.summaries.table import FuzzyTable
 from deap_metric.summaries.terms import T_NORMS

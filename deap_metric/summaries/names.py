@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from deap_metric.errors import InputError
-from deap_metric.io.wording import listed, quoted, suggestion
+from deap_metric.wording import listed, quoted, suggestion
 
 Value = TypeVar("Value")
 

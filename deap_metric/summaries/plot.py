@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from deap_metric.io.pages import COLOURS, LINE_STYLES, axes_or_new, plain
+from deap_metric.reporting.pages import COLOURS, LINE_STYLES, axes_or_new, plain
 from deap_metric.summaries.summary import Summary
 from deap_metric.summaries.table import Column, FuzzyTable
 from deap_metric.summaries.terms import Floats

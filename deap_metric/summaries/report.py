@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from deap_metric.io.pages import render
+from deap_metric.reporting.pages import render
 from deap_metric.summaries import plot
 from deap_metric.summaries.summary import Summary
 from deap_metric.summaries.wording import percent

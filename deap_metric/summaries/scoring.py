@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.kernels.sentences import EVERY_ROW, NORM_CODES, Indices, joint_sums
-from deap_metric.kernels.threads import thread_count, thread_map
+from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, NORM_CODES, Indices, joint_sums
+from deap_metric.parallel import thread_count, thread_map
 from deap_metric.summaries.confirmation import Confirmation, effect
 from deap_metric.summaries.space import FEWEST_ROWS, Filter, Sentence, SentenceSpace
 from deap_metric.summaries.terms import Floats

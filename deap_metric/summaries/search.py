@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from deap_metric.evolution.checks import check_count
-from deap_metric.evolution.fingerprints import digest
+from deap_metric.checks import check_count
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState, resolve_seed
-from deap_metric.files import StrPath
+from deap_metric.storage import StrPath
+from deap_metric.storage.identity import digest
 from deap_metric.summaries import effort
 from deap_metric.summaries.description import describe
 from deap_metric.summaries.fitness import SummaryFitness

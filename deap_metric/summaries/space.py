@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deap_metric.checks import check_count, check_number
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_count, check_number
-from deap_metric.kernels.sentences import EVERY_ROW, WIDTH, Indices, Lines, zero_lines
+from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, WIDTH, Indices, Lines, zero_lines
 from deap_metric.summaries.conditions import Compound, Condition, Predicate
 from deap_metric.summaries.table import FuzzyTable, Names
 

@@ -10,14 +10,14 @@ import pandas as pd
 from deap import tools
 
 from deap_metric.errors import InputError
-from deap_metric.files import StrPath, write_atomic
-from deap_metric.io.spreadsheet import to_csv
-from deap_metric.io.wording import counted
+from deap_metric.io.export import to_csv
+from deap_metric.storage import StrPath, write_atomic
 from deap_metric.summaries.conditions import Condition
 from deap_metric.summaries.measures import Measures
 from deap_metric.summaries.table import FuzzyTable
 from deap_metric.summaries.vocabulary import Vocabulary
 from deap_metric.summaries.wording import percent
+from deap_metric.wording import counted
 
 FORMAT, VERSION = "deap-metric summary", 1
 

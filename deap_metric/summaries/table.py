@@ -11,15 +11,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
+from deap_metric.checks import check_count
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_count
 from deap_metric.io.identifiers import find_identifiers
-from deap_metric.io.wording import listed
 from deap_metric.summaries.conditions import Condition, Predicate
 from deap_metric.summaries.names import look_up
 from deap_metric.summaries.partition import LABELS, categorical_variable, numeric_variable
 from deap_metric.summaries.terms import S_NORMS, T_NORMS, Floats, Term, category_name
 from deap_metric.summaries.vocabulary import Variable, Vocabulary
+from deap_metric.wording import listed
 
 Names = str | Iterable[Any] | None
 

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 
 from deap_metric.errors import InputError
-from deap_metric.io.wording import quoted
 from deap_metric.summaries.names import look_up
+from deap_metric.wording import quoted
 
 Floats = NDArray[np.float64]
 Norm = Callable[[Floats, Floats], Floats]

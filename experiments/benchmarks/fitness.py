@@ -22,10 +22,10 @@ from sklearn.datasets import make_classification
 from sklearn.preprocessing import scale
 
 from deap_metric import KNNFitness
-from deap_metric.kernels.threads import thread_count, thread_map
-from deap_metric.kernels.tiles import column_max, dot_add, load_tile
-from deap_metric.kernels.vector import LANES, ROWS, load, maximum, reduce_max
-from deap_metric.metric.folds import fold_ids
+from deap_metric.kernels.simd.tiles import column_max, dot_add, load_tile
+from deap_metric.kernels.simd.vector import LANES, ROWS, load, maximum, reduce_max
+from deap_metric.metric.fitness.folds import fold_ids
+from deap_metric.parallel import thread_count, thread_map
 
 SHAPES = [(250, 2, 2), (768, 8, 2), (2310, 19, 7), (3500, 96, 2), (10_000, 16, 10), (20_000, 4, 2)]
 POPULATION = 100

@@ -19,7 +19,7 @@ import torch
 from sklearn.datasets import make_classification
 
 from deap_metric import KNNFitness
-from deap_metric.metric.folds import fold_ids
+from deap_metric.metric.fitness.folds import fold_ids
 
 SHAPES = [(10_000, 16, 10), (3_500, 96, 2), (100_000, 32, 10)]
 # Blocks of distances that stay in the card's cache, and ones that need few launches.

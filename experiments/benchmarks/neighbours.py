@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.neighbors import NearestNeighbors
 
-from deap_metric.kernels.neighbours import kneighbors
+from deap_metric.kernels.knn.neighbours import kneighbors
 
 # Training rows, features, queries and k.
 CASES = [

@@ -15,7 +15,7 @@ import pandas as pd
 import skops.io
 
 import deap_metric as dm
-from deap_metric.io.spreadsheet import to_csv
+from deap_metric.io.export import to_csv
 
 CSV_ROWS = 50_000
 

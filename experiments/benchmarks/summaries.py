@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 
 from deap_metric import read_table
-from deap_metric.kernels.sentences import joint_sums
-from deap_metric.kernels.threads import thread_map
+from deap_metric.kernels.fuzzy.sentences import joint_sums
+from deap_metric.parallel import thread_map
 from deap_metric.summaries import make_fitness, make_vocabulary, summarize
 from deap_metric.summaries.operators import random_filter
 

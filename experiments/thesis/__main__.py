@@ -8,8 +8,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 import deap_metric as dm
-from deap_metric.files import ensure_writable, write_atomic
 from deap_metric.metric.settings import GASettings
+from deap_metric.storage import ensure_writable, write_atomic
 from experiments.thesis import domains, figures, tables
 from experiments.thesis.analysis import METHODS
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from deap_metric.files import write_atomic
 from deap_metric.metric.comparison import Comparison
+from deap_metric.storage import write_atomic
 from experiments.thesis.analysis import METHODS, best_matrix, summarise
 from experiments.thesis.domains import Domain
 

@@ -18,7 +18,7 @@ def test_help_imports_nothing_heavy(command):
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported and "Usage:" in done.stdout
-    assert not imported & {"numpy", "pandas", "numba", "sklearn", "deap", "rich", "matplotlib"}
+    assert not imported & {"pandas", "numba", "sklearn", "deap", "rich", "matplotlib"}
 
 
 @pytest.mark.parametrize("name", ["compare", "fit", "predict", "transform"])

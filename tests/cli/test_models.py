@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import deap_metric as dm
-from deap_metric import files
+from deap_metric import storage
 from deap_metric.cli.terminal import printable
 
 FIT = "--genome diagonal --generations 3 --population 8 --no-report --model model.json"
@@ -105,7 +105,7 @@ def test_a_metric_alone_transforms_but_does_not_predict(shell):
 
 
 def test_a_model_too_large_to_save_is_refused_before_the_search(shell, monkeypatch):
-    monkeypatch.setattr(files, "MAX_DOCUMENT_BYTES", 5_000)
+    monkeypatch.setattr(storage, "MAX_DOCUMENT_BYTES", 5_000)
     assert "holds its training rows" in shell.error("fit iris --generations 1000000")
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from deap_metric.errors import InputError
-from deap_metric.io.config import MAX_BYTES, format_config, read_config
+from deap_metric.storage.config import MAX_BYTES, format_config, read_config
 
 KEYS = {"compare": ["generations", "max-time", "target"], "fit": ["generations", "genome"]}
 

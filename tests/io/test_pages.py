@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from matplotlib.figure import Figure
 
-from deap_metric.io import pages
+from deap_metric.reporting import pages
 
 AWKWARD = ["<script>", "=1+1", "_x", "$x_1$", r"$\nope$", r"a\$b", "R&D", "温度"]
 
@@ -30,7 +30,7 @@ def test_long_labels_keep_both_ends():
 
 
 def test_a_page_escapes_its_values_and_loads_nothing():
-    page = pages.render("io/page.html", title="<script>alert(1)</script>")
+    page = pages.render("reporting/page.html", title="<script>alert(1)</script>")
     assert "<h1>&lt;script&gt;alert(1)&lt;/script&gt;</h1>" in page
     assert not re.search(r"<script|<link|https?://", page)
 

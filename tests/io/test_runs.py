@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from deap_metric.errors import InputError
-from deap_metric.io import runs
+from deap_metric.io import export
+from deap_metric.storage import runs
 
 RECORD = {"command": "fit", "options": {"k": 3}, "data": "digest"}
 
@@ -73,8 +74,8 @@ def test_a_full_disk_is_found_before_anything_is_written(tmp_path, monkeypatch):
 
 def test_only_a_wide_diagonal_is_written_as_one_row():
     with start() as run:
-        run.write_matrix("narrow", np.array([1.0, 2.0]), ["a", "b"])
-        run.write_matrix("wide", np.ones(1001), list(map(str, range(1001))))
+        export.write_matrix(run, "narrow", np.array([1.0, 2.0]), ["a", "b"])
+        export.write_matrix(run, "wide", np.ones(1001), list(map(str, range(1001))))
     assert (run.folder / "narrow.csv").read_text() == "a,b\n1.0,0.0\n0.0,2.0\n"
     assert pd.read_csv(run.folder / "wide-one-row.csv").shape == (1, 1001)
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deap_metric.errors import InputError
-from deap_metric.io import spreadsheet
-from deap_metric.io.spreadsheet import is_formula, to_csv, to_xlsx
+from deap_metric.io import export
+from deap_metric.io.export import is_formula, to_csv, to_xlsx
 
 FORMULAS = ["=1+1", "+1+1", "-2+3", "@SUM(A1)", " =1", "\t=1", "-cmd|' /C calc'!A0", "-1e5+A1"]
 HARMLESS = ["-1", "+1", "-0.5", "-0,5", "+1e-3", "+", "-", "<=50K", "a=b", "<script>", "$x_1$"]
@@ -46,7 +46,7 @@ def test_the_csv_module_reads_back_every_value(rows):
 
 def test_chunks_join_to_the_whole_table(monkeypatch):
     frame = pd.DataFrame(np.arange(30.0).reshape(10, 3), columns=list("abc")).assign(d="x")
-    monkeypatch.setattr(spreadsheet, "_CELLS_AT_ONCE", 12)
+    monkeypatch.setattr(export, "_CELLS_AT_ONCE", 12)
     assert to_csv(frame).decode() == frame.to_csv(index=False, lineterminator="\n")
 
 
@@ -67,4 +67,4 @@ def test_a_workbook_keeps_text_exactly_and_holds_no_formula():
 
 def test_a_table_too_long_for_a_worksheet_is_refused():
     with pytest.raises(InputError, match="do not fit"):
-        to_xlsx(pd.DataFrame({"a": np.zeros(spreadsheet.XLSX_ROWS)}))
+        to_xlsx(pd.DataFrame({"a": np.zeros(export.XLSX_ROWS)}))

@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from deap_metric.errors import InputError
-from deap_metric.io import sources, tables
-from deap_metric.io.parsing import Body
+from deap_metric.io import tables
+from deap_metric.io.readers import sources
+from deap_metric.io.readers.parsing import Body
 from deap_metric.io.roles import read_dataset
 from deap_metric.io.tables import find_column, read_table
 
@@ -460,5 +461,5 @@ def test_both_ways_of_parsing_agree_on_a_mangled_ending(tmp_path, text, edits):
     (path := tmp_path / "table").write_bytes(text.encode())
     with mock.patch.object(Body, "_parse_as_it_is", return_value=None):
         expected = outcome(path)
-    with mock.patch("deap_metric.io.parsing._TAIL_BYTES", 200):
+    with mock.patch("deap_metric.io.readers.parsing._TAIL_BYTES", 200):
         assert outcome(path) == expected

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from deap_metric.kernels.descent import _gradient, descend
+from deap_metric.kernels.training.descent import _gradient, descend
 
 
 def loss(matrix, rows, tags, anchors, softness):

@@ -41,7 +41,7 @@ def test_small_tables_score_as_on_the_processor(reference, kind, features, k, ob
 
 @on_either
 def test_small_batches_and_rows_with_too_many_candidates(reference, monkeypatch):
-    monkeypatch.setattr("deap_metric.kernels.gpu.scorer.MOST_BYTES", 1)
+    monkeypatch.setattr("deap_metric.kernels.knn.gpu.scorer.MOST_BYTES", 1)
     X, y, _, matrices = reference.case("normal", 0, 68, 2, 2)
     X[::2] += 1e7  # Codes now tell apart only two clusters, each larger than a case.
     assert_same_scores(X, y, "loo", matrices[[0, 4]])

@@ -2,7 +2,7 @@ from types import FunctionType
 
 from numba.core import caching
 
-from deap_metric.kernels import jit
+from deap_metric.kernels.simd import jit
 
 
 def double(x):
@@ -18,9 +18,9 @@ def test_a_kernel_runs_when_its_cache_has_nowhere_to_go(monkeypatch):
 
 def test_the_cache_name_follows_every_file_of_kernels(monkeypatch, tmp_path):
     def cache_name(folder, constants):
-        (tmp_path / folder).mkdir()
-        (tmp_path / folder / "constants.py").write_text(constants)
-        monkeypatch.setattr(jit, "__file__", str(tmp_path / folder / "jit.py"))
+        (tmp_path / folder / "knn").mkdir(parents=True)
+        (tmp_path / folder / "knn" / "constants.py").write_text(constants)
+        monkeypatch.setattr(jit, "__file__", str(tmp_path / folder / "simd" / "jit.py"))
         return jit.kernel(FunctionType(double.__code__, globals())).py_func.__qualname__
 
     assert (

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from deap_metric.errors import InputError
-from deap_metric.kernels import neighbours
-from deap_metric.kernels.neighbours import kneighbors
+from deap_metric.kernels.knn import neighbours
+from deap_metric.kernels.knn.neighbours import kneighbors
 
 
 def assert_exact(train, query, k, n_jobs=None):

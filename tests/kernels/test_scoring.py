@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from deap_metric import KNNFitness
-from deap_metric.kernels import scoring, threads
+from deap_metric import parallel as threads
+from deap_metric.kernels.knn import scoring
 
 seeded = settings(
     max_examples=3,

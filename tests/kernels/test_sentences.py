@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
-from deap_metric.kernels.sentences import NORM_CODES, joint_sums, zero_lines
-from deap_metric.kernels.sentences_evidence import evidence
+from deap_metric.kernels.fuzzy.evidence import evidence
+from deap_metric.kernels.fuzzy.sentences import NORM_CODES, joint_sums, zero_lines
 from deap_metric.summaries.terms import T_NORMS
 
 

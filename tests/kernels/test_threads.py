@@ -4,7 +4,7 @@ import joblib
 import pytest
 
 from deap_metric.errors import InputError
-from deap_metric.kernels.threads import thread_count, thread_map
+from deap_metric.parallel import thread_count, thread_map
 
 
 @pytest.mark.parametrize("n_jobs", [None, 1, 2, 7, -1])

@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.testing import assert_array_equal
 
-from deap_metric.kernels import vector as v
-from deap_metric.kernels.jit import kernel
+from deap_metric.kernels.simd import vector as v
+from deap_metric.kernels.simd.jit import kernel
 
 
 @kernel

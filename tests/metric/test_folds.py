@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from sklearn import model_selection as splitters
 
 from deap_metric import InputError
-from deap_metric.metric.folds import fold_ids
+from deap_metric.metric.fitness.folds import fold_ids
 
 Y = np.arange(12) % 2
 

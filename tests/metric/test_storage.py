@@ -11,8 +11,8 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 import deap_metric as dm
-from deap_metric import files
-from deap_metric.metric.packing import pack, unpack
+from deap_metric import storage
+from deap_metric.metric.estimators.packing import pack, unpack
 from deap_metric.metric.settings import GASettings
 
 SAMPLES = Path(__file__).parent / "saved"
@@ -62,17 +62,17 @@ def test_a_loaded_estimator_is_the_saved_one(path, kind, genome):
     ],
 )
 def test_values_survive_strict_json_exactly(path, value):
-    files.write_document(path, "model", 1, {"value": pack(value)})
+    storage.write_document(path, "model", 1, {"value": pack(value)})
     indented = json.dumps(json.loads(path.read_text(), parse_constant=pytest.fail), indent=1)
     path.write_text(indented)
-    restored = unpack(files.read_document(path, "model", 1)["value"])
+    restored = unpack(storage.read_document(path, "model", 1)["value"])
     np.testing.assert_equal(restored, value)
     if isinstance(value, np.ndarray):
         assert restored.dtype == value.dtype.newbyteorder("=") and restored.flags.writeable
 
 
 def test_a_wide_diagonal_is_stored_without_its_zeros():
-    assert len(files.to_json(pack(np.eye(1000)))) < 10_000
+    assert len(storage.to_json(pack(np.eye(1000)))) < 10_000
 
 
 def test_a_splitter_is_left_out_with_a_warning(path):
@@ -125,15 +125,15 @@ def test_a_cut_or_changed_file_is_refused(path):
 )
 def test_a_well_formed_file_that_is_no_model_is_refused(path, edit):
     dm.save(quick().fit(X[::10], y[::10]), path)
-    document = files.read_document(path, "model", 1)
+    document = storage.read_document(path, "model", 1)
     edit(document["estimator"])
-    files.write_document(path, "model", 1, document)
+    storage.write_document(path, "model", 1, document)
     with pytest.raises(dm.InputError, match="damaged"):
         dm.load(path)
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    files.write_document(path, "model", 2, {})
+    storage.write_document(path, "model", 2, {})
     with pytest.raises(dm.InputError, match="Upgrade"):
         dm.load(path)
 

@@ -11,11 +11,11 @@ from typing import Any
 from joblib import Parallel, delayed
 
 from deap_metric.errors import InputError
-from deap_metric.kernels.threads import thread_count
 from deap_metric.metric.comparison.holdout import Holdout
 from deap_metric.metric.comparison.methods import Resources, peak_bytes, run_task
 from deap_metric.metric.comparison.plan import Plan, Task
 from deap_metric.metric.comparison.results import FoldResult
+from deap_metric.parallel import thread_count
 
 Finished = Generator[tuple[Task, FoldResult], None, None]
 
@@ -95,7 +95,7 @@ class _Relay:
 def _import_learners(plan: Plan) -> None:
     """Import the learners once, before several threads race to."""
     if "auto" in plan.genomes:
-        import_module("..transformer", __package__)
+        import_module("..estimators.transformer", __package__)
     if "nca" in plan.genomes:
         import_module("sklearn.neighbors")
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from deap_metric.evolution.fingerprints import describe, digest, require_same
 from deap_metric.evolution.logs import from_records, to_records
-from deap_metric.files import (
+from deap_metric.metric.comparison.holdout import Holdout
+from deap_metric.metric.comparison.plan import Plan, Task
+from deap_metric.metric.comparison.results import FoldResult
+from deap_metric.storage import (
     StrPath,
     ensure_writable,
     explain_damage,
@@ -17,9 +19,7 @@ from deap_metric.files import (
     unpack_array,
     write_document,
 )
-from deap_metric.metric.comparison.holdout import Holdout
-from deap_metric.metric.comparison.plan import Plan, Task
-from deap_metric.metric.comparison.results import FoldResult
+from deap_metric.storage.identity import describe, digest, require_same
 
 _MANIFEST = "comparison.json"
 _KIND = "comparison checkpoint"

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from deap_metric.checks import as_codes
 from deap_metric.errors import InputError
 from deap_metric.evolution.seeding import derive_seed
-from deap_metric.kernels.neighbours import kneighbors
+from deap_metric.io.scaling import deviations, require_standardised
+from deap_metric.kernels.knn.neighbours import kneighbors
 from deap_metric.metric.comparison.inputs import (
     Table,
     as_arrays_if_plain,
@@ -19,9 +21,7 @@ from deap_metric.metric.comparison.inputs import (
     like_training,
     table_fingerprint,
 )
-from deap_metric.metric.folds import fold_ids
-from deap_metric.metric.scaling import deviations, require_standardised
-from deap_metric.metric.validation import as_codes
+from deap_metric.metric.fitness.folds import fold_ids
 
 Indices = NDArray[np.intp]
 Rows = NDArray[np.float64]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from deap_metric.checks import as_codes
 from deap_metric.errors import InputError
-from deap_metric.metric.validation import as_codes
 
 Table = Any
 """An array of finite floats, or a DataFrame that has yet to be encoded."""

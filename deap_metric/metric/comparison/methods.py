@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from deap_metric.errors import InputError
 from deap_metric.evolution.seeding import derive_seed
 from deap_metric.evolution.state import Evolution
-from deap_metric.kernels.blas import serial_blas
-from deap_metric.kernels.neighbours import kneighbors
+from deap_metric.kernels.knn.neighbours import kneighbors
 from deap_metric.metric.comparison.holdout import Fold, Holdout
 from deap_metric.metric.comparison.plan import Plan, Task
 from deap_metric.metric.comparison.results import FoldResult
@@ -22,6 +21,7 @@ from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.genomes import GENOMES, DiagonalMatrix, FullMatrix, MatrixGenome
 from deap_metric.metric.population import Species
 from deap_metric.metric.thesis import run_thesis_ga
+from deap_metric.parallel import serial_blas
 
 # scikit-learn's NCA holds several n × n arrays: about 7 GB at this many rows.
 MAX_NCA_ROWS = 15_000
@@ -68,7 +68,7 @@ def check_feasible(holdout: Holdout, plan: Plan, device: str) -> None:
         # Loading or compiling the kernels now keeps that out of the first method's time.
         fitness(DiagonalMatrix(np.ones(len(fold.scales))))
     if "auto" in plan.genomes:
-        from deap_metric.metric.transformer import EvolvedMetric
+        from deap_metric.metric.estimators.transformer import EvolvedMetric
 
         EvolvedMetric(generations=0, population_size=2).fit(np.eye(4), [0, 0, 1, 1])
     kneighbors(fold.train_rows, fold.test_rows[:1], plan.k)
@@ -138,8 +138,8 @@ def _thesis(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
 
 def _auto(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
     # These import scikit-learn, which is slow.
+    from deap_metric.metric.estimators.transformer import EvolvedMetric
     from deap_metric.metric.search.toolbox import GENERATIONS
-    from deap_metric.metric.transformer import EvolvedMetric
 
     def watch(run: Evolution) -> None:
         if resources.on_generation:

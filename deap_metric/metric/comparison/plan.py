@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from deap_metric.checks import check_count
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_count
 from deap_metric.evolution.stopping import Limits
 from deap_metric.metric.settings import GASettings
 

@@ -8,7 +8,6 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from deap_metric.evolution.seeding import RandomState, resolve_seed
-from deap_metric.files import StrPath
 from deap_metric.metric.comparison.execution import run_locally, run_on_cluster
 from deap_metric.metric.comparison.folder import Folder, saved_seed
 from deap_metric.metric.comparison.holdout import Holdout
@@ -17,6 +16,7 @@ from deap_metric.metric.comparison.notes import order_effect, write_notes
 from deap_metric.metric.comparison.plan import Plan, Task, default_genomes, method_names
 from deap_metric.metric.comparison.results import Comparison, FoldResult, MethodResult
 from deap_metric.metric.settings import GASettings, as_settings
+from deap_metric.storage import StrPath
 
 
 def compare(

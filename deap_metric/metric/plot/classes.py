@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from numpy.typing import ArrayLike
 
-from deap_metric.io.pages import COLOURS, MARKERS, plain
 from deap_metric.metric.plot.inputs import largest
+from deap_metric.reporting.pages import COLOURS, MARKERS, plain
 
 _MAX_ROWS = 2000
 _MAX_CLASSES = 12

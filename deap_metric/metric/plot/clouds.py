@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from deap_metric.io.pages import axes_or_new, plain
 from deap_metric.metric.plot.classes import Classes, class_legend
 from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, names_of
+from deap_metric.reporting.pages import axes_or_new, plain
 
 # Rows this many times farther out than nearly all others would shrink the rest to a dot.
 _FAR = 5

@@ -11,9 +11,9 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from deap_metric.errors import InputError
-from deap_metric.io.pages import COLOURS, MARKERS, axes_or_new, plain
 from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.genomes import GENOMES
+from deap_metric.reporting.pages import COLOURS, MARKERS, axes_or_new, plain
 
 # A DEAP Logbook is a list of dicts, one a generation.
 Log = Sequence[Mapping[str, Any]]

@@ -8,9 +8,9 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
 from deap_metric.errors import InputError
-from deap_metric.io.pages import COLOURS, axes_or_new, plain
+from deap_metric.metric.axes import feature_importances
 from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, largest, names_of
-from deap_metric.metric.scaling import feature_importances
+from deap_metric.reporting.pages import COLOURS, axes_or_new, plain
 
 _MAX_SIDE = 30
 _MAX_NUMBERED_SIDE = 8

@@ -10,14 +10,14 @@ from matplotlib.patches import Circle
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
+from deap_metric.checks import check_count
 from deap_metric.errors import InputError
-from deap_metric.evolution.checks import check_count
-from deap_metric.io.pages import axes_or_new, plain
-from deap_metric.kernels.neighbours import kneighbors
+from deap_metric.kernels.knn.neighbours import kneighbors
+from deap_metric.metric.axes import feature_importances
 from deap_metric.metric.plot.classes import Classes, class_legend, colour
 from deap_metric.metric.plot.clouds import note_hidden_rows, without_outliers
 from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, largest, names_of
-from deap_metric.metric.scaling import feature_importances
+from deap_metric.reporting.pages import axes_or_new, plain
 
 Features = Sequence[int | str]
 

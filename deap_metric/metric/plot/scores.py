@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from deap_metric.io.pages import COLOURS, axes_or_new, plain
+from deap_metric.reporting.pages import COLOURS, axes_or_new, plain
 
 if TYPE_CHECKING:
     from deap_metric.metric.comparison import Comparison

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from deap_metric.evolution.logs import statistics
 from deap_metric.evolution.operators import Individual
 from deap_metric.evolution.state import Evolution
-from deap_metric.io.pages import axes_or_new
 from deap_metric.metric.plot.curves import convergence
+from deap_metric.reporting.pages import axes_or_new
 
 _MIN_PAUSE_SECONDS = 0.5
 # A redraw costs more than many generations, so drawing gets a tenth of the time at most.

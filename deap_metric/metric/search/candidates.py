@@ -7,12 +7,11 @@ import numpy as np
 
 from deap_metric.evolution.operators import FitnessMax
 from deap_metric.evolution.seeding import paused_step, rng
-from deap_metric.files import pack_array, unpack_array
-from deap_metric.kernels.blas import serial_blas
-from deap_metric.kernels.threads import thread_map
-from deap_metric.metric.scaling import Matrix
+from deap_metric.io.scaling import Matrix
 from deap_metric.metric.search.fitness import HeldOutFitness
 from deap_metric.metric.search.recipes import FOUNDERS, Recipe, bounded, perturbed
+from deap_metric.parallel import serial_blas, thread_map
+from deap_metric.storage import pack_array, unpack_array
 
 # Mutants were bred to suit the held-out rows, so their scores flatter them.
 _FOUNDER_PRIOR = 4

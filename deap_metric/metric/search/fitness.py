@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deap_metric.kernels.threads import thread_map
+from deap_metric.checks import as_classes, as_features
+from deap_metric.io.scaling import Matrix, Scaling
+from deap_metric.metric.axes import principal_axes, symmetric_form
 from deap_metric.metric.fitness import KNNFitness
-from deap_metric.metric.scaling import Matrix, Scaling, principal_axes, symmetric_form
 from deap_metric.metric.search.parts import TrainingPart
 from deap_metric.metric.search.splits import folds_and_blocks, searched_rows
-from deap_metric.metric.validation import as_classes, as_features
+from deap_metric.parallel import thread_map
 
 # Wider margins reward a matrix for dropping dimensions, even where that costs hits.
 _MARGIN_WIDTH = 0.02

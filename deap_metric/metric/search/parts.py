@@ -5,8 +5,9 @@ from scipy.linalg import null_space
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
-from deap_metric.kernels.descent import descend
-from deap_metric.metric.scaling import Matrix, principal_axes
+from deap_metric.io.scaling import Matrix
+from deap_metric.kernels.training.descent import descend
+from deap_metric.metric.axes import principal_axes
 from deap_metric.metric.search.recipes import Recipe
 from deap_metric.metric.search.splits import Indices, runs
 

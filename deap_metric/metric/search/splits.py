@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.errors import InputError
-from deap_metric.metric.folds import fold_ids
+from deap_metric.metric.fitness.folds import fold_ids
 
 Indices = NDArray[np.intp]
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from deap_metric.evolution.batching import batch_map
 from deap_metric.evolution.operators import sel_fittest, sel_tournament
+from deap_metric.io.scaling import Matrix
 from deap_metric.metric.population import starting_matrices
-from deap_metric.metric.scaling import Matrix
 from deap_metric.metric.search.candidates import Candidate, consensus, founder, mut_descend
 from deap_metric.metric.search.fitness import HeldOutFitness
 from deap_metric.metric.search.recipes import FOUNDERS, perturbed

@@ -8,7 +8,6 @@ import pandas as pd
 
 from deap_metric import datasets
 from deap_metric.io.tables import read_table
-from deap_metric.io.wording import counted
 from deap_metric.summaries.search import summarize
 from deap_metric.summaries.summary import Summary
 from deap_metric.summaries.table import FuzzyTable
@@ -17,6 +16,7 @@ from deap_metric.summaries.workbench import parts
 from deap_metric.summaries.workbench.model import ModelTab
 from deap_metric.summaries.workbench.results import ResultsTab
 from deap_metric.summaries.workbench.run import RunTab
+from deap_metric.wording import counted
 
 _EXAMPLE = "diabetes_progression"
 _TITLES = ("Table", "Fuzzy model", "Run", "Results")

@@ -10,7 +10,7 @@ from deap import tools
 from matplotlib.axes import Axes
 
 from deap_metric.evolution.state import Evolution
-from deap_metric.io.pages import COLOURS
+from deap_metric.reporting.pages import COLOURS
 from deap_metric.summaries.search import METHODS
 from deap_metric.summaries.space import MOST_PREDICATES
 from deap_metric.summaries.workbench import parts

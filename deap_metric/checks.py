@@ -1,0 +1,130 @@
+"""Checks of settings and data as they enter the library. Code behind them trusts them."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from deap_metric.errors import InputError
+
+
+def check_count(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> None:
+    """Raise `InputError` unless `value` is a whole number from `minimum` to `maximum`."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not _in(value, minimum, maximum)
+    ):
+        raise InputError(f"{name} is {value!r}. Give a whole number {_span(minimum, maximum)}.")
+
+
+def check_number(name: str, value: object, minimum: float = 0, maximum: float = math.inf) -> None:
+    """Raise `InputError` unless `value` is a number from `minimum` to `maximum`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not _in(value, minimum, maximum):
+        raise InputError(f"{name} is {value!r}. Give a number {_span(minimum, maximum)}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Raise `InputError` unless `value` is one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
+
+
+def _in(value: Real, minimum: float, maximum: float) -> bool:
+    return minimum <= float(value) <= maximum
+
+
+def _span(minimum: float, maximum: float) -> str:
+    return f"of at least {minimum:,}" if maximum == math.inf else f"from {minimum:,} to {maximum:,}"
+
+
+def as_features(X: ArrayLike) -> NDArray[np.float64]:
+    """Return `X` as a C-ordered table of finite float64 numbers."""
+    if hasattr(X, "toarray"):
+        raise InputError("X is a sparse matrix. Give a dense one, such as X.toarray().")
+    table = _as_floats(X, "X", "Encode text columns as numbers first.")
+    if table.ndim != 2 or not table.size:
+        raise InputError(f"X has shape {table.shape}. Give a table of shape (rows, features).")
+    if not np.isfinite(table).all():
+        row, column = np.argwhere(~np.isfinite(table))[0]
+        raise InputError(
+            f"X[{row}, {column}] is {table[row, column]}, but NaN and infinity have no distance. "
+            "Impute the value, or drop the row."
+        )
+    return table
+
+
+def as_codes(values: ArrayLike, name: str, rows: int | None = None) -> NDArray[np.int64]:
+    """Return labels of any sortable kind as integers from zero, in the labels' sorted order."""
+    labels = np.asarray(values)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1 or rows not in (None, len(labels)):
+        wanted = "each row" if rows is None else f"each of the {rows} rows"
+        raise InputError(f"{name} has shape {labels.shape}. Give one value for {wanted}.")
+    try:
+        distinct, codes = np.unique(labels, return_inverse=True)
+        missing = (distinct != distinct) | (
+            np.isinf(distinct) if labels.dtype.kind == "f" else False
+        )
+    except TypeError as error:
+        raise InputError(
+            f"{name} has missing values, or mixes text with numbers. Give every row a value, "
+            "all of one kind."
+        ) from error
+    if missing.any():
+        row = np.argmax(missing[codes])
+        raise InputError(
+            f"{name}[{row}] is {labels[row]}, but NaN and infinity name nothing. "
+            "Fill it in, or drop the row."
+        )
+    return codes.astype(np.int64, copy=False)
+
+
+def as_classes(y: ArrayLike, rows: int) -> NDArray[np.int64]:
+    """Return the class of each row as an integer from zero."""
+    labels = as_codes(y, "y", rows)
+    if not labels.any():
+        raise InputError("y has only one class. Give rows of at least two classes.")
+    return labels
+
+
+def as_matrices(matrices: ArrayLike, features: int) -> NDArray[np.float64]:
+    """Return a C-ordered stack (p, r, `features`) of float64 matrices.
+
+    The scorers refuse NaN and infinity, which a GPU does far sooner than the host.
+    """
+    stack = _as_floats(matrices, "The stack of matrices", "Give matrices of one shape.")
+    if stack.shape == (0,):
+        return stack.reshape(0, features, features)
+    if stack.ndim != 3 or stack.shape[2] != features or not stack.shape[1]:
+        raise InputError(
+            f"The stack of matrices has shape {stack.shape}, and X has {features} features. "
+            f"Give p matrices of r rows, in shape (p, r, {features})."
+        )
+    return stack
+
+
+def as_row_mask(selection: ArrayLike | None, rows: int) -> NDArray[np.bool_]:
+    """Return a mask from indices or a mask. None selects every row."""
+    mask = np.zeros(rows, dtype=np.bool_)
+    try:
+        mask[slice(None) if selection is None else np.asarray(selection)] = True
+    except IndexError as error:
+        raise InputError(f"rows is not a mask or indices for {rows} rows: {error}.") from error
+    if not mask.any():
+        raise InputError("rows selects no row. Select at least one.")
+    return mask
+
+
+def _as_floats(values: ArrayLike, name: str, advice: str) -> NDArray[np.float64]:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("it is complex")
+        # numba would compile the kernels again for a read-only array.
+        return np.require(array, np.float64, ["C", "W", "A"])
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} is not an array of real numbers ({error}). {advice}") from error

@@ -1,0 +1,198 @@
+"""`deap-metric summarize`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from deap_metric import datasets
+from deap_metric.cli import options, tables
+from deap_metric.cli.options import valued
+from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
+from deap_metric.cli.terminal import note, show, show_table
+from deap_metric.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from deap_metric.storage.runs import Run
+    from deap_metric.summaries import Summary, Vocabulary
+
+_ROWS_SHOWN = 20
+_SEARCH_SETTINGS = (
+    *("size", "max_predicates", "min_support", "diversity", "confirm", "alpha"),
+    *("method", "generations"),
+)
+
+
+@click.command(cls=RunCommand, short_help="Describe a table in a few sentences.")
+@options.data
+@options.columns("--target", "The column to describe.  [default: any]")
+@options.columns("--groups", "Rows that agree in these columns are not independent.")
+@options.columns("--ignore", "Columns to leave out.")
+@options.columns("--categorical", "Columns that hold categories though they look like numbers.")
+@options.header
+@valued("--subject", str, "rows", "What the sentences call the rows.", "NOUN")
+@valued("--size", options.COUNT, 12, "The most sentences.", "N")
+@valued("--max-predicates", options.COUNT, 3, "The most predicates in a filter.", "N")
+@valued("--min-support", options.SHARE, 0.01, "The least share of rows in a filter.")
+@valued("--diversity", options.SHARE, 0.15, "The weight of diversity against goodness.")
+@click.option(
+    "--confirm/--no-confirm",
+    default=True,
+    show_default=True,
+    help="Leave out sentences that chance could explain.",
+)
+@valued("--alpha", options.SHARE, 0.05, "The most risk of reporting anything about noise.")
+@valued("--method", click.Choice(["auto", "exhaustive", "hybrid", "plain"]), "auto", "The search.")
+@valued("--generations", click.IntRange(min=0), 300, "Generations of a genetic search.", "N")
+@valued("--population", options.COUNT, 12, "Summaries in each generation.", "N")
+@valued("--terms", click.IntRange(2, 7), 3, "Terms to make for a numeric column.", "N")
+@click.option("--vocabulary", type=options.FILE, help="Terms and operators, as TOML or .xfl.")
+@click.option("--assign", metavar="COLUMN=TYPE", multiple=True, help="Give a column an .xfl type.")
+@click.option("--t-norm", metavar="NAME", help='"And": min, prod, bounded_prod or drastic_prod.')
+@click.option("--s-norm", metavar="NAME", help='"Or": max, sum, bounded_sum or drastic_sum.')
+@valued("--weights", str, "0.2,0.2,0.2,0.2,0.2", "The weights of T1 to T5.", "NUMBERS")
+@click.option("--summarizer", metavar="CONDITION", help='Ask about, say, "mpg is low".')
+@click.option("--where", metavar="CONDITION", help="The filter of that question.")
+@click.option("--quantifier", metavar="NAME", help="Its quantifier.  [default: the truest]")
+@click.option("--rows", type=options.COUNT, metavar="N", help="Show the rows behind sentence N.")
+@run_options
+def summarize(**given: Any) -> None:
+    """Describe a table in sentences that are true, distinct and more than chance.
+
+    DATA is a text, ARFF, KEEL or xlsx file, or a built-in table such as diabetes_progression.
+    COLUMNS are names or numbers with commas between, and FIRST..LAST is a run of columns.
+
+    With --summarizer, it measures your own sentence instead. A CONDITION reads like "age is low
+    and pay is high", "age is low or pay is ?" or "most of (a is low, b is low, c is high)", and
+    every term is tried in place of a question mark.
+    """
+    import pandas as pd
+
+    from deap_metric.summaries.vocabulary_files import format_toml
+
+    _check_mode(given)
+    vocabulary = _vocabulary(given)
+    frame, roles = _read(given)
+    with open_run(frame, pd.DataFrame({"vocabulary": [format_toml(vocabulary)]})) as run:
+        summary = _find(frame, roles, vocabulary, given, run)
+        if not given["as_json"]:
+            show(summary)
+        if given["rows"]:
+            _show_rows(summary, given, run)
+        run.write("summary.csv", summary.to_csv())
+        run.write("vocabulary.toml", format_toml(summary.vocabulary))
+        if given["report"]:
+            run.write("report.html", summary.to_html())
+        about = ("format", "version")
+        run.write_results({k: v for k, v in summary.to_dict().items() if k not in about})
+    if given["as_json"]:
+        show_json(run)
+
+
+def _check_mode(given: dict[str, Any]) -> None:
+    if given["summarizer"] is None and (given["where"] or given["quantifier"]):
+        raise click.UsageError('--where and --quantifier need a --summarizer, such as "mpg is ?".')
+    if given["summarizer"] is not None and (given["target"] or given["groups"]):
+        raise click.UsageError("--summarizer asks a question; --target and --groups are to search.")
+
+
+def _vocabulary(given: dict[str, Any]) -> Vocabulary:
+    from dataclasses import replace
+
+    from deap_metric.summaries import Vocabulary, read_vocabulary
+
+    if given["assign"] and not (given["vocabulary"] and all("=" in x for x in given["assign"])):
+        raise click.UsageError("--assign takes COLUMN=TYPE, where TYPE is in the --vocabulary.")
+    vocabulary = read_vocabulary(given["vocabulary"]) if given["vocabulary"] else Vocabulary()
+    vocabulary = vocabulary.assign(dict(text.rsplit("=", 1) for text in given["assign"]))
+    return replace(vocabulary, **{key: given[key] for key in ("t_norm", "s_norm") if given[key]})
+
+
+def _read(given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """Return the table, and the names of the columns in each role."""
+    from deap_metric.io.tables import TableFile, read_table
+    from deap_metric.wording import counted
+
+    source, header = given["data"], given["header"]
+    built_in = None if isinstance(source, Path) else datasets.load(source)
+    names = TableFile(source, header=header).names if built_in is None else list(built_in)
+    roles = {
+        role: [
+            name
+            for typed in tables.split_columns(source, header, given[role])
+            for name in _expand(names, typed)
+        ]
+        for role in ("target", "groups", "ignore", "categorical")
+    }
+    needed = {*roles["target"], *roles["groups"]}
+    unread = [name for name in roles["ignore"] if name not in needed]
+    if built_in is None:
+        frame = read_table(source, header=header, ignore=unread, categorical=roles["categorical"])
+    else:
+        frame = built_in.drop(columns=unread)
+    size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
+    note("; ".join([f"Read {size} from {source}", *frame.attrs.get("notes", ())]) + ".")
+    for role in ("ignore", "categorical"):
+        roles[role] = [name for name in roles[role] if name in frame]
+    return frame, roles
+
+
+def _expand(names: list[str], typed: str) -> list[str]:
+    from deap_metric.io.tables import find_column
+
+    if typed in names or ".." not in typed:
+        return [find_column(names, typed)]
+    first, last = sorted(names.index(find_column(names, end)) for end in typed.split("..", 1))
+    return names[first : last + 1]
+
+
+def _find(
+    frame: pd.DataFrame,
+    roles: dict[str, Any],
+    vocabulary: Vocabulary,
+    given: dict[str, Any],
+    run: Run,
+) -> Summary:
+    from deap_metric import summaries
+
+    try:
+        weights = [float(weight) for weight in given["weights"].split(",")]
+    except ValueError:
+        raise InputError("--weights takes five numbers, such as 0.6,0.1,0.1,0.1,0.1.") from None
+    words = {key: given[key] for key in ("terms", "subject")}
+    words |= {"vocabulary": vocabulary, "weights": weights}
+    if given["summarizer"] is not None:
+        question = given["summarizer"], given["where"], given["quantifier"]
+        return summaries.query(frame, *question, categorical=roles["categorical"], **words)
+    return summaries.summarize(
+        frame,
+        **roles,
+        **words,
+        **{key: given[key] for key in _SEARCH_SETTINGS},
+        population_size=given["population"],
+        progress=not given["quiet"] and sys.stderr.isatty(),
+        checkpoint=run.checkpoints / "search.json",
+        n_jobs=given["jobs"],
+        random_state=given["seed"],
+    )
+
+
+def _show_rows(summary: Summary, given: dict[str, Any], run: Run) -> None:
+    from deap_metric.io import export
+
+    number = given["rows"]
+    if number > len(summary):
+        note(f"There is no sentence {number}, so --rows shows nothing.")
+        return
+    rows = summary.rows(number - 1)
+    rows.insert(0, "row", rows.index + 1, allow_duplicates=True)
+    export.write_csv(run, "rows.csv", rows)
+    if not given["as_json"]:
+        shown = rows.iloc[:_ROWS_SHOWN, 1:-2][summary[number - 1].columns]
+        show(f"\nThe clearest rows behind sentence {number}. rows.csv has all {len(rows):,}.")
+        show_table(["row", *shown], ([index + 1, *cells] for index, *cells in shown.itertuples()))

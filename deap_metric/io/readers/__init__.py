@@ -1,0 +1,1 @@
+"""Reading the cells of a file, in each format."""

@@ -1,0 +1,1 @@
+"""Kernels that score linguistic sentences."""

@@ -1,0 +1,202 @@
+"""The exact nearest rows to one point: float32 finds the candidates, and float64 ranks them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_metric.kernels.knn.boxes import (
+    Route,
+    Tree,
+    Walk,
+    begin,
+    lanes_between,
+    nearest_lane,
+    next_panels,
+)
+from deap_metric.kernels.knn.layout import Doubles, Floats, Indices, Integers
+from deap_metric.kernels.knn.projection import exact_distance
+from deap_metric.kernels.simd.jit import inline, routine
+from deap_metric.kernels.simd.tiles import broadcast_tile, column_sum, load_tile, tile_of
+from deap_metric.kernels.simd.vector import (
+    LANES,
+    ROWS,
+    bits,
+    broadcast,
+    load,
+    lowest_bit,
+    multiply_add,
+    store,
+)
+
+# Gathering and ranking one row costs about as much as this many multiply-adds.
+_CALL_WORK = 200
+
+
+class Space(NamedTuple):
+    """The rows to search, in float64."""
+
+    exact: Doubles
+    weights: Doubles  # see `exact_distance`
+    diagonal: bool
+
+
+class Probe(NamedTuple):
+    """The point to search around. Its float32 image is in the walk."""
+
+    exact: Doubles
+    fold: np.int32  # rows of this fold are passed over
+    k: int
+    limit: float  # a distance, in float32 units, that the k-th nearest is known not to exceed
+    zeros_suffice: np.bool_  # stop at k rows at distance zero, though more may tie with them
+    # A float32 distance is within growth * distance + slack of the true one.
+    growth: float
+    slack: float
+
+
+class Found(NamedTuple):
+    """The rows that a search has found. All distances are squared."""
+
+    rows: Indices
+    distances: Doubles
+    least: Floats  # the k least float32 distances, in order
+    lanes: Floats  # room for one vector
+    image: Doubles  # room for one projected row
+    spent: Indices  # (1,): the float64 multiply-adds so far
+
+
+def new_found(rows: int, rank: int, k: int) -> Found:
+    """Allocate the results of searches among `rows` rows, for one thread."""
+    least, lanes = np.empty(k, np.float32), np.empty(LANES, np.float32)
+    image, spent = np.empty(rank), np.zeros(1, np.int64)
+    return Found(np.empty(rows, np.int64), np.empty(rows), least, lanes, image, spent)
+
+
+@routine
+def gather(
+    tree: Tree,
+    folds: Integers,
+    space: Space,
+    probe: Probe,
+    walk: Walk,
+    route: Route,
+    found: Found,
+    count: int,
+) -> int:
+    """Add to the `count` rows found those on a route that may be among the k nearest.
+
+    Return the new count.
+    """
+    if not count:
+        for place in range(probe.k):
+            found.least[place] = np.inf
+    reach, height, zeros = _reach(probe, found), begin(tree, walk), 0
+    while route.start < route.stop:
+        group, wanted, height = next_panels(tree, walk, route, height, reach)
+        if not wanted:
+            break
+        nearest = 1 << nearest_lane(walk, wanted)
+        while wanted:
+            panel = lowest_bit(wanted & nearest or wanted)
+            wanted ^= 1 << panel
+            first = group + panel * LANES
+            lanes = _measure_panel(tree, folds, probe, walk, first, reach, found.lanes)
+            lanes &= lanes_between(route.start - first, route.stop - first)
+            while lanes:
+                row, distance = first + lowest_bit(lanes), found.lanes[lowest_bit(lanes)]
+                count = _add(found, count, probe.k, row, distance)
+                if distance == 0 and probe.zeros_suffice:
+                    zeros += _exact(space, probe.exact, row, found) == 0
+                    if zeros == probe.k:
+                        return count
+                reach = _reach(probe, found)
+                lanes &= (lanes - 1) & bits(load(found.lanes, 0) <= broadcast(reach))
+                wanted &= bits(load(walk.lanes, 0) <= broadcast(reach))
+    return count
+
+
+@inline
+def shortlist(probe: Probe, found: Found, count: int) -> int:
+    """Drop the rows that later finds have put out of the running, and return the new count."""
+    reach, kept = _reach(probe, found), 0
+    for place in range(count):
+        found.rows[kept], found.distances[kept] = found.rows[place], found.distances[place]
+        kept += found.distances[place] <= reach
+    return kept
+
+
+@routine
+def rank_exactly(space: Space, point: Doubles, k: int, found: Found, count: int) -> int:
+    """Measure the `count` rows found in float64, and `keep` the nearest. Return the new count."""
+    kept = 0
+    found.spent[0] += count * (
+        len(point) * (1 if space.diagonal else len(found.image)) + _CALL_WORK
+    )
+    for place in range(count):
+        row = found.rows[place]
+        kept = keep(found.rows, found.distances, kept, k, row, _exact(space, point, row, found))
+    return kept
+
+
+@inline
+def keep(rows: Indices, distances: Doubles, count: int, k: int, row: int, distance: float) -> int:
+    """Offer a row to a list of the k nearest, in order, and then all that tie with the last.
+
+    Return the new count.
+    """
+    if count >= k and distance > distances[k - 1]:
+        return count
+    place = count
+    while place and distances[place - 1] > distance:
+        distances[place], rows[place] = distances[place - 1], rows[place - 1]
+        place -= 1
+    distances[place], rows[place] = distance, row
+    return k if count >= k and distances[k] > distances[k - 1] else count + 1
+
+
+@inline
+def _exact(space: Space, point: Doubles, row: int, found: Found) -> float:
+    return exact_distance(point, space.exact[row], space.weights, space.diagonal, found.image)
+
+
+@inline
+def _add(found: Found, count: int, k: int, row: int, distance: np.float32) -> int:
+    found.rows[count], found.distances[count] = row, distance
+    if distance < found.least[k - 1]:
+        place = k - 1
+        while place and found.least[place - 1] > distance:
+            found.least[place] = found.least[place - 1]
+            place -= 1
+        found.least[place] = distance
+    return count + 1
+
+
+@inline
+def _reach(probe: Probe, found: Found) -> np.float32:
+    """Return the squared float32 distance beyond which no row can be among the k nearest."""
+    limit = min(probe.limit, math.sqrt(found.least[probe.k - 1]) * (1 + probe.growth) + probe.slack)
+    return reach_of(limit, probe.growth, probe.slack)
+
+
+@inline
+def reach_of(limit: float, growth: float, slack: float) -> np.float32:
+    """Return a squared float32 distance that no row within the true distance `limit` exceeds."""
+    reach = (limit + slack) / (1 - growth) if growth < 1 else np.inf
+    return np.float32(reach * reach)
+
+
+@inline
+def _measure_panel(
+    tree: Tree, folds: Integers, probe: Probe, walk: Walk, first: int, reach: float, out: Floats
+) -> int:
+    """Write a panel's squared distances to `out`, and return the lanes within reach."""
+    points = tree.points
+    squares = tile_of(broadcast(0))
+    for group in range(points.shape[1] // ROWS):
+        offset = first * points.shape[1] + group * ROWS * LANES
+        difference = load_tile(points, offset) - broadcast_tile(walk.point, group * ROWS)
+        squares = multiply_add(difference, difference, squares)
+    distances = column_sum(squares)
+    store(out, 0, distances)
+    apart = load(folds, first) != broadcast(probe.fold)
+    return bits(apart & (distances <= broadcast(reach)))

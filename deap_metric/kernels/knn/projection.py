@@ -1,0 +1,254 @@
+"""Apply one matrix to a table: in float32 for all rows, and in float64 for one pair."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_metric.kernels.knn.boxes import Tree, new_tree
+from deap_metric.kernels.knn.layout import (
+    CONSTANT,
+    STRIP,
+    Doubles,
+    Floats,
+    Integers,
+    Table,
+    aligned,
+)
+from deap_metric.kernels.simd.jit import inline, routine
+from deap_metric.kernels.simd.tiles import broadcast_tile, load_tile, store_tile, tile_of
+from deap_metric.kernels.simd.vector import (
+    LANES,
+    ROWS,
+    broadcast,
+    load,
+    maximum,
+    multiply_add,
+    store,
+)
+
+ROUNDING = 2.0**-24
+DIAGONAL_ERROR = np.float32(5 * ROUNDING)  # as a share of a point's norm
+# Each matrix is scaled by a power of two, so that squared distances sit high in the range of
+# their type without overflowing: its largest weight is near 2**30 in float32, 2**470 in float64.
+_EXACT_EXPONENT = 470
+EXACT_SCALE = 2.0**_EXACT_EXPONENT
+EXACT_TO_SINGLE = 2.0 ** (30 - _EXACT_EXPONENT)
+# Summing in blocks keeps the error bound tight on wide data, and the block in cache.
+SUM_BLOCK = 64
+
+
+class Cloud(NamedTuple):
+    """A table as one matrix sees it. The arrays are reused from one matrix to the next."""
+
+    exact_weights: Doubles  # (features, axes): the matrix, transposed and scaled
+    turned_weights: Doubles  # room for the same, rotated
+    weights: Floats  # the same, padded like the points; a diagonal lies in the first column
+    tree: Tree
+    norms: Floats  # (padded rows,): the length of each point
+    errors: Floats  # (padded rows,): how far rounding may have moved it
+    codes: Integers  # (panels, pairs of axes, LANES): the points, rounded to int16
+    offsets: Integers  # (padded rows,): each code's own share of a closeness
+
+
+def new_cloud(table: Table, rank: int, matrix_rows: int) -> Cloud:
+    """Allocate a cloud for matrices of `rank` axes, given as `matrix_rows` rows."""
+    panel_count, features, _ = table.panels.shape
+    tree = new_tree(panel_count, rank)
+    return Cloud(
+        np.zeros((features, matrix_rows)),
+        np.zeros((features, matrix_rows)),
+        np.zeros((features, -(-matrix_rows // ROWS) * ROWS), np.float32),
+        tree,
+        aligned((panel_count * LANES,), np.float32),
+        aligned((panel_count * LANES,), np.float32),
+        aligned((panel_count, (rank + 1) // 2, LANES), np.int32),
+        aligned((panel_count * LANES,), np.int32),
+    )
+
+
+@routine
+def set_weights(table: Table, matrix: Doubles, rank: int, exact_weights: Doubles) -> bool:
+    """Scale `matrix` to act on the table's scaled columns, and tell whether it is diagonal.
+
+    A matrix of one row stands for a diagonal when `rank` is greater.
+    """
+    rows, features = matrix.shape
+    diagonal = rows < rank or _is_diagonal(matrix)
+    width = 1 if diagonal else rows
+    top = CONSTANT
+    for feature in range(features):
+        first, largest = feature if diagonal and rows > 1 else 0, 0.0
+        for axis in range(width):
+            exact_weights[feature, axis] = matrix[first + axis, feature]
+            largest = max(largest, abs(matrix[first + axis, feature]))
+        if largest > 0:
+            top = max(top, math.frexp(largest)[1] + table.exponents[feature])
+    for feature in range(features):
+        factors = scale_factors(table.exponents[feature] - top)
+        for axis in range(width):
+            exact_weights[feature, axis] = scaled(exact_weights[feature, axis], factors)
+    return diagonal
+
+
+@inline
+def scale_factors(exponent: int) -> tuple[float, float]:
+    """Split the scale of a column, given its exponent less the top one, for `scaled`."""
+    # The whole power of two may lie outside the range of a float64.
+    shift = min(int(exponent) + _EXACT_EXPONENT, 3000)
+    return math.ldexp(1.0, shift // 3), math.ldexp(1.0, shift - shift // 3 * 2)
+
+
+@inline
+def scaled(weight: float, factors: tuple[float, float]) -> float:
+    """Scale a weight by a power of two, which loses nothing."""
+    return weight * factors[0] * factors[0] * factors[1]
+
+
+@routine
+def project(table: Table, cloud: Cloud, diagonal: bool, for_boxes: bool) -> None:
+    """Fill the cloud's points, their norms and their errors, from its exact weights."""
+    source = cloud.exact_weights
+    if for_boxes and not diagonal:
+        source = _triangulate(source, cloud.turned_weights)
+    for feature in range(len(cloud.weights)):
+        for axis in range(1 if diagonal else cloud.exact_weights.shape[1]):
+            cloud.weights[feature, axis] = source[feature, axis] * EXACT_TO_SINGLE
+    if diagonal:
+        _scale(table.panels, cloud.weights, cloud.tree.points)
+    else:
+        _multiply(table.panels, cloud.weights, cloud.tree.points)
+    _measure(cloud.tree.points, cloud.tree.rank, cloud.norms)
+    if diagonal:
+        for row in range(len(cloud.norms)):
+            cloud.errors[row] = DIAGONAL_ERROR * cloud.norms[row]
+    else:
+        _bound_errors(table.panels, cloud.weights, cloud.errors)
+
+
+@inline
+def error_weight(weights: Floats, feature: int) -> float:
+    """Return γ ‖M_c‖. A point is off by at most Σ γ ‖M_c‖ |x_c|, as γ counts a sum's roundings."""
+    squares = 0.0
+    for axis in range(weights.shape[1]):
+        squares += np.float64(weights[feature, axis]) ** 2
+    roundings = min(len(weights), SUM_BLOCK) + len(weights) // SUM_BLOCK + 4
+    return roundings * ROUNDING * math.sqrt(squares)
+
+
+@inline
+def exact_distance(
+    a: Doubles, b: Doubles, weights: Doubles, diagonal: bool, image: Doubles
+) -> float:
+    """Return the squared length of M(a − b) in float64. `image` is room for M(a − b)."""
+    total = 0.0
+    if diagonal:
+        for feature in range(len(a)):
+            difference = (a[feature] - b[feature]) * weights[feature, 0]
+            total += times(difference, difference)
+        return total
+    for axis in range(len(image)):
+        image[axis] = 0
+    for feature in range(len(a)):
+        difference = a[feature] - b[feature]
+        if difference != 0:
+            for axis in range(len(image)):
+                image[axis] += times(difference, weights[feature, axis])
+    for axis in range(len(image)):
+        total += times(image[axis], image[axis])
+    return total
+
+
+@inline
+def times(a: float, b: float) -> float:
+    """Multiply and round. A GPU would fuse ``a * b`` into the sum, and so break ties its way."""
+    return a * b
+
+
+@inline
+def _is_diagonal(matrix: Doubles) -> bool:
+    for row in range(len(matrix)):
+        for column in range(matrix.shape[1]):
+            if row != column and matrix[row, column] != 0:
+                return False
+    return len(matrix) == matrix.shape[1]
+
+
+@routine
+def _triangulate(weights: Doubles, turned: Doubles) -> Doubles:
+    """Rotate the axes until the matrix is triangular, by Givens's method.
+
+    No distance changes, but panels, which are boxes in the table's own axes, are sheared less, and
+    so fit in far smaller boxes.
+    """
+    features, axes = weights.shape
+    for feature in range(features):
+        for axis in range(axes):
+            turned[feature, axis] = weights[feature, axis]
+    for pivot in range(min(features, axes)):
+        for axis in range(pivot + 1, axes):
+            length = math.hypot(turned[pivot, pivot], turned[pivot, axis])
+            if length < 1:  # Far too small to matter, and to divide by.
+                continue
+            cosine, sine = turned[pivot, pivot] / length, turned[pivot, axis] / length
+            for feature in range(features):
+                a, b = turned[feature, pivot], turned[feature, axis]
+                turned[feature, pivot], turned[feature, axis] = (
+                    cosine * a + sine * b,
+                    cosine * b - sine * a,
+                )
+    return turned
+
+
+@inline
+def _scale(panels: Floats, weights: Floats, points: Floats) -> None:
+    features = panels.shape[1]
+    for panel in range(len(panels)):
+        for axis in range(features):
+            point = load(panels, (panel * features + axis) * LANES) * broadcast(weights[axis, 0])
+            store(points, (panel * points.shape[1] + axis) * LANES, point)
+
+
+@routine
+def _multiply(panels: Floats, weights: Floats, points: Floats) -> None:
+    features, axes = weights.shape
+    for panel in range(0, len(panels), STRIP // LANES):
+        for start in range(0, features, SUM_BLOCK):
+            for axis in range(0, axes, ROWS):
+                left = right = tile_of(broadcast(0))
+                for feature in range(start, min(start + SUM_BLOCK, features)):
+                    source = (panel * features + feature) * LANES
+                    column = broadcast_tile(weights, feature * axes + axis)
+                    left = multiply_add(column, load(panels, source), left)
+                    right = multiply_add(column, load(panels, source + features * LANES), right)
+                target = (panel * axes + axis) * LANES
+                if start:
+                    left = left + load_tile(points, target)
+                    right = right + load_tile(points, target + axes * LANES)
+                store_tile(points, target, left)
+                store_tile(points, target + axes * LANES, right)
+
+
+@inline
+def _measure(points: Floats, rank: int, norms: Floats) -> None:
+    for panel in range(len(points)):
+        total = broadcast(0)
+        for axis in range(rank):
+            coordinate = load(points, (panel * points.shape[1] + axis) * LANES)
+            total = multiply_add(coordinate, coordinate, total)
+        store(norms, panel * LANES, total)
+    for row in range(len(norms)):
+        norms[row] = np.sqrt(norms[row])
+
+
+@inline
+def _bound_errors(panels: Floats, weights: Floats, errors: Floats) -> None:
+    features, zero = len(weights), broadcast(0)
+    for panel in range(len(panels)):
+        store(errors, panel * LANES, zero)
+    for feature in range(features):
+        length = broadcast(error_weight(weights, feature))
+        for panel in range(len(panels)):
+            x = load(panels, (panel * features + feature) * LANES)
+            total = multiply_add(maximum(x, zero - x), length, load(errors, panel * LANES))
+            store(errors, panel * LANES, total)

@@ -1,0 +1,187 @@
+"""Round a cloud to int16, and bound what every rounding so far has done to a distance."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_metric.kernels.knn.layout import Floats
+from deap_metric.kernels.knn.projection import ROUNDING, Cloud
+from deap_metric.kernels.simd.jit import inline, routine
+from deap_metric.kernels.simd.tiles import dot_add, pack_pairs
+from deap_metric.kernels.simd.vector import (
+    LANES,
+    broadcast,
+    load,
+    maximum,
+    multiply_add,
+    reduce_max,
+    reduce_sum,
+    select,
+    store,
+)
+
+# The closeness of two codes is TOUCHING less half their squared distance: their dot product plus
+# an offset for each. No code is much longer than CODE_LENGTH, so that stays above FAR, whereas a
+# bare dot product stays below it. A scan rules out a pair by leaving out its offsets.
+CODE_LENGTH = 26000
+TOUCHING = np.int32(2_100_000_000)
+FAR = np.int32(700_000_000)
+
+# Below this, squares of float32 coordinates underflow.
+UNDERFLOW = 2.0**-55
+# Adding and subtracting this rounds a float32 to a whole number on any processor.
+_ROUNDER = 1.5 * 2**23
+# A point this many times longer than the mean is an outlier, and does not set the scale.
+_OUTLIER = 12
+LOW_BASE = 2.0**-10
+
+_ZERO, _ONE, _INFINITY = np.float32(0), np.float32(1), np.float32(np.inf)
+
+
+class Accuracy(NamedTuple):
+    """What is known of the errors in one cloud, in the units of its float32 points."""
+
+    unit: np.float32  # the length of one step of a code
+    blur: np.float32  # the error of a squared distance between codes, in steps
+    noise: np.float32  # codes are no further than this from their points' distance...
+    sphere: np.float32  # ...inside this radius. Outliers were pulled in, so they seem too near
+    # Points are within growth * (distance + 2 * norm of either) + floor of the true distance.
+    growth: np.float32
+    floor: np.float32
+
+
+@routine
+def encode(cloud: Cloud, rows: int, tag_mask: int) -> Accuracy:
+    """Fill the codes and offsets of a projected cloud, whose first `rows` rows are real."""
+    radius, typical, longest = _radius(cloud.norms)
+    moved = _round_points(cloud, radius)
+    for row in range(len(cloud.offsets)):
+        cloud.offsets[row] = (TOUCHING - cloud.offsets[row]) >> 1
+    for row in range(rows, len(cloud.offsets)):
+        cloud.offsets[row] = -TOUCHING // 2
+        for pair in range(cloud.codes.shape[1]):
+            cloud.codes[row // LANES, pair, row % LANES] = 0
+
+    ratios = _error_ratio(cloud, typical), _error_ratio(cloud, typical * LOW_BASE)
+    return accuracy_of(cloud.tree.rank, tag_mask, (radius, typical, longest), ratios, moved)
+
+
+@inline
+def accuracy_of(
+    rank: int,
+    tag_mask: int,
+    lengths: tuple[float, float, float],
+    ratios: tuple[float, float],
+    moved: float,
+) -> Accuracy:
+    """Sum up the errors in a cloud.
+
+    `lengths` are the radius that codes span, a typical norm and the longest. `ratios` are the
+    greatest error / (norm + base), for the typical norm as base and for `LOW_BASE` of it: with
+    those, a row need not know its neighbour's error. No code was `moved` further by rounding.
+    """
+    radius, typical, longest = lengths
+    # The low base is the better for rows near the centre, unless it raises the ratio.
+    ratio, base = (
+        (ratios[1], typical * LOW_BASE) if ratios[1] <= 2 * ratios[0] else (ratios[0], typical)
+    )
+    growth = 1.01 * ratio + (rank + 16) * ROUNDING
+    return Accuracy(
+        np.float32(radius / CODE_LENGTH),
+        np.float32(2 + 2 * tag_mask),  # Halving two squared lengths, and writing a label in.
+        np.float32((2.001 * moved + 0.02) * radius / CODE_LENGTH),
+        np.float32(0.99 * radius if longest > radius else np.inf),
+        np.float32(growth),
+        np.float32(2 * growth * base + UNDERFLOW),
+    )
+
+
+@inline
+def read_accuracy(notes: Floats) -> Accuracy:
+    """Read an accuracy from the start of an array, where it waits between kernels."""
+    return Accuracy(notes[0], notes[1], notes[2], notes[3], notes[4], notes[5])
+
+
+@inline
+def distance_range(
+    closeness: np.int32, norm: np.float32, accuracy: Accuracy
+) -> tuple[np.float32, np.float32]:
+    """Bound the true distance from a point of length `norm` to one at a given `closeness`."""
+    squared = np.float32(2) * np.float32(np.int32(TOUCHING - closeness))
+    low = math.sqrt(_positive(squared - accuracy.blur)) * accuracy.unit - accuracy.noise
+    high = math.sqrt(_positive(squared + accuracy.blur)) * accuracy.unit + accuracy.noise
+    high = high if norm + high < accuracy.sphere else _INFINITY
+    slack = row_slack(norm, accuracy)
+    low = _positive(_positive(low) * (_ONE - accuracy.growth) - slack)
+    high = high * (_ONE + accuracy.growth) + slack
+    return (low, high) if closeness > FAR else (_INFINITY, _INFINITY)
+
+
+@inline
+def row_slack(norm: np.float32, accuracy: Accuracy) -> np.float32:
+    """Return the part of the error that all float32 distances from one point share."""
+    return (norm + norm) * accuracy.growth + accuracy.floor
+
+
+@inline
+def _positive(value: np.float32) -> np.float32:
+    # numba's own `max` keeps the loop around it from being vectorised.
+    return value if value > _ZERO else _ZERO
+
+
+@inline
+def _error_ratio(cloud: Cloud, base: float) -> float:
+    ratios = broadcast(0)
+    for row in range(0, len(cloud.norms), LANES):
+        ratios = maximum(
+            ratios, load(cloud.errors, row) / (load(cloud.norms, row) + broadcast(base))
+        )
+    return reduce_max(ratios)
+
+
+@inline
+def _radius(norms: Floats) -> tuple[float, float, float]:
+    """Return the radius that codes must span, the mean norm inside it, and the longest norm."""
+    zero = greatest = broadcast(0)
+    for row in range(0, len(norms), LANES):
+        greatest = maximum(greatest, load(norms, row))
+    longest = max(np.float64(reduce_max(greatest)), UNDERFLOW)
+    radius = typical = longest
+    for _ in range(8):
+        totals = zero
+        for row in range(0, len(norms), LANES):
+            norm = load(norms, row)
+            totals = totals + select(norm <= broadcast(radius), norm, zero)
+        mean = np.float64(reduce_sum(totals)) / len(norms)
+        if mean < UNDERFLOW:
+            break
+        typical = mean
+        if radius <= 2 * _OUTLIER * mean:
+            break
+        radius = _OUTLIER * mean
+    return radius, typical, longest
+
+
+@inline
+def _round_points(cloud: Cloud, radius: float) -> float:
+    """Write the codes and their squared lengths, and return the longest rounding step."""
+    points, pairs = cloud.tree.points, cloud.codes.shape[1]
+    rounder, worst = broadcast(_ROUNDER), broadcast(0)
+    for panel in range(len(points)):
+        scale = broadcast(CODE_LENGTH) / maximum(
+            load(cloud.norms, panel * LANES), broadcast(radius)
+        )
+        moved, length = broadcast(0), broadcast(np.int32(0))
+        for pair in range(pairs):
+            source = (panel * points.shape[1] + 2 * pair) * LANES
+            x, y = load(points, source) * scale, load(points, source + LANES) * scale
+            whole_x, whole_y = x + rounder - rounder, y + rounder - rounder
+            x, y = x - whole_x, y - whole_y
+            moved = moved + multiply_add(x, x, y * y)
+            code = pack_pairs(whole_x, whole_y)
+            length = dot_add(code, code, length)
+            store(cloud.codes, (panel * pairs + pair) * LANES, code)
+        store(cloud.offsets, panel * LANES, length)
+        worst = maximum(worst, moved)
+    return math.sqrt(reduce_max(worst))

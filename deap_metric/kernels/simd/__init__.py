@@ -1,0 +1,1 @@
+"""Explicit vector code for numba, on which the other kernels are built."""

@@ -1,0 +1,260 @@
+"""Vectors of float32 or int32 lanes as numba types, for use inside kernels.
+
+A vector is LLVM's ``<LANES x float>``, so the same source compiles to AVX-512, AVX2, NEON or
+SSE. Vectors have ``+ - * /``. Comparing two gives a mask, and masks have ``& | ^``.
+
+A tile is `ROWS` vectors that stay in registers. Lane-by-lane operations take tiles too, and
+apply a plain vector to each of a tile's rows, as numpy would. `tiles` loads and reduces them.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from deap_metric.kernels.simd.jit import intrinsic
+
+Emitter = Callable[..., Any]
+
+
+def _vector_unit() -> tuple[int, bool]:
+    """Return the lanes of a vector on the processor that numba targets, and whether it is x86."""
+    triple, _, features = cpu_target.target_context.codegen().magic_tuple()
+    if not triple.startswith("x86_64"):
+        return 8, False  # NEON has 32 registers of four lanes, which serve as 16 pairs.
+    return 16 if "+avx512bw" in features else 8 if "+avx2" in features else 4, True
+
+
+LANES, IS_X86 = _vector_unit()
+ROWS = LANES // 2  # Three tiles, and a few vectors, then fit in the registers.
+
+_ELEMENTS = {types.float32: ir.FloatType(), types.int32: ir.IntType(32), types.bool_: ir.IntType(1)}
+
+
+class Lanes(types.Type):
+    """The numba type of a vector, a mask or a tile."""
+
+    def __init__(self, element: Any, tiled: bool = False) -> None:
+        self.element, self.tiled = element, tiled
+        self.row_type = ir.VectorType(_ELEMENTS[element], LANES)
+        super().__init__(f"{element}x{LANES}x{ROWS if tiled else 1}")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        layout = ir.ArrayType(lanes.row_type, ROWS) if lanes.tiled else lanes.row_type
+        super().__init__(manager, lanes, layout)
+
+
+def instruction(signature: Any, emit: Emitter) -> tuple[Any, Emitter]:
+    """Describe to numba an operation that `emit(builder, *operands)` writes."""
+    return signature, lambda context, builder, _, operands: emit(builder, *operands)
+
+
+def lanewise(element: Any, operands: tuple[Lanes, ...], emit: Emitter) -> tuple[Any, Emitter]:
+    """Describe an operation on vectors, repeated for each row if any operand is a tile."""
+    tiled = any(operand.tiled for operand in operands)
+
+    def emit_rows(builder: Any, *values: Any) -> Any:
+        columns = [
+            cgutils.unpack_tuple(builder, value) if operand.tiled else [value] * ROWS
+            for operand, value in zip(operands, values, strict=True)
+        ]
+        rows = [emit(builder, *row) for row in zip(*columns, strict=True)]
+        return cgutils.pack_array(builder, rows)
+
+    return instruction(Lanes(element, tiled)(*operands), emit_rows if tiled else emit)
+
+
+def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    """Emit a pointer to the vector at a flat offset of a C-ordered array."""
+    if array_type.layout != "C":
+        raise TypeError(f"Vectors need a C-ordered array, not {array_type}.")
+    data = context.make_array(array_type)(context, builder, array).data
+    row_type = Lanes(array_type.dtype).row_type
+    return builder.bitcast(builder.gep(data, [offset]), row_type.as_pointer())
+
+
+def shuffle(builder: Any, value: Any, lanes: list[int]) -> Any:
+    """Emit a vector made of the given lanes of `value`."""
+    return builder.shuffle_vector(value, value, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+
+
+def splat(builder: Any, scalar: Any) -> Any:
+    """Emit a vector with `scalar` in every lane."""
+    blank = ir.VectorType(scalar.type, LANES)(ir.Undefined)
+    return shuffle(builder, builder.insert_element(blank, scalar, ir.IntType(32)(0)), [0] * LANES)
+
+
+def _by_element(on_floats: Emitter, on_integers: Emitter) -> Emitter:
+    return lambda builder, a, b: (on_floats if a.type.element == ir.FloatType() else on_integers)(
+        builder, a, b
+    )
+
+
+def _comparison(sign: str) -> Emitter:
+    return _by_element(
+        lambda builder, a, b: builder.fcmp_ordered(sign, a, b),
+        lambda builder, a, b: builder.icmp_signed(sign, a, b),
+    )
+
+
+def lesser(builder: Any, a: Any, b: Any) -> Any:
+    """Emit the lane-by-lane minimum."""
+    return builder.select(_comparison("<")(builder, a, b), a, b)
+
+
+def greater(builder: Any, a: Any, b: Any) -> Any:
+    """Emit the lane-by-lane maximum."""
+    return builder.select(_comparison(">")(builder, a, b), a, b)
+
+
+_add = _by_element(ir.IRBuilder.fadd, ir.IRBuilder.add)
+
+
+def _reduction(operand: Lanes, combine: Emitter) -> tuple[Any, Emitter]:
+    def emit(builder: Any, value: Any) -> Any:
+        step = LANES
+        while step := step // 2:
+            partners = shuffle(builder, value, [lane ^ step for lane in range(LANES)])
+            value = combine(builder, value, partners)
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return instruction(operand.element(operand), emit)
+
+
+@intrinsic
+def load(typing: Any, array: Any, offset: Any) -> Any:
+    """Read `LANES` values at a flat `offset` of a C-ordered array, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
+        return builder.load(address(context, builder, array, *operands), align=4)
+
+    return Lanes(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Write `LANES` values at a flat `offset` of a C-ordered array, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, operands: Any) -> None:
+        builder.store(operands[2], address(context, builder, array, *operands[:2]), align=4)
+
+    return types.void(array, types.intp, Lanes(array.dtype)), emit
+
+
+@intrinsic
+def broadcast(typing: Any, value: Any) -> Any:
+    """Put a number in every lane. The lanes are float32, unless the number is an int32."""
+    element = types.int32 if value == types.int32 else types.float32
+    return instruction(Lanes(element)(element), splat)
+
+
+@intrinsic
+def to_floats(typing: Any, value: Any) -> Any:
+    """Convert int32 lanes to float32."""
+    floats = Lanes(types.float32).row_type
+    return lanewise(types.float32, (value,), lambda builder, whole: builder.sitofp(whole, floats))
+
+
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """Compute ``a * b + c``, fused only where the processor has the instruction."""
+
+    def emit(builder: Any, *operands: Any) -> Any:
+        shape = ir.FunctionType(a.row_type, [a.row_type] * 3)
+        name = f"llvm.fmuladd.v{LANES}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), operands)
+
+    return lanewise(types.float32, (a, b, c), emit)
+
+
+@intrinsic
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    """Take the lesser of each pair of lanes; `b` if either is NaN."""
+    return lanewise(a.element, (a, b), lesser)
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    """Take the greater of each pair of lanes; `b` if either is NaN."""
+    return lanewise(a.element, (a, b), greater)
+
+
+@intrinsic
+def select(typing: Any, condition: Any, a: Any, b: Any) -> Any:
+    """Take `a` in the lanes where the mask holds, and `b` elsewhere."""
+    return lanewise(a.element, (condition, a, b), ir.IRBuilder.select)
+
+
+@intrinsic
+def bits(typing: Any, condition: Any) -> Any:
+    """Turn a mask into an integer whose bit i is lane i, so zero means that no lane holds."""
+
+    def emit(builder: Any, flags: Any) -> Any:
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+    return instruction(types.int64(condition), emit)
+
+
+@intrinsic
+def lowest_bit(typing: Any, flags: Any) -> Any:
+    """Return the first lane that holds, given the nonzero `bits` of a mask."""
+    signature = types.int64(types.int64)
+    return instruction(signature, lambda builder, value: builder.cttz(value, cgutils.true_bit))
+
+
+@intrinsic
+def reduce_min(typing: Any, value: Any) -> Any:
+    """Return the least lane."""
+    return _reduction(value, lesser)
+
+
+@intrinsic
+def reduce_max(typing: Any, value: Any) -> Any:
+    """Return the greatest lane."""
+    return _reduction(value, greater)
+
+
+@intrinsic
+def reduce_sum(typing: Any, value: Any) -> Any:
+    """Return the sum of the lanes."""
+    return _reduction(value, _add)
+
+
+def _define(symbol: Any, emit: Emitter, element: Any = None) -> None:
+    """Give a binary operator its meaning. Its lanes are of `element`, or else its operands'."""
+
+    def describe(a: Lanes, b: Lanes) -> tuple[Any, Emitter]:
+        return lanewise(element or a.element, (a, b), emit)
+
+    def result_type(a, b):  # type: ignore[no-untyped-def]  # numba binds the two by signature
+        matched = isinstance(a, Lanes) and isinstance(b, Lanes) and a.element == b.element
+        return describe(a, b)[0].return_type if matched else None
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        return describe(*signature.args)[1](context, builder, signature, operands)
+
+    type_callable(symbol)(lambda _: result_type)
+    lower_builtin(symbol, Lanes, Lanes)(lower)
+
+
+_define(operator.add, _add)
+_define(operator.sub, _by_element(ir.IRBuilder.fsub, ir.IRBuilder.sub))
+_define(operator.mul, _by_element(ir.IRBuilder.fmul, ir.IRBuilder.mul))
+_define(operator.truediv, ir.IRBuilder.fdiv)
+_define(operator.and_, ir.IRBuilder.and_)
+_define(operator.or_, ir.IRBuilder.or_)
+_define(operator.xor, ir.IRBuilder.xor)
+_define(operator.lt, _comparison("<"), types.bool_)
+_define(operator.le, _comparison("<="), types.bool_)
+_define(operator.gt, _comparison(">"), types.bool_)
+_define(operator.ge, _comparison(">="), types.bool_)
+_define(operator.eq, _comparison("=="), types.bool_)
+_define(operator.ne, _comparison("!="), types.bool_)

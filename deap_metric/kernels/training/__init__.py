@@ -1,0 +1,1 @@
+"""Kernels that train a matrix."""

@@ -1,0 +1,39 @@
+"""What a matrix does to a table: its axes, and how much each feature counts."""
+
+import numpy as np
+
+from deap_metric.io.scaling import Matrix, Scaling
+
+_ROWS_FOR_IMPORTANCES = 1000
+
+
+def feature_importances(matrix: Matrix, X: Matrix) -> Matrix:
+    """Return each feature's share of the spread of the rows `X` under `matrix`.
+
+    Correlated features divide what they carry together, so large weights that cancel count for
+    little. No feature gets more than it would carry alone, so a weight of 0 gives 0.
+    """
+    rows = X[np.random.default_rng(0).permutation(len(X))[:_ROWS_FOR_IMPORTANCES]]
+    scaling = Scaling.measure(rows)
+    moves = scaling.on_standardised(matrix)
+    moves /= np.abs(moves).max() or 1.0
+    _, spreads, axes = np.linalg.svd(scaling.tame(rows), full_matrices=False)
+    # The diagonal of R MᵀM R, where R is the square root of the features' correlations.
+    together = np.square((moves @ axes.T * spreads) @ axes).sum(axis=0) / len(rows)
+    shares = np.minimum(together, np.square(moves).sum(axis=0))
+    return shares / (shares.sum() or 1.0)
+
+
+def principal_axes(matrix: Matrix, rows: Matrix) -> Matrix:
+    """Return the rotation that puts first the axes along which `matrix` spreads `rows` most."""
+    points = rows @ matrix.T
+    points -= points.mean(axis=0)
+    axes = np.linalg.eigh(points.T @ points).eigenvectors.T[::-1]
+    # An eigenvector's sign is arbitrary, and plots should not flip from one machine to the next.
+    return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+
+
+def symmetric_form(matrix: Matrix) -> Matrix:
+    """Return the symmetric matrix that gives the same distances as `matrix`."""
+    _, lengths, directions = np.linalg.svd(matrix, full_matrices=False)
+    return (directions.T * lengths) @ directions

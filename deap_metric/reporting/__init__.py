@@ -1,0 +1,1 @@
+"""The HTML page that reports extend, and the style of all plots."""
