@@ -1,21 +1,30 @@
 """What a search is given, what it may spend, and what it returns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
-from deap.tools import Logbook
-from numpy.typing import NDArray
+from deap import base, tools
+from numpy.typing import ArrayLike, NDArray
 
+from deap_metric.checks import as_classes, as_codes, as_features, check_choice, check_count
+from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState
-from deap_metric.evolution.state import Evolution
+from deap_metric.io.scaling import Matrix
+from deap_metric.metric.population import starting_matrices
+from deap_metric.metric.settings import MAX_POPULATION
+from deap_metric.parallel import thread_count
 from deap_metric.storage import StrPath
+
+DEVICES = ("cpu", "cuda")
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The rows to learn from, and what counts as predicting them well.
+
+    Make one with `Problem.of`, which checks a user's arguments. Code that is handed one trusts it.
 
     Attributes
     ----------
@@ -26,7 +35,7 @@ class Problem:
     weights : ndarray of shape (n,), optional
         How much each row counts.
     groups : ndarray of shape (n,), optional
-        Rows of one group never predict each other.
+        Integers from zero. Rows of one group never predict each other.
     cv : int, "loo", splitter or array of fold ids, optional
         The folds inside the search. None leaves them to the search.
     k : int
@@ -39,7 +48,7 @@ class Problem:
         Matrices for `rows`, from which to start.
     """
 
-    rows: NDArray[np.float64]
+    rows: Matrix
     targets: np.ndarray
     weights: NDArray[np.float64] | None = None
     groups: NDArray[np.int64] | None = None
@@ -47,7 +56,53 @@ class Problem:
     k: int = 1
     objective: Any = None
     n_components: int | None = None
-    init: tuple[NDArray[np.float64], ...] = ()
+    init: tuple[Matrix, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        cv: Any = None,
+        k: int = 1,
+        objective: Any = None,
+        n_components: int | None = None,
+        init: object = None,
+    ) -> Self:
+        """Check a user's arguments. The fitness checks `cv` and `objective` when it reads them."""
+        rows = as_features(X)
+        count, width = rows.shape
+        check_count("k", k)
+        if n_components is not None:
+            check_count("n_components", n_components, 1, width)
+        return cls(
+            rows,
+            as_classes(y, count),
+            groups=None if groups is None else as_codes(groups, "groups", count),
+            # An iterator of splits can be read only once, and a problem may be searched twice.
+            cv=list(cv) if isinstance(cv, Iterator) else cv,
+            k=int(k),
+            objective=objective,
+            n_components=n_components,
+            init=tuple(starting_matrices(init, width)),
+        )
+
+    def subset(self, kept: np.ndarray) -> Self:
+        """Return the problem of the rows that a mask or indices select.
+
+        Classes keep their numbers. Folds that were given for particular rows are left to the
+        search, since they no longer describe the table.
+        """
+        return replace(
+            self,
+            rows=self.rows[kept],
+            targets=self.targets[kept],
+            weights=None if self.weights is None else self.weights[kept],
+            groups=None if self.groups is None else as_codes(self.groups[kept], "groups"),
+            cv=self.cv if np.isscalar(self.cv) else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -68,6 +123,45 @@ class Budget:
     progress: bool = False
     random_state: RandomState = None
 
+    def __post_init__(self) -> None:
+        # `evolve` checks its stopping rules itself.
+        if self.population_size is not None:
+            check_count("population_size", self.population_size, 2, MAX_POPULATION)
+        check_choice("device", self.device, DEVICES)
+        thread_count(self.n_jobs)
+
+    def evolve(
+        self, toolbox: base.Toolbox, generations: int, population_size: int, **options: Any
+    ) -> Evolution:
+        """Run `evolve` within this budget.
+
+        `generations` and `population_size` are the search's own sizes, which the budget's override.
+        `options` are those arguments of `evolve` that belong to the search, such as `mutpb`.
+        """
+        return evolve(
+            toolbox,
+            generations if self.generations is None else self.generations,
+            population_size=self.population_size or population_size,
+            patience=self.patience,
+            max_time=self.max_time,
+            callback=self.callback,
+            progress=self.progress,
+            checkpoint=self.checkpoint,
+            random_state=self.random_state,
+            **options,
+        )
+
+
+class FoldMatrices(NamedTuple):
+    """Matrices that were each learned without one fold, on whose rows they can be tried fairly.
+
+    `matrices[f]` never saw those of the problem's `rows` (positions) whose `folds` is f.
+    """
+
+    matrices: Matrix
+    rows: NDArray[np.intp]
+    folds: NDArray[np.intp]
+
 
 @dataclass(frozen=True, eq=False)
 class Learned:
@@ -79,10 +173,21 @@ class Learned:
         M for the problem's rows. A vector stands for a diagonal matrix.
     logbook : deap.tools.Logbook
         The search's own fitness in each generation.
+    seconds : float
+        The time spent in evolution, including any before a resume.
+    by_fold : FoldMatrices, optional
+        From a search that holds out folds anyway. It spares the classifier a second search.
     """
 
-    matrix: NDArray[np.float64]
-    logbook: Logbook = field(default_factory=Logbook)
+    matrix: Matrix
+    logbook: tools.Logbook = field(default_factory=tools.Logbook)
+    seconds: float = 0.0
+    by_fold: FoldMatrices | None = None
+
+    @property
+    def dense(self) -> Matrix:
+        """`matrix`, with a diagonal written out in full."""
+        return np.diag(self.matrix) if self.matrix.ndim == 1 else self.matrix
 
 
 class Search(Protocol):

@@ -1,6 +1,7 @@
 """The genetic algorithm of López Díaz (2010), section 4.1."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from numpy.typing import ArrayLike
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.operators import cx_one_point, sel_tournament
 from deap_metric.evolution.seeding import rng
+from deap_metric.metric.axes import symmetric_form
 from deap_metric.metric.genomes import MatrixGenome
+from deap_metric.metric.problem import Budget, Learned, Problem
 from deap_metric.metric.settings import GASettings, as_settings
 from deap_metric.metric.toolbox import make_toolbox
 
@@ -81,6 +84,38 @@ def run_thesis_ga(
         target=toolbox.evaluate.func.perfect,
         **options,
     )
+
+
+@dataclass(frozen=True)
+class ThesisSearch:
+    """The thesis's genetic algorithm for one genome, as a `Search`."""
+
+    genome: str
+    settings: GASettings
+
+    def __call__(self, problem: Problem, budget: Budget) -> Learned:
+        sizes = {"generations": budget.generations, "population_size": budget.population_size}
+        run = run_thesis_ga(
+            problem.rows,
+            problem.targets,
+            self.genome,
+            replace(self.settings, **{name: n for name, n in sizes.items() if n is not None}),
+            k=problem.k,
+            cv=10 if problem.cv is None else problem.cv,
+            groups=problem.groups,
+            objective=problem.objective or "hits",
+            n_components=problem.n_components,
+            init=[symmetric_form(m) if self.genome == "symmetric" else m for m in problem.init],
+            n_jobs=budget.n_jobs,
+            device=budget.device,
+            patience=budget.patience,
+            max_time=budget.max_time,
+            callback=budget.callback,
+            progress=budget.progress,
+            checkpoint=budget.checkpoint,
+            random_state=budget.random_state,
+        )
+        return Learned(run.best.matrix, run.logbook, run.seconds)
 
 
 def mut_gaussian_vectorised(

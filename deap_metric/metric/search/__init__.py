@@ -8,13 +8,14 @@ so selection favours what generalises. The result is a mean that favours the fit
 from deap_metric.metric.search.candidates import Candidate, consensus, mut_descend
 from deap_metric.metric.search.fitness import HeldOutFitness
 from deap_metric.metric.search.recipes import Recipe
-from deap_metric.metric.search.toolbox import make_search_toolbox
+from deap_metric.metric.search.toolbox import default_search, make_search_toolbox
 
 __all__ = [
     "Candidate",
     "HeldOutFitness",
     "Recipe",
     "consensus",
+    "default_search",
     "make_search_toolbox",
     "mut_descend",
 ]

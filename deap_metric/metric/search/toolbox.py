@@ -11,9 +11,12 @@ from deap_metric.evolution.batching import batch_map
 from deap_metric.evolution.operators import sel_fittest, sel_tournament
 from deap_metric.io.scaling import Matrix
 from deap_metric.metric.population import starting_matrices
+from deap_metric.metric.problem import Budget, FoldMatrices, Learned, Problem
 from deap_metric.metric.search.candidates import Candidate, consensus, founder, mut_descend
 from deap_metric.metric.search.fitness import HeldOutFitness
 from deap_metric.metric.search.recipes import FOUNDERS, perturbed
+from deap_metric.parallel import serial_blas
+from deap_metric.storage.identity import digest
 
 POPULATION_SIZE = 1 + len(FOUNDERS)
 GENERATIONS = 4
@@ -98,6 +101,36 @@ def make_search_toolbox(
     toolbox.register("encode", Candidate.encode)
     toolbox.register("decode", Candidate.decode)
     return toolbox
+
+
+def default_search(problem: Problem, budget: Budget) -> Learned:
+    """Evolve the default toolbox: the `Search` that is called "auto"."""
+    toolbox = make_search_toolbox(
+        problem.rows,
+        problem.targets,
+        k=problem.k,
+        cv=problem.cv,
+        groups=problem.groups,
+        objective=problem.objective or "margin",
+        n_components=problem.n_components,
+        init=problem.init,
+        n_jobs=budget.n_jobs,
+        device=budget.device,
+    )
+    fitness = toolbox.evaluate.func
+    fingerprint = budget.checkpoint and {
+        "the data": digest([problem.rows, problem.targets, fitness.folds]),
+        "k": problem.k,
+        "objective": problem.objective,
+        "n_components": problem.n_components,
+        "init": digest(list(problem.init)),
+    }
+    with serial_blas():
+        run = budget.evolve(toolbox, GENERATIONS, POPULATION_SIZE, fingerprint=fingerprint)
+        toolbox.unregister("vary")  # It points back at the toolbox, and would keep the rows alive.
+        best = consensus(run.population, fitness)
+        by_fold = FoldMatrices(fitness.fold_matrices(best), fitness.rows, fitness.folds)
+        return Learned(fitness.matrix(best), run.logbook, run.seconds, by_fold)
 
 
 def _result(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matrix:

@@ -1,0 +1,67 @@
+"""The searches by name. Light to import, so that the command line's help can list them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from deap_metric.checks import check_choice
+from deap_metric.evolution.seeding import resolve_seed
+from deap_metric.io.scaling import Scaling
+from deap_metric.metric.genomes import GENOMES
+from deap_metric.metric.problem import Budget, Learned, Problem, Search
+from deap_metric.metric.settings import GASettings, as_settings
+
+SEARCHES = ("identity", *GENOMES, "auto", "nca")
+
+
+def search_named(
+    name: str, settings: GASettings | None = None, standardise: bool = False
+) -> Search:
+    """Return one of `SEARCHES`.
+
+    Parameters
+    ----------
+    name : str
+    settings : GASettings, optional
+        For the thesis's genomes.
+    standardise : bool, default False
+        Whether the search is to see standardised rows. The default learner always does.
+    """
+    # These load numba and scikit-learn, which takes seconds.
+    from deap_metric.metric.search import default_search
+    from deap_metric.metric.thesis import ThesisSearch
+
+    check_choice("search", name, SEARCHES)
+    settings = as_settings(settings)
+    plain: dict[str, Search] = {genome: ThesisSearch(genome, settings) for genome in GENOMES}
+    plain |= {"identity": identity, "nca": nca}
+    searches = {key: Standardised(one) if standardise else one for key, one in plain.items()}
+    return (searches | {"auto": default_search})[name]
+
+
+def identity(problem: Problem, budget: Budget) -> Learned:
+    """Learn nothing: the Euclidean distance, as a baseline."""
+    return Learned(np.ones(problem.rows.shape[1]))
+
+
+def nca(problem: Problem, budget: Budget) -> Learned:
+    """Run scikit-learn's neighbourhood components analysis, as a baseline."""
+    from sklearn.neighbors import NeighborhoodComponentsAnalysis
+
+    seed = resolve_seed(budget.random_state) % 2**32
+    learner = NeighborhoodComponentsAnalysis(problem.n_components, random_state=seed)
+    return Learned(learner.fit(problem.rows, problem.targets).components_)
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """Run a search on standardised rows, and return its matrix as one for the raw rows."""
+
+    search: Search
+
+    def __call__(self, problem: Problem, budget: Budget) -> Learned:
+        scaling = Scaling.measure(problem.rows)
+        init = tuple(map(scaling.on_standardised, problem.init))
+        rows = scaling.standardise(problem.rows)
+        learned = self.search(replace(problem, rows=rows, init=init), budget)
+        return replace(learned, matrix=learned.matrix * scaling.weights, by_fold=None)
