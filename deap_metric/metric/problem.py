@@ -12,12 +12,11 @@ from deap_metric.checks import as_classes, as_codes, as_features, check_choice, 
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState
 from deap_metric.io.scaling import Matrix
+from deap_metric.metric.choices import DEVICES
 from deap_metric.metric.population import starting_matrices
 from deap_metric.metric.settings import MAX_POPULATION
 from deap_metric.parallel import thread_count
 from deap_metric.storage import StrPath
-
-DEVICES = ("cpu", "cuda")
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ a query at a time. Elsewhere boxes prune little, and a tile of queries measures 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -79,6 +79,67 @@ class _Answers(NamedTuple):
     queries: Doubles
     distances: Doubles  # (queries, k), squared and scaled by the space's weights
     indices: Indices
+
+
+class Index:
+    """The distinct rows of a table under one matrix, ready for searches.
+
+    Attributes
+    ----------
+    point_of : ndarray of shape (rows,)
+        The number of each row's point. Rows that differ only where M is zero share one.
+    sizes : ndarray of shape (points,)
+        The number of rows at each point.
+    """
+
+    def __init__(self, rows: Doubles, matrix: Doubles | None, n_jobs: int | None = None) -> None:
+        self.matrix = np.ones(rows.shape[1]) if matrix is None else matrix
+        used = np.atleast_2d(self.matrix).any(axis=0)
+        keys = np.ascontiguousarray(rows * used + 0.0).view(f"V{8 * rows.shape[1]}").ravel()
+        _, firsts, self.point_of, self.sizes = np.unique(keys, True, True, True)
+        self.rows, self.n_jobs = rows[firsts], n_jobs
+        self.centre = centre_of(self.rows)
+        self.points = self._project(self.rows - self.centre)
+
+    def _project(self, rows: Doubles) -> Doubles:
+        return rows * self.matrix if self.matrix.ndim == 1 else rows @ self.matrix.T
+
+    def nearest(self, queries: Doubles, k: int) -> tuple[Any, ...]:
+        """Find the points of each query's `k` nearest rows, and all that tie with the last."""
+        images, todo = self._project(queries - self.centre), np.arange(len(queries))
+        slack = 1e-11 * np.linalg.norm(images, axis=1)
+        parts, count = [(todo[:0], todo[:0], slack[:0])], k + 1
+        while len(todo):
+            count = min(count, len(self.points))
+            found, points = kneighbors(self.points, images[todo], count, self.n_jobs)
+            last = np.minimum((self.sizes[points].cumsum(axis=1) < k).sum(axis=1), count - 1)
+            reach = found[np.arange(len(todo)), last] * (1 + 1e-11) + slack[todo]
+            done = (found[:, -1] > reach) | (count == len(self.points))
+            near = np.diff(found, axis=1) <= 1e-11 * found[:, 1:] + slack[todo, None]
+            close = np.pad(near, ((0, 0), (1, 0))) | np.pad(near, ((0, 0), (0, 1)))
+            kept = (found <= reach[:, None]) & done[:, None]
+            i, j = np.nonzero((close | (found <= slack[todo, None])) & kept)
+            gaps, total = queries[todo[i]] - self.rows[points[i, j]], np.zeros(len(i))
+            for axis, row in enumerate(self.matrix):
+                terms = gaps * row if row.ndim else gaps[:, axis, None] * row
+                total += terms.cumsum(axis=1)[:, -1] ** 2
+            found[i, j] = np.sqrt(total)
+            parts.append((todo[np.nonzero(kept)[0]], points[kept], found[kept]))
+            todo, count = todo[~done], 4 * count
+        owners, points, found = map(np.concatenate, zip(*parts, strict=True))
+        order = np.lexsort((found, owners))
+        owners, points, found = owners[order], points[order], found[order]
+        starts = np.searchsorted(owners, np.arange(len(queries) + 1))
+        opens = (np.diff(owners, prepend=-1) != 0) | (np.diff(found, prepend=-1) != 0)
+        before = np.concatenate([[0], self.sizes[points].cumsum()])
+        bounds, shells = before[np.append(opens, True)], opens.cumsum() - 1
+        return (
+            starts,
+            points,
+            found,
+            bounds[shells] - before[starts[owners]],
+            np.diff(bounds)[shells],
+        )
 
 
 def kneighbors(

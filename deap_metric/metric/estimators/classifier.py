@@ -15,8 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from deap_metric.checks import check_choice, check_count
 from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.knn.neighbours import kneighbors
-from deap_metric.metric.estimators.transformer import EvolvedMetric, Learned
-from deap_metric.metric.fitness.vote import (
+from deap_metric.metric.estimators.old_vote import (
     CANDIDATE_KS,
     CANDIDATE_WEIGHTS,
     WEIGHTS,
@@ -24,6 +23,7 @@ from deap_metric.metric.fitness.vote import (
     Trial,
     best_vote,
 )
+from deap_metric.metric.estimators.transformer import EvolvedMetric, Learned
 from deap_metric.metric.search.fitness import class_weights
 from deap_metric.metric.search.splits import folds_and_blocks
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,12 +21,11 @@ from deap_metric.kernels.knn.gpu import gpu_scorer
 from deap_metric.kernels.knn.layout import Doubles, Indices, arrange
 from deap_metric.kernels.knn.scoring import Scorer
 from deap_metric.kernels.knn.verdicts import Rule
+from deap_metric.metric.choices import DEVICES, OBJECTIVES
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.genomes import DiagonalMatrix
+from deap_metric.metric.problem import Budget, Problem
 from deap_metric.parallel import thread_count
-
-OBJECTIVES = ("hits", "balanced", "margin")
-DEVICES = ("cpu", "cuda")
 
 
 class KNNFitness:
@@ -118,6 +117,15 @@ class KNNFitness:
         self._lay_out(features, labels, folds, scored)
         self.perfect: float = int(scored.sum()) if objective == "hits" else 1.0
         self._scorer(objective == "margin")  # A missing GPU is reported now, not mid-run.
+
+    @classmethod
+    def from_problem(cls, problem: Problem, budget: Budget | None = None, **options: Any) -> Self:
+        """Make the fitness of a problem. `options` are `rows` and `margin_width`."""
+        budget = budget or Budget()
+        cv = 10 if problem.cv is None else problem.cv
+        objective = "hits" if problem.objective is None else problem.objective
+        data = problem.rows, problem.targets, problem.k, cv, problem.groups
+        return cls(*data, objective, budget.n_jobs, budget.device, **options)
 
     def __call__(self, individual: Any) -> tuple[float]:
         """Return the fitness of one individual, or of one matrix, as DEAP expects it."""

@@ -1,80 +1,179 @@
-"""How neighbours vote, and the choice of k and weights on held-out rows."""
+"""The vote of the nearest rows, which turns a distance into a prediction.
 
-from collections.abc import Callable, Sequence
-from itertools import product
-from typing import NamedTuple
+Rows nearer than the k-th distance have a vote each. All rows at that distance share the remaining
+votes equally, so no result depends on the order of the rows. A tied vote goes to the commoner
+class, and between equally common classes to the lower number.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from deap_metric.io.scaling import Matrix
-from deap_metric.kernels.knn.neighbours import kneighbors
+from deap_metric.checks import check_count
+from deap_metric.kernels.knn.layout import Doubles, Indices
+from deap_metric.kernels.knn.neighbours import Index
 
-CANDIDATE_KS = (1, 2, 3, 5, 8, 12, 20, 32, 64)
-CANDIDATE_WEIGHTS = ("linear", "quadratic")
+# Sums of fractions that are equal on paper differ by less than this.
+_TIED = 1e-12
+_QUERIES_AT_ONCE = 2**12
 
 
-def _inverse(distances: Matrix, edge: Matrix) -> Matrix:
+def _inverse(distances: Doubles, nearest: Doubles, edge: Doubles) -> Doubles:
     """Weigh by 1 / distance. As in scikit-learn, exact matches then take the whole vote."""
-    return np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0)
+    return np.divide(nearest, distances, out=np.ones_like(distances), where=distances > 0)
 
 
-def _linear(distances: Matrix, edge: Matrix) -> Matrix:
+def _linear(distances: Doubles, nearest: Doubles, edge: Doubles) -> Doubles:
     """Weigh from 1 at the query to 0 at the first row left out, and alike if all are tied."""
     return 1 + 1e-5 - np.divide(distances, edge, out=np.zeros_like(distances), where=edge > 0)
 
 
-WEIGHTS: dict[str, Callable[[Matrix, Matrix], Matrix]] = {
-    "uniform": lambda distances, edge: np.ones_like(distances),
+WEIGHTS: dict[str, Callable[[Doubles, Doubles, Doubles], Doubles]] = {
+    "uniform": lambda distances, nearest, edge: np.ones_like(distances),
     "distance": _inverse,
     "linear": _linear,
-    "quadratic": lambda distances, edge: _linear(distances, edge) ** 2,
+    "quadratic": lambda distances, nearest, edge: _linear(distances, nearest, edge) ** 2,
 }
 
 
-class Neighbours(NamedTuple):
-    """The distances and classes of each query's nearest rows, nearest first."""
+class Vote:
+    """Training rows under one distance, indexed once so that each later query is cheap.
 
-    distances: Matrix
-    labels: np.ndarray
+    Parameters
+    ----------
+    rows : ndarray of shape (n, d)
+    targets : ndarray of shape (n,)
+        Integers from zero for classes, or floats for a number to predict.
+    matrix : ndarray of shape (r, d) or (d,), optional
+        M in the distance |M(a − b)|. A vector stands for a diagonal, and None for the identity.
+    weights : ndarray of shape (n,), optional
+        Each row's vote is multiplied by its weight. A row of weight zero is no neighbour.
+    class_count : int, optional
+        The number of classes, if the last ones may be missing from `targets`.
+    n_jobs : int, optional
 
-    @classmethod
-    def find(
-        cls, train: Matrix, labels: np.ndarray, queries: Matrix, k: int, n_jobs: int | None
-    ) -> "Neighbours":
-        """Find enough neighbours for a vote among `k`, on rows already projected."""
-        distances, positions = kneighbors(train, queries, min(k + 1, len(train)), n_jobs)
-        return cls(distances, labels[positions])
+    Examples
+    --------
+    >>> vote = Vote(np.array([[0.0], [2], [2], [2]]), np.array([0, 1, 1, 0]))
+    >>> vote.shares(np.array([[0.5]]), k=2).round(2)
+    array([[0.67, 0.33]])
+    """
 
-    def shares(self, k: int, weights: str, class_count: int) -> Matrix:
-        """Return each query's share of the vote for each class."""
-        queries, found = self.distances.shape
-        edge = self.distances[:, min(k, found - 1), None]
-        votes = WEIGHTS[weights](self.distances[:, :k], edge)
-        cells = self.labels[:, :k] + class_count * np.arange(queries)[:, None]
-        totals = np.bincount(cells.ravel(), votes.ravel(), queries * class_count)
-        return totals.reshape(queries, class_count) / votes.sum(axis=1, keepdims=True)
+    def __init__(
+        self,
+        rows: Doubles,
+        targets: np.ndarray,
+        matrix: Doubles | None = None,
+        weights: Doubles | None = None,
+        *,
+        class_count: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        count = len(rows)
+        weights = np.ones(count) if weights is None else weights
+        voters = np.flatnonzero(weights)
+        self.index = Index(rows if len(voters) == count else rows[voters], matrix, n_jobs)
+        # Twins are one point of the index. This says which rows each point stands for.
+        self.members = csr_array(
+            (weights[voters], (self.index.point_of, voters)), (len(self.index.sizes), count)
+        )
+        self.numeric = targets.dtype.kind == "f"
+        if self.numeric:
+            self.tallies = self.members @ np.column_stack([targets, np.ones(count)])
+        else:
+            shape = count, class_count or int(targets.max()) + 1
+            classes = csr_array((np.ones(count), targets, np.arange(count + 1)), shape)
+            self.tallies = self.members @ classes
+            self.class_sizes = weights @ classes
+
+    def neighbours(self, queries: Doubles, k: int) -> "Neighbours":
+        """Search once, for votes among any number of neighbours up to `k`."""
+        check_count("k", k, 1, len(self.index.point_of))
+        # Some weightings need the distance of the first row left out.
+        return Neighbours(self, *self.index.nearest(queries, k + 1))
+
+    def shares(self, queries: Doubles, k: int, weighting: str = "uniform") -> Doubles:
+        """Return `Neighbours.shares` for any number of queries, in bounded memory."""
+        return self._in_batches(Neighbours.shares, queries, k, weighting)
+
+    def predict(self, queries: Doubles, k: int, weighting: str = "uniform") -> np.ndarray:
+        """Return `Neighbours.predict` for any number of queries, in bounded memory."""
+        return self._in_batches(Neighbours.predict, queries, k, weighting)
+
+    def _in_batches(
+        self, answer: Callable[..., np.ndarray], queries: Doubles, k: int, weighting: str
+    ) -> np.ndarray:
+        batches = np.split(queries, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
+        return np.concatenate([answer(self.neighbours(b, k), k, weighting) for b in batches])
 
 
-class Trial(NamedTuple):
-    """Held-out rows: their neighbours, their true classes, and how much each counts."""
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """The nearest points of each query, nearest first, with all that tie for the last place.
 
-    neighbours: Neighbours
-    labels: np.ndarray
-    importance: Matrix
+    Query i owns the entries ``starts[i]:starts[i + 1]``. Every method takes a `k` no greater than
+    that of the search, and a `weighting` from `WEIGHTS`.
+    """
+
+    vote: Vote
+    starts: Indices
+    points: Indices
+    distances: Doubles
+    nearer: Indices  # the number of rows nearer than the entry
+    tied: Indices  # the number of rows at its distance, its own among them
+
+    def shares(self, k: int, weighting: str = "uniform") -> Doubles:
+        """Return each class's share of the vote, in an array (queries, classes)."""
+        totals = (self._votes(k, weighting) @ self.vote.tallies).toarray()
+        return totals / totals.sum(axis=1, keepdims=True)
+
+    def predict(self, k: int, weighting: str = "uniform") -> np.ndarray:
+        """Return each query's class, or for a numeric target its neighbours' weighted mean."""
+        if not self.vote.numeric:
+            return winners(self.shares(k, weighting), self.vote.class_sizes)
+        sums, weights = (self._votes(k, weighting) @ self.vote.tallies).T
+        return sums / weights
+
+    def row_shares(self, k: int, weighting: str = "uniform") -> csr_array:
+        """Return each training row's share of the vote, in a sparse array (queries, rows)."""
+        shares = self._votes(k, weighting) @ self.vote.members
+        shares.data /= np.repeat(shares.sum(axis=1), np.diff(shares.indptr))
+        return shares
+
+    def nearest(self, k: int) -> tuple[Doubles, Indices]:
+        """Return the distances and numbers of exactly `k` rows, as arrays (queries, k).
+
+        Of rows that tie for the last place, those with the lowest numbers are listed.
+        """
+        members = self.vote.members
+        # No point supplies more than k rows, however many twins it stands for.
+        sizes = np.minimum(self.vote.index.sizes[self.points], np.maximum(k - self.nearer, 0))
+        entries = np.repeat(np.arange(len(sizes)), sizes)
+        places = np.arange(len(entries)) - (np.cumsum(sizes) - sizes)[entries]
+        rows = members.indices[members.indptr[self.points[entries]] + places]
+        owners = self._owners()[entries]
+        order = np.lexsort((rows, self.nearer[entries], owners))
+        firsts = np.searchsorted(owners, np.arange(len(self.starts) - 1))
+        listed = order[firsts[:, None] + np.arange(k)]
+        return self.distances[entries[listed]], rows[listed].astype(np.int64)
+
+    def _owners(self) -> Indices:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def _votes(self, k: int, weighting: str) -> csr_array:
+        """Return the vote of one row of each point, in a sparse array (queries, points)."""
+        owners, firsts = self._owners(), self.starts[:-1]
+        edges = np.maximum.reduceat(np.where(self.nearer <= k, self.distances, 0), firsts)
+        votes = np.clip((k - self.nearer) / self.tied, 0, 1)
+        votes *= WEIGHTS[weighting](self.distances, self.distances[firsts][owners], edges[owners])
+        shape = len(firsts), len(self.vote.index.sizes)
+        return csr_array((votes, self.points, self.starts), shape)
 
 
-def best_vote(
-    trials: Sequence[Trial], ks: Sequence[int], weights: Sequence[str], class_count: int
-) -> tuple[int, str]:
-    """Return the k and weights that classify most held-out rows; of equals, the best calibrated."""
-
-    def merit(vote: tuple[int, str]) -> tuple[float, float]:
-        hits = brier = 0.0
-        for neighbours, labels, importance in trials:
-            shares = neighbours.shares(*vote, class_count)
-            hits += importance @ (shares.argmax(axis=1) == labels)
-            shares[np.arange(len(labels)), labels] -= 1
-            brier += importance @ np.square(shares).sum(axis=1)
-        return round(hits, 6), -brier
-
-    return max(product(ks, weights), key=merit)
+def winners(shares: Doubles, class_sizes: NDArray[np.number]) -> Indices:
+    """Return the class with the greatest share in each row; of tied classes, the commonest."""
+    leading = shares >= shares.max(axis=1, keepdims=True) - _TIED
+    return np.where(leading, class_sizes, -1).argmax(axis=1)

@@ -1,0 +1,4 @@
+"""The names that the fitness accepts. This module imports nothing, so that help appears at once."""
+
+OBJECTIVES = ("hits", "balanced", "margin")
+DEVICES = ("cpu", "cuda")
