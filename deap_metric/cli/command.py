@@ -15,7 +15,7 @@ INTERRUPTED = 130  # The shells' convention for a program ended by Ctrl-C.
 
 
 class Program(click.Group):
-    """A group of commands whose failures end in a message rather than a traceback."""
+    """A group of commands in which a user's mistake ends in a message, not a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -32,7 +32,8 @@ class Program(click.Group):
             raise  # Click ends quietly, as `| head` expects.
         except click.UsageError as error:
             raise click.UsageError(printable(error.format_message()), error.ctx) from None
-        except (ValueError, OSError, MemoryError) as error:
+        except (InputError, OSError, MemoryError) as error:
+            # Any other error is a fault of this program, and keeps its traceback.
             raise click.ClickException(printable(_explain(error))) from error
 
 
@@ -79,6 +80,7 @@ def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> N
         return
     from deap_metric.storage.config import read_config
 
+    ctx.meta["config"] = path
     program = ctx.find_root().command
     commands = program.commands if isinstance(program, click.Group) else {program.name: program}
     keys = {str(name): list(parameters(command)) for name, command in commands.items()}

@@ -45,6 +45,7 @@ def check_output(path: Path | None, overwrite: bool, *inputs: Path | str | None)
     if path is None or (path.exists() and not path.is_file()):
         return
     if path.exists():
+        inputs = (*inputs, click.get_current_context().meta.get("config"))
         if any(isinstance(source, Path) and path.samefile(source) for source in inputs):
             raise InputError(f"{path} is an input of this command. Write to another file.")
         if not overwrite:

@@ -1,7 +1,6 @@
 """Printing. Results go to standard output, and everything else to standard error."""
 
 import re
-from collections.abc import Iterable, Sequence
 
 import click
 
@@ -24,17 +23,3 @@ def note(*lines: object) -> None:
     if not click.get_current_context().params.get("quiet"):
         for line in lines:
             click.echo(printable(line), err=True)
-
-
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a table, with every column but the first aligned to the right."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for position, title in enumerate(header):
-        table.add_column(printable(title), justify="right" if position else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(printable, row))
-    Console(markup=False, emoji=False, highlight=False).print(table)

@@ -22,6 +22,7 @@ from deap_metric.storage.config import format_config
 ROOT = Path("runs")
 VERSION = 1
 _RECORD, _CONFIG, _LOCK = "run.json", "config.toml", ".lock"
+_OWN_NAME = re.compile(r"(run|results)\.json|config\.toml|\.lock|report\.html|.*\.csv", re.I)
 _REPORT_BYTES = 2_000_000
 _LIBRARIES = ("deap", "numba", "numpy", "pandas", "scikit-learn")
 
@@ -96,6 +97,13 @@ class Run:
         """Whether all the results are written."""
         return bool(self._record["finished"])
 
+    def owns(self, path: Path) -> bool:
+        """Tell whether `path` is kept for the run's record, results, tables or checkpoints."""
+        target = path.resolve()
+        if target.is_relative_to(self.checkpoints.resolve()):
+            return True
+        return target.parent == self.folder.resolve() and bool(_OWN_NAME.fullmatch(target.name))
+
     def write(self, name: str, content: str | bytes) -> None:
         """Write a file of the run atomically. `name` may start with a subfolder."""
         path = self.folder / name
@@ -122,7 +130,7 @@ class Run:
         with suppress(OSError):
             if self.finished:
                 (self.folder / _LOCK).unlink()
-            elif isinstance(error, ValueError):
+            elif isinstance(error, InputError):
                 self._discard_if_unused()
 
     def _write_record(self) -> None:

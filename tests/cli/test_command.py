@@ -18,7 +18,7 @@ def test_help_imports_nothing_heavy(command):
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported and "Usage:" in done.stdout
-    assert not imported & {"pandas", "numba", "sklearn", "deap", "rich", "matplotlib"}
+    assert not imported & {"pandas", "numba", "sklearn", "deap", "matplotlib"}
 
 
 @pytest.mark.parametrize("name", ["compare", "fit", "predict", "transform"])
@@ -104,3 +104,22 @@ def test_a_full_disk_is_reported_before_the_search(shell, monkeypatch):
 def test_quiet_leaves_only_the_result(shell):
     result = shell(f"compare iris {QUICK} --quiet")
     assert result.stderr == "" and "identity" in result.stdout
+
+
+def test_a_fault_of_the_program_is_not_blamed_on_the_user(shell, monkeypatch):
+    monkeypatch.setattr("deap_metric.metric.comparison.compare", lambda *_, **__: int("x"))
+    with pytest.raises(ValueError, match="invalid literal"):
+        shell("compare iris")
+
+
+@pytest.mark.parametrize("name", ["results.json", "config.toml", "run.json", "checkpoints/model"])
+def test_the_model_never_replaces_one_of_the_runs_own_files(shell, name):
+    assert "run's own files" in shell.error(f"fit iris --out run --model run/{name} --overwrite")
+    assert not Path("run").exists()
+
+
+def test_the_model_never_replaces_the_configuration(shell):
+    Path("study.toml").write_text("k = 3")
+    line = "fit iris --config study.toml --model study.toml --overwrite"
+    assert "is an input" in shell.error(line)
+    assert Path("study.toml").read_text() == "k = 3"

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from deap_metric import datasets
+from deap_metric import InputError, datasets
 from deap_metric.metric import comparison
 from deap_metric.metric.settings import GASettings
 
@@ -46,7 +46,7 @@ def test_a_test_file_is_matched_by_name(shell):
 )
 def test_the_default_genomes_suit_the_size_of_the_table(shell, monkeypatch, shape, slow):
     def stop(X, y, genomes, **options):
-        raise ValueError(f"Asked for {genomes}")
+        raise InputError(f"Asked for {genomes}")
 
     monkeypatch.setattr(comparison, "compare", stop)
     table = pd.DataFrame(np.random.default_rng(0).normal(size=shape)).add_prefix("x")
@@ -60,7 +60,7 @@ def test_the_default_genomes_suit_the_size_of_the_table(shell, monkeypatch, shap
 def test_compiling_is_announced_once(shell, monkeypatch):
     def compile_twice(*arguments, **options):
         with ThreadPoolExecutor() as pool:
-            raise ValueError(list(pool.map(numba.njit(lambda x: x), [1, 1.5])))
+            raise InputError(list(pool.map(numba.njit(lambda x: x), [1, 1.5])))
 
     monkeypatch.setattr(comparison, "compare", compile_twice)
     assert shell.error("compare wine").count("Compiling") == 1

@@ -61,7 +61,7 @@ def fit(**given: Any) -> None:
     training, test = tables.load_training(given)
     space = _model_bytes(training)
     with open_run(*tables.contents(training, test), space=space) as run:
-        _check_copy(given, space)
+        _check_copy(run, given, space)
         from deap_metric.metric.estimators.saving import save
         from deap_metric.metric.estimators.table_model import TableModel
 
@@ -198,12 +198,15 @@ def _write_report(
     run.write("report.html", page)
 
 
-def _check_copy(given: dict[str, Any], space: int) -> None:
+def _check_copy(run: Run, given: dict[str, Any], space: int) -> None:
     from deap_metric.storage.runs import require_space
 
-    outputs.check_output(given["model"], given["overwrite"], given["data"], given["test"])
-    if given["model"] is not None:
-        require_space(given["model"], space)
+    if (copy := given["model"]) is None:
+        return
+    if run.owns(copy):
+        raise InputError(f"{copy} is one of this run's own files. Give --model another name.")
+    outputs.check_output(copy, given["overwrite"], given["data"], given["test"])
+    require_space(copy, space)
 
 
 def _copy_model(run: Run, given: dict[str, Any]) -> Path:
@@ -213,7 +216,7 @@ def _copy_model(run: Run, given: dict[str, Any]) -> Path:
     original, copy = run.folder / "model.json", given["model"]
     if copy is None or copy.resolve() == original.resolve():
         return original
-    _check_copy(given, original.stat().st_size)  # Another run may have taken the name since.
+    _check_copy(run, given, original.stat().st_size)  # Another run may have taken the name since.
     with original.open("rb") as source, storage.atomic_open(copy) as target:
         shutil.copyfileobj(source, target)
     return copy

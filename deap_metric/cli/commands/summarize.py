@@ -12,7 +12,7 @@ from deap_metric import datasets
 from deap_metric.cli import options, tables
 from deap_metric.cli.options import valued
 from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
-from deap_metric.cli.terminal import note, show, show_table
+from deap_metric.cli.terminal import note, show
 from deap_metric.errors import InputError
 
 if TYPE_CHECKING:
@@ -195,4 +195,5 @@ def _show_rows(summary: Summary, given: dict[str, Any], run: Run) -> None:
     if not given["as_json"]:
         shown = rows.iloc[:_ROWS_SHOWN, 1:-2][summary[number - 1].columns]
         show(f"\nThe clearest rows behind sentence {number}. rows.csv has all {len(rows):,}.")
-        show_table(["row", *shown], ([index + 1, *cells] for index, *cells in shown.itertuples()))
+        shown.insert(0, "row", shown.index + 1, allow_duplicates=True)
+        show(shown.to_string(index=False))
