@@ -22,7 +22,7 @@ from deap_metric.evolution.seeding import (
 from deap_metric.evolution.state import Evolution
 from deap_metric.evolution.stopping import Limits
 from deap_metric.storage import StrPath
-from deap_metric.storage.identity import describe, describe_toolbox, digest, require_same
+from deap_metric.storage.identity import describe, digest, require_same
 
 __all__ = ["Evolution", "evolve"]
 
@@ -213,7 +213,8 @@ def _open_checkpoint(
             f"{path}: a checkpoint cannot see inside the strategy behind toolbox.generate. "
             "Register toolbox.get_state() and toolbox.set_state(values) for it."
         )
-    return Checkpoint(path, toolbox, settings | {"toolbox": describe_toolbox(toolbox)})
+    operators = {name: tool for name, tool in vars(toolbox).items() if name not in ("map", "clone")}
+    return Checkpoint(path, toolbox, settings | {"toolbox": describe(operators)})
 
 
 def _check_resumable(

@@ -105,7 +105,7 @@ def test_a_metric_alone_transforms_but_does_not_predict(shell):
 
 
 def test_a_model_too_large_to_save_is_refused_before_the_search(shell, monkeypatch):
-    monkeypatch.setattr(storage, "MAX_DOCUMENT_BYTES", 5_000)
+    monkeypatch.setattr(storage.documents, "MAX_DOCUMENT_BYTES", 5_000)
     assert "holds its training rows" in shell.error("fit iris --generations 1000000")
 
 

@@ -87,7 +87,7 @@ def fit(**given: Any) -> None:
 
 def _model_bytes(training: Dataset) -> int:
     """Return about the model's size, unless it would be too large to save."""
-    from deap_metric.storage import MAX_DOCUMENT_BYTES
+    from deap_metric.storage.documents import MAX_DOCUMENT_BYTES
 
     size = _BYTES_A_CELL * len(training.features) * (tables.encoded_width(training) + 2)
     if size > MAX_DOCUMENT_BYTES:

@@ -6,15 +6,11 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import pybase64
 from deap import tools
 
 from deap_metric.evolution.logs import from_records, to_records
 from deap_metric.metric.settings import GASettings
-
-# Up to this size an array is a list of numbers that people and other programs can read.
-_READABLE_CELLS = 10_000
-_BINARY_KINDS = "biufMm"
+from deap_metric.storage import pack_array, unpack_array
 
 
 def pack(value: Any) -> Any:
@@ -42,7 +38,8 @@ def pack(value: Any) -> Any:
     if isinstance(value, dict):
         return {"type": "dict", "keys": pack(list(value)), "values": pack(list(value.values()))}
     if hasattr(value, "__array__"):
-        return _pack_array(np.asarray(value))
+        packed = pack_array(value, readable=True)
+        return packed | {"values": pack(packed["values"])} if "values" in packed else packed
     raise TypeError(f"a {type(value).__name__} cannot be saved")
 
 
@@ -53,48 +50,6 @@ def unpack(value: Any) -> Any:
     return _UNPACKERS[value["type"]](value) if isinstance(value, dict) else value
 
 
-def _pack_array(array: np.ndarray) -> dict[str, Any]:
-    dtype = array.dtype.newbyteorder("<")
-    about = {"type": "array", "dtype": dtype.str, "shape": array.shape}
-    if dtype.kind in "UO":
-        return {**about, "values": pack(array.ravel().tolist())}
-    if dtype.kind not in _BINARY_KINDS:
-        raise TypeError(f"an array of {array.dtype} cannot be saved")
-    if dtype.kind in "biuf" and array.size <= _READABLE_CELLS and np.isfinite(array).all():
-        return {**about, "values": array.ravel().tolist()}
-    if _is_diagonal(array):
-        return {"type": "diagonal", "entries": _pack_array(array.diagonal(0, -2, -1))}
-    content = np.ascontiguousarray(array, dtype=dtype).reshape(-1).view(np.uint8)
-    return {**about, "base64": content.data}
-
-
-def _is_diagonal(array: np.ndarray) -> bool:
-    """Tell whether this is a diagonal matrix, or a stack of them: gigabytes of zeros if wide."""
-    square = array.ndim >= 2 and array.shape[-2] == array.shape[-1]
-    return square and np.count_nonzero(array) == np.count_nonzero(array.diagonal(0, -2, -1))
-
-
-def _unpack_diagonal(packed: dict[str, Any]) -> np.ndarray:
-    entries = _unpack_array(packed["entries"])
-    positions = np.arange(entries.shape[-1])
-    array = np.zeros((*entries.shape, len(positions)), dtype=entries.dtype)
-    array[..., positions, positions] = entries
-    return array
-
-
-def _unpack_array(packed: dict[str, Any]) -> np.ndarray:
-    dtype = np.dtype(packed["dtype"])
-    if dtype.kind not in _BINARY_KINDS + "UO":
-        raise TypeError(f"it holds an array of {dtype}")
-    if "base64" in packed:
-        flat = np.frombuffer(
-            pybase64.b64decode_as_bytearray(packed["base64"], validate=True), dtype
-        )
-    else:
-        flat = np.array(unpack(packed["values"]), dtype=dtype)
-    return flat.reshape(packed["shape"]).astype(dtype.newbyteorder("="), copy=False)
-
-
 def _unpack_logbook(packed: dict[str, Any]) -> tools.Logbook:
     logbook = from_records(unpack(packed["records"]))
     logbook.header = unpack(packed["header"])
@@ -102,8 +57,8 @@ def _unpack_logbook(packed: dict[str, Any]) -> tools.Logbook:
 
 
 _UNPACKERS: dict[str, Callable[[dict[str, Any]], Any]] = {
-    "array": _unpack_array,
-    "diagonal": _unpack_diagonal,
+    "array": lambda packed: unpack_array(packed | {"values": unpack(packed.get("values"))}),
+    "diagonal": unpack_array,
     "dict": lambda packed: dict(zip(unpack(packed["keys"]), unpack(packed["values"]), strict=True)),
     "float": lambda packed: float(packed["value"]),
     "logbook": _unpack_logbook,

@@ -1,7 +1,10 @@
+import base64
 import errno
 import json
 import os
 import stat
+import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,14 +72,14 @@ def test_a_missing_file_a_folder_and_an_oversized_file_are_refused(document, mon
     for path in (document.with_name("absent"), document.parent):
         with pytest.raises(InputError, match="cannot read"):
             storage.read_document(path, "model", 2)
-    monkeypatch.setattr(storage, "MAX_DOCUMENT_BYTES", 10)
+    monkeypatch.setattr(storage.documents, "MAX_DOCUMENT_BYTES", 10)
     with pytest.raises(InputError, match="too large"):
         storage.read_document(document, "model", 2)
 
 
 def test_what_could_not_be_read_back_is_not_written(document, monkeypatch):
     before = document.read_bytes()
-    monkeypatch.setattr(storage, "MAX_DOCUMENT_BYTES", 500)
+    monkeypatch.setattr(storage.documents, "MAX_DOCUMENT_BYTES", 500)
     with pytest.raises(InputError, match="too large"):
         storage.write_document(document, "model", 2, {"name": "x" * 500})
     assert document.read_bytes() == before
@@ -128,3 +131,63 @@ def test_packed_arrays_are_exact():
     back = storage.unpack_array(json.loads(storage.to_json(storage.pack_array(values))))
     assert back.shape == (3, 2)
     assert back.tobytes() == values.tobytes()
+
+
+def test_arrays_of_version_1_checkpoints_open():
+    packed = {"shape": [1, 2], "float64": base64.b64encode(struct.pack("<2d", 0.1, -3)).decode()}
+    assert storage.unpack_array(packed).tolist() == [[0.1, -3]]
+
+
+def test_a_wide_diagonal_is_stored_by_its_entries():
+    stack = np.stack([np.diag(np.arange(200.0)), np.eye(200)])
+    text = storage.to_json(storage.pack_array(stack))
+    assert len(text) < 10_000
+    assert np.array_equal(storage.unpack_array(json.loads(text)), stack)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+@pytest.mark.parametrize(
+    ("folder_mode", "file_mode", "expected"),
+    [(0o755, 0o644, 0o664), (0o755, 0o600, 0o600), (0o755, 0o640, 0o660), (0o700, 0o644, 0o600)],
+)
+def test_rows_are_no_more_readable_than_their_source(document, folder_mode, file_mode, expected):
+    source = document.with_name("data") / "rows.csv"
+    source.parent.mkdir()
+    source.touch()
+    source.chmod(file_mode)
+    source.parent.chmod(folder_mode)
+    document.chmod(0o664)
+    storage.write_atomic(document, "rows", sources=[source])
+    assert stat.S_IMODE(document.stat().st_mode) == expected
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+def test_rows_from_no_file_are_private_from_the_first_byte(tmp_path):
+    with storage.atomic_open(tmp_path / "model", sources=[None]) as stream:
+        assert stat.S_IMODE(os.fstat(stream.fileno()).st_mode) == 0o600
+
+
+def test_a_file_that_a_scanner_holds_for_a_moment_is_still_replaced(document, monkeypatch):
+    refusals, replace = [PermissionError(errno.EACCES, "in use")] * 2, Path.replace
+
+    def busy(draft, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", busy)
+    storage.write_atomic(document, "new")
+    assert document.read_text() == "new"
+
+
+def test_an_unwritable_folder_is_tried_once(tmp_path, monkeypatch):
+    attempts = []
+
+    def refuse(name, *arguments, **options):
+        attempts.append(name)
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="Access is denied"):
+        patch.setattr(os, "open", refuse)
+        storage.ensure_writable(tmp_path)
+    assert len(attempts) == 1
