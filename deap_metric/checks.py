@@ -1,13 +1,17 @@
 """Checks of settings and data as they enter the library. Code behind them trusts them."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral, Real
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.errors import InputError
+from deap_metric.wording import listed, quoted, suggestion
+
+Value = TypeVar("Value")
 
 
 def check_count(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> None:
@@ -30,6 +34,14 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Raise `InputError` unless `value` is one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
+
+
+def look_up(choices: Mapping[str, Value], name: object, kind: str) -> Value:
+    """Return ``choices[name]``, or raise an error that suggests the nearest `kind` of thing."""
+    if isinstance(name, str) and name in choices:
+        return choices[name]
+    advice = suggestion(str(name), choices) or f"Choose from {listed(choices)}."
+    raise InputError(f"There is no {kind} {quoted(name)}. {advice}")
 
 
 def _in(value: Real, minimum: float, maximum: float) -> bool:

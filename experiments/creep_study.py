@@ -6,8 +6,8 @@ For each seed the hybrid runs first. Every other method may then score as many s
 """
 
 import argparse
-import inspect
 import random
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -20,12 +20,13 @@ from scipy.stats import wilcoxon
 from deap_metric import evolve, read_table
 from deap_metric.evolution.operators import sel_tournament
 from deap_metric.evolution.seeding import derive_seed, seeded
-from deap_metric.summaries import make_fitness, make_toolbox, summarize
-from deap_metric.summaries.operators import random_filter
-from deap_metric.summaries.search import BREEDING
+from deap_metric.summaries import make_fitness, make_toolbox
+from deap_metric.summaries.options import Options
+from deap_metric.summaries.search.genetic import random_filter
+from deap_metric.summaries.search.methods import BREEDING
 
 HYBRID, REFERENCE = "hybrid (both)", "exhaustive"
-DEFAULTS = {name: p.default for name, p in inspect.signature(summarize).parameters.items()}
+DEFAULTS = asdict(Options())
 PATIENCE = 200
 VARIANTS = {
     "plain": {"improvement": False, "cleaning": False},

@@ -1,38 +1,42 @@
-"""Linguistic summaries of a table: sentences such as "most heavy cars have low mpg"."""
+"""Linguistic summaries of a table: sentences such as "most heavy cars have low mpg".
+
+A sentence has the form "Q of the R rows are S": a quantifier, a filter and a summarizer.
+
+References
+----------
+R. R. Yager (1982). A new approach to the summarization of data. Information Sciences 28.
+J. Kacprzyk and S. Zadrożny (2005). Linguistic database summaries and their protoforms.
+Information Sciences 173.
+González Muro (2012), the thesis whose system this package builds.
+"""
 
 from importlib import import_module
 from typing import Any
 
-from deap_metric.summaries.queries import query
-from deap_metric.summaries.search import summarize
-from deap_metric.summaries.summary import Statement, Summary
-from deap_metric.summaries.table import make_vocabulary
-from deap_metric.summaries.terms import Term
-from deap_metric.summaries.toolbox import make_fitness, make_toolbox
-from deap_metric.summaries.vocabulary import Quantifier, Variable, Vocabulary
-from deap_metric.summaries.vocabulary_files import read_vocabulary, write_vocabulary
+# Imported on first use: the command's help needs only the options, and ipywidgets is an extra.
+_NAMES = {
+    "results.queries": ["query"],
+    "results.statements": ["Statement"],
+    "results.summary": ["Summary"],
+    "search.genetic": ["make_fitness", "make_toolbox"],
+    "search.methods": ["summarize"],
+    "vocabulary.files": ["read_vocabulary", "write_vocabulary"],
+    "vocabulary.memberships": ["make_vocabulary"],
+    "vocabulary.model": ["Quantifier", "Variable", "Vocabulary"],
+    "vocabulary.terms": ["Term"],
+}
+_HOMES = {name: home for home, names in _NAMES.items() for name in names}
 
-__all__ = [
-    "Quantifier",
-    "Statement",
-    "Summary",
-    "Term",
-    "Variable",
-    "Vocabulary",
-    "make_fitness",
-    "make_toolbox",
-    "make_vocabulary",
-    "query",
-    "read_vocabulary",
-    "summarize",
-    "write_vocabulary",
-]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use: matplotlib is slow to load, and ipywidgets is an extra.
     if name == "plot":
-        return import_module(".plot", __name__)
-    if name == "Workbench":
-        return import_module(".workbench", __name__).Workbench
+        return import_module(".results.plot", __name__)
+    if home := "workbench.bench" if name == "Workbench" else _HOMES.get(name):
+        return getattr(import_module(f".{home}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "Workbench", "plot"]

@@ -22,7 +22,7 @@ from deap_metric import read_table
 from deap_metric.kernels.fuzzy.sentences import joint_sums
 from deap_metric.parallel import thread_map
 from deap_metric.summaries import make_fitness, make_vocabulary, summarize
-from deap_metric.summaries.operators import random_filter
+from deap_metric.summaries.search.genetic import random_filter
 
 TERMS = 5
 FILTERS = 30_000

@@ -37,7 +37,7 @@ def test_an_interrupted_search_resumes_to_the_same_result(shell, plants, monkeyp
     line = "summarize plants.csv --target kind --method hybrid --generations 5"
     whole = shell.json(line)
     with monkeypatch.context() as patch:
-        patch.setattr("deap_metric.summaries.search.describe", lambda *_, **__: open("absent"))  # noqa: PTH123, SIM115
+        patch.setattr("deap_metric.summaries.search.methods.describe", lambda *_: Path("x").stat())
         shell.error(f"{line} --out cut")
     resumed = shell.json("summarize --resume cut")
     assert (resumed["sentences"], resumed["scored"]) == (whole["sentences"], whole["scored"])

@@ -8,7 +8,7 @@ from scipy.stats import chi2_contingency
 
 from deap_metric.kernels.fuzzy.evidence import evidence
 from deap_metric.kernels.fuzzy.sentences import NORM_CODES, joint_sums, zero_lines
-from deap_metric.summaries.terms import T_NORMS
+from deap_metric.summaries.vocabulary.terms import T_NORMS
 
 
 def as_lines(values):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from deap_metric.errors import InputError
 from deap_metric.summaries import Quantifier, Term, Variable, Vocabulary, query
-from deap_metric.summaries.conditions import Compound, Predicate, as_condition
+from deap_metric.summaries.vocabulary.conditions import Compound, Predicate, as_condition
 
 AND = {
     "min": min,

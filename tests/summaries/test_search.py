@@ -10,14 +10,13 @@ from deap import algorithms, tools
 from deap_metric.errors import InputError
 from deap_metric.summaries import (
     Vocabulary,
-    effort,
     make_fitness,
     make_toolbox,
     query,
-    scoring,
     summarize,
 )
-from deap_metric.summaries.fitness import SAME_ROWS
+from deap_metric.summaries.search import methods, scoring
+from deap_metric.summaries.search.selection import SAME_ROWS
 
 
 def claims(summary):
@@ -51,8 +50,8 @@ def test_a_planted_rule_is_found_among_noise(length):
 
 
 def test_a_space_too_large_to_enumerate_still_yields_the_rule(monkeypatch):
-    monkeypatch.setattr(effort, "_SMALL_WORK", 1e8)
-    monkeypatch.setattr(effort, "_DEFAULT_WORK", 1e7)
+    monkeypatch.setattr(methods, "_SMALL_WORK", 1e8)
+    monkeypatch.setattr(methods, "_DEFAULT_WORK", 1e7)
     frame, rule = planted(0, 3)
     summary = summarize(frame, "y", random_state=0)
     assert summary.method == "hybrid"

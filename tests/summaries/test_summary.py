@@ -46,7 +46,7 @@ def test_saved_files_hold_the_summary_and_keep_text_as_text(steels, tmp_path):
 
 
 def test_json_keeps_every_field_of_its_first_version(steels):
-    old = json.loads(Path(__file__).with_name("summary-v1.json").read_text("utf-8"))
+    old = json.loads(Path(__file__).parent.joinpath("saved", "summary-v1.json").read_text("utf-8"))
     new = json.loads(summarize(steels, "stress").to_json())
     assert new.keys() >= old.keys()
     assert new["sentences"][0].keys() >= old["sentences"][0].keys()

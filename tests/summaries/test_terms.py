@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from deap_metric.errors import InputError
 from deap_metric.summaries import Quantifier, Term, Vocabulary, make_vocabulary
-from deap_metric.summaries.partition import numeric_variable
+from deap_metric.summaries.vocabulary.partition import numeric_variable
 
 
 @pytest.mark.parametrize(

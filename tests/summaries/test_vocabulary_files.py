@@ -14,10 +14,10 @@ from deap_metric.summaries import (
     summarize,
     write_vocabulary,
 )
-from deap_metric.summaries.vocabulary_files import parse_toml
-from deap_metric.summaries.xfl import parse_xfl
+from deap_metric.summaries.vocabulary.files import parse_toml
+from deap_metric.summaries.vocabulary.xfl import parse_xfl
 
-SAMPLE = Path(__file__).with_name("vocabulary-v1.toml")
+SAMPLE = Path(__file__).parent.joinpath("saved", "vocabulary-v1.toml")
 XFL = """// Diseño de un horno {
 operatorset soft { and xfl.prod(); or xfl.sum(); defuz xfl.Gamma(2); }
 operatorset hard { and xfl.drastic_prod(); }
@@ -84,7 +84,7 @@ def test_xfl_gives_types_families_and_operators(tmp_path, encoding):
 
 
 def test_xfl_types_must_be_assigned_to_columns(steels):
-    with pytest.raises(InputError, match="--assign"):
+    with pytest.raises(InputError, match="assigning"):
         summarize(steels, "stress", vocabulary=parse_xfl(XFL))
     found = summarize(steels, "stress", vocabulary=parse_xfl(XFL).assign({"heat": "Heat"}))
     assert {"heat": "hot"} in list(found.to_frame()["filter"])

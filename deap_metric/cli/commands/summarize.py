@@ -14,6 +14,7 @@ from deap_metric.cli.options import valued
 from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
 from deap_metric.cli.terminal import note, show
 from deap_metric.errors import InputError
+from deap_metric.summaries.options import METHODS, MOST_TERMS, Options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,27 +36,22 @@ _SEARCH_SETTINGS = (
 @options.columns("--ignore", "Columns to leave out.")
 @options.columns("--categorical", "Columns that hold categories though they look like numbers.")
 @options.header
-@valued("--subject", str, "rows", "What the sentences call the rows.", "NOUN")
-@valued("--size", options.COUNT, 12, "The most sentences.", "N")
-@valued("--max-predicates", options.COUNT, 3, "The most predicates in a filter.", "N")
-@valued("--min-support", options.SHARE, 0.01, "The least share of rows in a filter.")
-@valued("--diversity", options.SHARE, 0.15, "The weight of diversity against goodness.")
-@click.option(
-    "--confirm/--no-confirm",
-    default=True,
-    show_default=True,
-    help="Leave out sentences that chance could explain.",
-)
-@valued("--alpha", options.SHARE, 0.05, "The most risk of reporting anything about noise.")
-@valued("--method", click.Choice(["auto", "exhaustive", "hybrid", "plain"]), "auto", "The search.")
-@valued("--generations", click.IntRange(min=0), 300, "Generations of a genetic search.", "N")
-@valued("--population", options.COUNT, 12, "Summaries in each generation.", "N")
-@valued("--terms", click.IntRange(2, 7), 3, "Terms to make for a numeric column.", "N")
+@valued("--subject", str, Options.subject, "What the sentences call the rows.", "NOUN")
+@valued("--size", options.COUNT, Options.size, "The most sentences.", "N")
+@valued("--max-predicates", options.COUNT, Options.max_predicates, "The longest filter.", "N")
+@valued("--min-support", options.SHARE, Options.min_support, "A filter's least share of rows.")
+@valued("--diversity", options.SHARE, Options.diversity, "Its weight against goodness.")
+@valued("--confirm/--no-confirm", bool, Options.confirm, "Leave out what chance could explain.")
+@valued("--alpha", options.SHARE, Options.alpha, "The most risk of reporting noise.")
+@valued("--method", click.Choice(METHODS), Options.method, "The search.")
+@valued("--generations", click.IntRange(min=0), Options.generations, "Generations to breed.", "N")
+@valued("--population", options.COUNT, Options.population_size, "Summaries in a generation.", "N")
+@valued("--terms", click.IntRange(2, MOST_TERMS), Options.terms, "Terms for each column.", "N")
 @click.option("--vocabulary", type=options.FILE, help="Terms and operators, as TOML or .xfl.")
 @click.option("--assign", metavar="COLUMN=TYPE", multiple=True, help="Give a column an .xfl type.")
 @click.option("--t-norm", metavar="NAME", help='"And": min, prod, bounded_prod or drastic_prod.')
 @click.option("--s-norm", metavar="NAME", help='"Or": max, sum, bounded_sum or drastic_sum.')
-@valued("--weights", str, "0.2,0.2,0.2,0.2,0.2", "The weights of T1 to T5.", "NUMBERS")
+@valued("--weights", str, ",".join(map(str, Options.weights)), "Those of T1 to T5.", "NUMBERS")
 @click.option("--summarizer", metavar="CONDITION", help='Ask about, say, "mpg is low".')
 @click.option("--where", metavar="CONDITION", help="The filter of that question.")
 @click.option("--quantifier", metavar="NAME", help="Its quantifier.  [default: the truest]")
@@ -73,7 +69,7 @@ def summarize(**given: Any) -> None:
     """
     import pandas as pd
 
-    from deap_metric.summaries.vocabulary_files import format_toml
+    from deap_metric.summaries.vocabulary.files import format_toml
 
     _check_mode(given)
     vocabulary = _vocabulary(given)

@@ -101,16 +101,8 @@ def joint_sums(
                 _join(lines, filters[index, 3:], norm, start, start + count, tail, 0)
                 source, d = tail, 0
             for tile in range(0, len(places), _TILE):
-                at = (
-                    a,
-                    b,
-                    c,
-                    d,
-                    offsets[tile],
-                    offsets[tile + 1],
-                    offsets[tile + 2],
-                    offsets[tile + 3],
-                )
+                w, x, y, z = offsets[tile], offsets[tile + 1], offsets[tile + 2], offsets[tile + 3]
+                at = (a, b, c, d, w, x, y, z)
                 if norm == other_norm == 0:  # Constants compile to a loop with no branches.
                     found = _tile_sums(lines, source, others, at, count, 0, 0)
                 else:

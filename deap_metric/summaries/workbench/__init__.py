@@ -4,7 +4,3 @@ from importlib.util import find_spec
 
 if find_spec("ipywidgets") is None:
     raise ImportError('The workbench needs ipywidgets: pip install ".[notebook]" in a clone.')
-
-from deap_metric.summaries.workbench.bench import Workbench
-
-__all__ = ["Workbench"]

@@ -8,10 +8,11 @@ import pandas as pd
 
 from deap_metric import datasets
 from deap_metric.io.tables import read_table
-from deap_metric.summaries.search import summarize
-from deap_metric.summaries.summary import Summary
-from deap_metric.summaries.table import FuzzyTable
-from deap_metric.summaries.vocabulary import Vocabulary
+from deap_metric.summaries.options import Options
+from deap_metric.summaries.results.summary import Summary
+from deap_metric.summaries.search.methods import summarize
+from deap_metric.summaries.vocabulary.memberships import FuzzyTable
+from deap_metric.summaries.vocabulary.model import Vocabulary
 from deap_metric.summaries.workbench import parts
 from deap_metric.summaries.workbench.model import ModelTab
 from deap_metric.summaries.workbench.results import ResultsTab
@@ -81,7 +82,7 @@ class Workbench(widgets.VBox):
         self._use(read_table(path))
 
     def _use(self, frame: pd.DataFrame, target: str | None = None) -> None:
-        table = FuzzyTable(frame)
+        table = FuzzyTable(frame, Options())
         usable, left_out = table.describable()
         default = table.names(target) or usable
         self.run.set_columns(table.names(frame.columns), default[-1] if default else None)

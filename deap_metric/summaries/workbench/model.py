@@ -7,12 +7,12 @@ import ipywidgets as widgets
 import pandas as pd
 
 from deap_metric.errors import InputError
-from deap_metric.summaries import plot
-from deap_metric.summaries.partition import LABELS
-from deap_metric.summaries.table import FuzzyTable
-from deap_metric.summaries.terms import S_NORMS, T_NORMS, Term
-from deap_metric.summaries.vocabulary import Quantifier, Variable, Vocabulary
-from deap_metric.summaries.vocabulary_files import format_toml, read_vocabulary
+from deap_metric.summaries.options import MOST_TERMS, Options
+from deap_metric.summaries.results import plot
+from deap_metric.summaries.vocabulary.files import format_toml, read_vocabulary
+from deap_metric.summaries.vocabulary.memberships import FuzzyTable
+from deap_metric.summaries.vocabulary.model import Quantifier, Variable, Vocabulary
+from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Term
 from deap_metric.summaries.workbench import parts
 from deap_metric.summaries.workbench.parts import LABELLED
 
@@ -31,8 +31,8 @@ class ModelTab(widgets.VBox):
         text = {**LABELLED, "layout": {"width": "40em"}, "rows": 5}
         self.t_norm = widgets.Dropdown(description="And", options=list(T_NORMS), **LABELLED)
         self.s_norm = widgets.Dropdown(description="Or", options=list(S_NORMS), **LABELLED)
-        self.count = widgets.IntSlider(3, 2, max(LABELS), description="Default terms", **LABELLED)
-        self.count.continuous_update = False
+        self.count = widgets.IntSlider(Options.terms, 2, MOST_TERMS, **LABELLED)
+        self.count.description, self.count.continuous_update = "Default terms", False
         self.column = widgets.Dropdown(description="Column", **LABELLED)
         self.type = widgets.Dropdown(description="Copy terms of", **LABELLED)
         self.terms = widgets.Textarea(description="Terms", **text)
@@ -72,7 +72,8 @@ class ModelTab(widgets.VBox):
 
     def _table(self) -> FuzzyTable:
         used = {name: kept for name, kept in self._own.variables.items() if name in self._columns}
-        return FuzzyTable(self._frame, replace(self._own, variables=used), self.count.value)
+        words = replace(self._own, variables=used)
+        return FuzzyTable(self._frame, Options(vocabulary=words, terms=self.count.value))
 
     def _change(self, **changes: object) -> None:
         self._own = replace(self._own, **changes)  # type: ignore[arg-type]
@@ -98,7 +99,7 @@ class ModelTab(widgets.VBox):
         source = variables.get(self.type.value or name)
         variables[name] = Variable(terms, source.domain if source else None)
         # Reading the column proves that the terms suit it, before anything is kept.
-        FuzzyTable(self._frame, Vocabulary(variables)).column(name)
+        FuzzyTable(self._frame, Options(vocabulary=Vocabulary(variables))).column(name)
         self._own = replace(self._own, variables=variables, quantifiers=quantifiers)
         self._show_model()
         self._show_column()

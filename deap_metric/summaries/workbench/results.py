@@ -4,7 +4,7 @@ from html import escape
 
 import ipywidgets as widgets
 
-from deap_metric.summaries.summary import Summary
+from deap_metric.summaries.results.summary import Summary
 from deap_metric.summaries.workbench import parts
 
 _ROWS_SHOWN = 10

@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 
 from deap_metric.evolution.state import Evolution
 from deap_metric.reporting.pages import COLOURS
-from deap_metric.summaries.search import METHODS
-from deap_metric.summaries.space import MOST_PREDICATES
+from deap_metric.summaries.options import METHODS, MOST_PREDICATES, Options
 from deap_metric.summaries.workbench import parts
 from deap_metric.summaries.workbench.parts import LABELLED
 
@@ -39,9 +38,9 @@ class RunTab(widgets.VBox):
             "groups": widgets.SelectMultiple(description="Groups", rows=4, **LABELLED),
             "ignore": widgets.SelectMultiple(description="Ignore", rows=4, **LABELLED),
             "method": widgets.Dropdown(description="Method", options=METHODS, **LABELLED),
-            "size": number("Sentences", 12, 100),
-            "max_predicates": number("Predicates", 3, MOST_PREDICATES),
-            "generations": number("Generations", 300, 100_000),
+            "size": number("Sentences", Options.size, 100),
+            "max_predicates": number("Predicates", Options.max_predicates, MOST_PREDICATES),
+            "generations": number("Generations", Options.generations, 100_000),
             "random_state": number("Seed", 1, 2**31 - 1),
             "confirm": widgets.Checkbox(True, description="Only confirmed sentences", **LABELLED),
         }

@@ -1,28 +1,31 @@
 """Protoform 5: finding a table's summary, exhaustively or by the genetic algorithm."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
-from deap_metric.checks import check_count
+from deap_metric.errors import InputError
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState, resolve_seed
 from deap_metric.storage import StrPath
 from deap_metric.storage.identity import digest
-from deap_metric.summaries import effort
-from deap_metric.summaries.description import describe
-from deap_metric.summaries.fitness import SummaryFitness
-from deap_metric.summaries.measures import EQUAL_WEIGHTS, check_weights
-from deap_metric.summaries.names import look_up
-from deap_metric.summaries.operators import SentenceList
-from deap_metric.summaries.space import Sentence
-from deap_metric.summaries.summary import Summary
-from deap_metric.summaries.table import Names
-from deap_metric.summaries.toolbox import make_fitness, make_toolbox
-from deap_metric.summaries.vocabulary import Vocabulary
+from deap_metric.summaries.options import Names, Options
+from deap_metric.summaries.results.summary import Summary
+from deap_metric.summaries.search.description import describe
+from deap_metric.summaries.search.genetic import SentenceList, make_fitness, make_toolbox
+from deap_metric.summaries.search.scoring import Scorer
+from deap_metric.summaries.search.selection import SummaryFitness
+from deap_metric.summaries.search.space import Sentence, SentenceSpace
+from deap_metric.summaries.vocabulary.model import Vocabulary
 
-METHODS = ("auto", "exhaustive", "hybrid", "plain")
+# Work is counted in cells read, not in seconds, so that a seed gives one result on any machine.
+# Two cores read ten to a hundred billion cells a second.
+_SMALL_WORK, _DEFAULT_WORK, _MOST_WORK = 5e10, 4e11, 1e13
+_FOLLOWED_FILTERS = 15_000
 # Settings of `evolve` under which the improved individuals reach the next generation.
 BREEDING: dict[str, Any] = {"cxpb": 0.5, "mutpb": 0.6, "compete": False}
 
@@ -35,18 +38,18 @@ def summarize(
     ignore: Names = None,
     categorical: Names = None,
     vocabulary: Vocabulary | None = None,
-    terms: int = 3,
-    size: int = 12,
-    max_predicates: int = 3,
-    min_support: float = 0.01,
-    diversity: float = 0.15,
-    confirm: bool = True,
-    alpha: float = 0.05,
-    weights: Sequence[float] = EQUAL_WEIGHTS,
-    subject: str = "rows",
-    method: str = "auto",
-    generations: int = 300,
-    population_size: int = 12,
+    terms: int = Options.terms,
+    size: int = Options.size,
+    max_predicates: int = Options.max_predicates,
+    min_support: float = Options.min_support,
+    diversity: float = Options.diversity,
+    confirm: bool = Options.confirm,
+    alpha: float = Options.alpha,
+    weights: Sequence[float] = Options.weights,
+    subject: str = Options.subject,
+    method: str = Options.method,
+    generations: int = Options.generations,
+    population_size: int = Options.population_size,
     callback: Callable[[Evolution], bool | None] | None = None,
     progress: bool = False,
     checkpoint: StrPath | None = None,
@@ -107,10 +110,6 @@ def summarize(
     >>> summarize(datasets.load("diabetes_progression"), "progression")[0].summarizer.parts
     (Predicate(column='progression', term='high'),)
     """
-    look_up(dict.fromkeys(METHODS), method, "method")
-    check_weights(weights)
-    check_count("generations", generations, 0)
-    check_count("population_size", population_size, 2, 10_000)
     seed = None if random_state is None else resolve_seed(random_state)
     fitness = make_fitness(
         frame,
@@ -126,25 +125,31 @@ def summarize(
         diversity=diversity,
         confirm=confirm,
         alpha=alpha,
+        weights=weights,
+        subject=subject,
+        method=method,
+        generations=generations,
+        population_size=population_size,
         n_jobs=n_jobs,
     )
     space = fitness.scorer.space
-    depth = effort.exhaustive_depth(space, method)
+    depth = _exhaustive_depth(space, method)
     fitness.scorer.score_all(depth)
     if depth == space.max_predicates or not space.possible:
-        return describe(fitness, fitness.best(), "exhaustive", weights=weights, subject=subject)
+        return describe(fitness, fitness.best(), "exhaustive")
 
     def stop(run: Evolution) -> bool:
         asked = callback is not None and bool(callback(run))
-        return asked or (method == "auto" and effort.is_spent(fitness.scorer))
+        spent = len(fitness.scorer.visited) * _cost(space) >= _DEFAULT_WORK
+        return asked or (method == "auto" and spent)
 
     hybrid = method != "plain"
     toolbox = make_toolbox(fitness, improvement=hybrid, cleaning=hybrid)
     if depth:
-        effort.follow_synergy(fitness.scorer, depth)
+        _follow_synergy(fitness.scorer, depth)
         toolbox.register("population", _population_from, fitness.best(), toolbox.individual)
     settings = {"confirm": confirm, "alpha": alpha, "diversity": diversity, "method": method}
-    settings |= {"max_predicates": max_predicates, "min_support": min_support}
+    settings |= {"max_predicates": max_predicates, "min_support": min_support, "size": size}
     run = evolve(
         toolbox,
         generations,
@@ -157,8 +162,48 @@ def summarize(
         **BREEDING,
     )
     # The fittest individual may omit a fine sentence to make room for many that repeat it.
-    best, name = fitness.best(), "hybrid" if hybrid else "plain"
-    return describe(fitness, best, name, weights=weights, subject=subject, logbook=run.logbook)
+    return describe(fitness, fitness.best(), "hybrid" if hybrid else "plain", run.logbook)
+
+
+def _exhaustive_depth(space: SentenceSpace, method: str) -> int:
+    """Return the length up to which every filter is to be scored."""
+    work = [count * _cost(space) for count in space.filter_counts]
+    if method == "auto":
+        affordable = sum(cost <= _SMALL_WORK for cost in accumulate(work[1:]))
+        return min(max(affordable, 1), space.max_predicates)
+    if method == "exhaustive" and sum(work) > _MOST_WORK:
+        raise InputError(
+            f"Scoring all {space.possible:,} sentences would take too long. "
+            "Allow fewer predicates, or use the hybrid search."
+        )
+    return space.max_predicates if method == "exhaustive" else 0
+
+
+def _follow_synergy(scorer: Scorer, depth: int) -> None:
+    """Extend the filters whose share most exceeds what their predicates promise one by one.
+
+    Such a filter may be too weak for any summary, yet one predicate short of a sharp rule.
+    """
+    space = scorer.space
+    base = logit(space.base_rates.clip(0.001, 0.999))
+    gains = logit(scorer.single_shares.clip(0.001, 0.999)) - base
+    for length in range(depth, space.max_predicates):
+        found = sorted(one for one in scorer.scores if len(one.filter) == length)
+        if not found:
+            return
+        _, shares, supports = np.array([scorer.scores[one] for one in found]).T
+        claims = np.array([one.summarizer for one in found])
+        promised = gains[np.array([one.filter for one in found]), claims[:, None]].sum(axis=1)
+        synergy = (shares - expit(base[claims] + promised)) * np.sqrt(supports)
+        stems = dict.fromkeys(found[i].filter for i in np.argsort(-synergy, kind="stable"))
+        affordable = min(_FOLLOWED_FILTERS, _SMALL_WORK / _cost(space))
+        count = max(1, int(affordable / len(space.predicates)))
+        scorer.sentences(one for stem in list(stems)[:count] for one in space.extensions(stem))
+
+
+def _cost(space: SentenceSpace) -> int:
+    """Return the work of one filter. What happens outside the kernels is worth 500 rows."""
+    return (len(space.table) + 500) * (len(space.outcomes) + 4)
 
 
 def _population_from(start: list[Sentence], individual: Callable[[], Any], n: int) -> list[Any]:
@@ -170,5 +215,5 @@ def _population_from(start: list[Sentence], individual: Callable[[], Any], n: in
 
 def _digest(fitness: SummaryFitness) -> str:
     space, groups = fitness.scorer.space, fitness.scorer.confirmation.groups
-    words = space.table.given.quantifiers, space.table.given.t_norm
+    words = space.table.words.quantifiers, space.table.words.t_norm
     return digest(*space.lines, *space.outcomes, groups, *words)

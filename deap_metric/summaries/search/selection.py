@@ -4,15 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from deap_metric.checks import check_count, check_number
 from deap_metric.kernels.fuzzy.sentences import NORM_CODES, filter_rows, joint_sums, zero_lines
 from deap_metric.parallel import thread_map
-from deap_metric.summaries.confirmation import LEAST_EFFECT, effect
-from deap_metric.summaries.scoring import Scorer
-from deap_metric.summaries.space import Sentence
-from deap_metric.summaries.terms import Floats
+from deap_metric.summaries.search.confirmation import LEAST_EFFECT, effect
+from deap_metric.summaries.search.scoring import Scorer
+from deap_metric.summaries.search.space import Sentence
+from deap_metric.summaries.vocabulary.terms import Floats
 
-MOST_SENTENCES = 200
 # Filters that overlap this much pick "the same rows".
 SAME_ROWS = 0.6
 # Overlaps only steer the choice, so a longer table is sampled for them.
@@ -40,19 +38,12 @@ class SummaryFitness:
     Goodness is the sentences' mean. Diversity is one minus the mean of each sentence's largest
     overlap with another: the fuzzy Jaccard index of their filters. Both means are over `size`
     places, and a false, unconfirmed or repeated sentence leaves its place empty.
-
-    Parameters
-    ----------
-    scorer : Scorer
-    size : int, default 12
-    diversity : float, default 0.15
-        The weight of diversity. Goodness has the rest.
+    The options' `diversity` is the weight of diversity, and goodness has the rest.
     """
 
-    def __init__(self, scorer: Scorer, size: int = 12, diversity: float = 0.15) -> None:
-        check_count("size", size, 1, MOST_SENTENCES)
-        check_number("diversity", diversity, 0, 1)
-        self.scorer, self.size, self.diversity = scorer, size, diversity
+    def __init__(self, scorer: Scorer) -> None:
+        options = scorer.space.options
+        self.scorer, self.size, self.diversity = scorer, options.size, options.diversity
         self._reviews: dict[frozenset[Sentence], Review] = {}
         self._lines = lines = scorer.space.lines
         if (count := len(scorer.space.table)) > _OVERLAP_ROWS:

@@ -1,21 +1,25 @@
-"""The measures of one sentence, in float64 (González Muro 2012, section 1.1.1)."""
+"""The measures of one sentence, in float64, as the reader sees them.
+
+References
+----------
+González Muro (2012), section 1.1.1, which takes T1 from Zadeh and T2 to T5 from Kacprzyk and Yager.
+L. A. Zadeh (1983). A computational approach to fuzzy quantifiers in natural languages. Computers
+and Mathematics with Applications 9.
+J. Kacprzyk and R. R. Yager (2001). Linguistic summaries of data using fuzzy logic. International
+Journal of General Systems 30.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from deap_metric.checks import check_number
-from deap_metric.errors import InputError
-from deap_metric.summaries.conditions import Condition, Predicate
-from deap_metric.summaries.table import FuzzyTable
-from deap_metric.summaries.terms import T_NORMS
-from deap_metric.summaries.vocabulary import Quantifier
-
-EQUAL_WEIGHTS = (0.2,) * 5
+from deap_metric.summaries.vocabulary.conditions import Condition, Predicate
+from deap_metric.summaries.vocabulary.memberships import FuzzyTable
+from deap_metric.summaries.vocabulary.model import Quantifier
+from deap_metric.summaries.vocabulary.terms import T_NORMS
 
 
 @dataclass(frozen=True)
@@ -51,26 +55,13 @@ class Measures:
     total: float
 
 
-def check_weights(weights: Sequence[float]) -> None:
-    """Raise `InputError` unless there are five weights that sum to 1."""
-    given: list[Any] = list(weights) if np.iterable(weights) else [weights]
-    for weight in given:
-        check_number("A weight", weight, 0, 1)
-    if len(given) != 5 or not math.isclose(math.fsum(given), 1, abs_tol=1e-6):
-        raise InputError(f"The weights are {given}. Give five, for T1 to T5, that sum to 1.")
-
-
 def measure(
-    table: FuzzyTable,
-    quantifiers: Sequence[Quantifier],
-    where: Condition,
-    summarizer: Condition,
-    weights: Sequence[float],
+    table: FuzzyTable, quantifiers: Sequence[Quantifier], where: Condition, summarizer: Condition
 ) -> list[Measures]:
     """Measure "Q of the `where` rows are `summarizer`", for each Q of `quantifiers`."""
     known = table.known(summarizer)
     inside, outcome = table.membership(where)[known], table.membership(summarizer)[known]
-    rows, count = inside.sum(), T_NORMS[table.given.t_norm](inside, outcome).sum()
+    rows, count = inside.sum(), T_NORMS[table.words.t_norm](inside, outcome).sum()
     share, base_rate = _ratio(count, rows), _ratio(outcome.sum(), known.sum())
 
     def holds(condition: Condition) -> np.ndarray:
@@ -88,6 +79,7 @@ def measure(
     )
     counts = (_ratio(rows, known.sum()), float(rows), share, base_rate, _ratio(share, base_rate))
     truths = [float(quantifier(count, rows)) for quantifier in quantifiers]
+    weights = table.options.weights
     return [Measures(t1, *counts, *others, float(np.dot(weights, (t1, *others)))) for t1 in truths]
 
 
@@ -103,5 +95,5 @@ def _span(table: FuzzyTable, predicate: Predicate) -> float:
     least, greatest = column.variable.domain or (np.nanmin(column.cells), np.nanmax(column.cells))
     if least == greatest:
         return float(term(least) > 0)
-    start, stop = term.interval(table.given.threshold)
+    start, stop = term.interval(table.words.threshold)
     return max(0.0, _ratio(min(stop, greatest) - max(start, least), greatest - least))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,63 +12,14 @@ from deap import tools
 from deap_metric.errors import InputError
 from deap_metric.io.export import to_csv
 from deap_metric.storage import StrPath, write_atomic
-from deap_metric.summaries.conditions import Condition
-from deap_metric.summaries.measures import Measures
-from deap_metric.summaries.table import FuzzyTable
-from deap_metric.summaries.vocabulary import Vocabulary
-from deap_metric.summaries.wording import percent
+from deap_metric.summaries.results.statements import FIELDS, Statement, percent
+from deap_metric.summaries.vocabulary.memberships import FuzzyTable
+from deap_metric.summaries.vocabulary.model import Vocabulary
 from deap_metric.wording import counted
 
 FORMAT, VERSION = "deap-metric summary", 1
 
-_COLUMNS = [
-    *("sentence", "quantifier", "filter", "summarizer"),
-    *(measure.name for measure in fields(Measures)),
-    *("goodness", "p_value", "ranges", "alike"),
-]
-
-
-@dataclass(frozen=True)
-class Statement:
-    """One sentence of a summary.
-
-    Attributes
-    ----------
-    text, quantifier : str
-    filter, summarizer : Predicate or Compound
-    measures : Measures
-    ranges : dict of str to str
-        For each term, the values in the table that belong at least half to it.
-    goodness : float or None
-        The search's score. A query has none.
-    p_value : float or None
-        Corrected for the number of possible sentences. None unless the sentence is confirmed.
-    alike : tuple of str
-        Simple filters that pick much the same rows, and of which the sentence is as true.
-    """
-
-    text: str
-    quantifier: str
-    filter: Condition
-    summarizer: Condition
-    measures: Measures
-    ranges: dict[str, str]
-    goodness: float | None = None
-    p_value: float | None = None
-    alike: tuple[str, ...] = ()
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns that the sentence mentions, in its order."""
-        return list(_terms(self.filter) | _terms(self.summarizer))
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the statement as one flat record of JSON values."""
-        wording = (self.text, self.quantifier, _terms(self.filter), _terms(self.summarizer))
-        extras = (self.goodness, self.p_value, self.ranges, list(self.alike))
-        return dict(
-            zip(_COLUMNS, (*wording, *asdict(self.measures).values(), *extras), strict=True)
-        )
+_MOST_PLOTS, _MOST_DETAILED, _EXAMPLE_ROWS = 16, 50, 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,11 +63,12 @@ class Summary:
         return self.statements[position]
 
     def __repr__(self) -> str:
-        lines = []
-        for number, statement in enumerate(self, 1):
-            details = (f"\n    {line}" for line in self.details(statement))
-            lines.append(f"{number:2}. {statement.text}{''.join(details)}")
-        return "\n".join([*lines, *[""] * bool(lines), *self.notes, self.effort])
+        sentences = [
+            "\n    ".join([f"{number:2}. {statement.text}", *self.details(statement)])
+            for number, statement in enumerate(self, 1)
+        ]
+        paragraphs = sentences, [*self.notes, self.effort]
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -172,7 +124,7 @@ class Summary:
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row a sentence. ``filter`` and ``summarizer`` are dicts of column to term."""
-        return pd.DataFrame([statement.to_dict() for statement in self], columns=_COLUMNS)
+        return pd.DataFrame([statement.to_dict() for statement in self], columns=FIELDS)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the whole summary as JSON values."""
@@ -198,9 +150,21 @@ class Summary:
 
     def to_html(self) -> str:
         """Return a self-contained report, with plots."""
-        from deap_metric.summaries.report import report  # matplotlib is slow to import.
+        # matplotlib is slow to import, and most summaries are only printed.
+        from deap_metric.reporting.pages import render
+        from deap_metric.summaries.results import plot
 
-        return report(self)
+        shown = self.statements[:_MOST_DETAILED]
+        columns = list(dict.fromkeys(name for statement in shown for name in statement.columns))
+        return render(
+            "summaries/results/report.html",
+            title="Linguistic summary",
+            summary=self,
+            percent=percent,
+            examples=[self.rows(at, _EXAMPLE_ROWS).rename(columns=str) for at in range(len(shown))],
+            shares=plot.shares_figure(shown) if 0 < len(self) <= _MOST_DETAILED else None,
+            terms={name: plot.terms_figure(self.table, name) for name in columns[:_MOST_PLOTS]},
+        )
 
     def save(self, path: StrPath) -> None:
         """Write the summary to a .csv, .json or .html file."""
@@ -210,11 +174,3 @@ class Summary:
                 f"{path}: a summary is saved as .csv, .json or .html. Use one of them."
             )
         write_atomic(path, writers[suffix]())  # type: ignore[arg-type]
-
-
-def _terms(condition: Condition) -> dict[str, Any]:
-    """Map each column to its term, or to a list of them if it appears more than once."""
-    terms: dict[str, list[str | None]] = {}
-    for predicate in condition.predicates():
-        terms.setdefault(predicate.column, []).append(predicate.term)
-    return {column: found if len(found) > 1 else found[0] for column, found in terms.items()}

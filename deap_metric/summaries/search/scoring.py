@@ -12,9 +12,9 @@ import numpy as np
 
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, NORM_CODES, Indices, joint_sums
 from deap_metric.parallel import thread_count, thread_map
-from deap_metric.summaries.confirmation import Confirmation, effect
-from deap_metric.summaries.space import FEWEST_ROWS, Filter, Sentence, SentenceSpace
-from deap_metric.summaries.terms import Floats
+from deap_metric.summaries.search.confirmation import Confirmation, effect
+from deap_metric.summaries.search.space import FEWEST_ROWS, Filter, Sentence, SentenceSpace
+from deap_metric.summaries.vocabulary.terms import Floats
 
 LEAST_TRUTH = 0.6
 # What is left of a sentence's goodness after each further predicate, and after each term such as
@@ -37,14 +37,6 @@ class Score(NamedTuple):
 class Scorer:
     """Finds which sentences of a space are true, supported and confirmed, and how good they are.
 
-    Parameters
-    ----------
-    space : SentenceSpace
-    confirmation : Confirmation
-    confirm : bool, default True
-        Whether sentences must be significant. They must depart from the base rate either way.
-    n_jobs : int, optional
-
     Attributes
     ----------
     scores : dict of Sentence to Score
@@ -57,26 +49,20 @@ class Scorer:
         Each summarizer's share under each predicate alone; until that is scored, its base rate.
     """
 
-    def __init__(
-        self,
-        space: SentenceSpace,
-        confirmation: Confirmation,
-        confirm: bool = True,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.space, self.confirmation, self.confirm = space, confirmation, confirm
-        self.threads = thread_count(n_jobs)
-        self.norm = NORM_CODES[space.table.given.t_norm]
+    def __init__(self, space: SentenceSpace) -> None:
+        self.space, self.confirmation = space, Confirmation(space)
+        self.threads = thread_count(space.options.n_jobs)
+        self.norm = NORM_CODES[space.table.words.t_norm]
         self.scores: dict[Sentence, Score] = {}
         self.scored = 0
         self.single_shares = np.tile(space.base_rates, (len(space.predicates), 1))
         self.visited: list[Filter] = []
         self._found: dict[Filter, list[Sentence]] = {}
         self._complete_length = 0
-        self._quantifiers = list(space.table.given.quantifiers.values())
+        self._quantifiers = list(space.table.words.quantifiers.values())
         self._predicate_worth = MIDDLING ** np.array(list(map(space.middling, space.predicates)))
         self._summarizer_worth = MIDDLING ** np.array(list(map(space.middling, space.summarizers)))
-        self._fewest_rows = np.maximum(FEWEST_ROWS, space.min_support * self.space.row_counts)
+        self._fewest_rows = np.maximum(FEWEST_ROWS, space.options.min_support * space.row_counts)
 
     def sentences(self, filters: Iterable[Filter]) -> list[Sentence]:
         """Return the sentences with these filters that are fit to appear, scoring new filters."""
@@ -156,7 +142,7 @@ class Scorer:
         which, summarizers = np.nonzero(enough & departs & allowed)
         signs = np.sign(phi[which, summarizers])
         p_values = self.confirmation.p_values(
-            filters[which], summarizers, signs, strict=self.confirm
+            filters[which], summarizers, signs, strict=space.options.confirm
         )
         passed = ~np.isnan(p_values)
         which, summarizers = which[passed], summarizers[passed]

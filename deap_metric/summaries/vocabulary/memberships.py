@@ -4,24 +4,25 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
-from deap_metric.checks import check_count
+from deap_metric.checks import look_up
 from deap_metric.errors import InputError
+from deap_metric.io.copies import find_copies
 from deap_metric.io.identifiers import find_identifiers
-from deap_metric.summaries.conditions import Condition, Predicate
-from deap_metric.summaries.names import look_up
-from deap_metric.summaries.partition import LABELS, categorical_variable, numeric_variable
-from deap_metric.summaries.terms import S_NORMS, T_NORMS, Floats, Term, category_name
-from deap_metric.summaries.vocabulary import Variable, Vocabulary
+from deap_metric.summaries.options import Names, Options
+from deap_metric.summaries.vocabulary.conditions import Condition, Predicate
+from deap_metric.summaries.vocabulary.model import Variable, Vocabulary
+from deap_metric.summaries.vocabulary.partition import (
+    categorical_variable,
+    numeric_variable,
+)
+from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Floats, Term, category_name
 from deap_metric.wording import listed
-
-Names = str | Iterable[Any] | None
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _ODDITIES = ("mixed", "mixed-integer", "complex")
@@ -53,42 +54,30 @@ class FuzzyTable:
     Parameters
     ----------
     frame : DataFrame
-    vocabulary : Vocabulary, optional
-        Columns that it does not name get terms made from their values.
-    terms : int, default 3
-        How many terms to make for a numeric column, from 2 to 7.
-    categorical : name or names, optional
-        Numeric columns whose values are codes.
+    options : Options
+        Columns that its vocabulary does not name get terms made from their values.
     """
 
-    def __init__(
-        self,
-        frame: pd.DataFrame,
-        vocabulary: Vocabulary | None = None,
-        terms: int = 3,
-        categorical: Names = None,
-    ) -> None:
+    def __init__(self, frame: pd.DataFrame, options: Options) -> None:
+        vocabulary = options.vocabulary
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"Expected a DataFrame, not {type(frame).__name__}. Use read_table.")
         if frame.empty:
             raise InputError("The table is empty, so there is nothing to summarise.")
         if not isinstance(vocabulary, Vocabulary | None):
             raise InputError(f"{vocabulary!r} is not a Vocabulary. Load it with read_vocabulary.")
-        check_count("terms", terms, 2, max(LABELS))
         self.frame, self._plain = frame, _simplified(frame)
-        self.given = vocabulary or Vocabulary()
+        self.options, self.words = options, vocabulary or Vocabulary()
         self._positions = {str(name): position for position, name in enumerate(frame.columns)}
         if len(self._positions) < frame.shape[1]:
             names = frame.columns.map(str)
             raise InputError(f'Two columns are named "{names[names.duplicated()][0]}". Rename one.')
-        if self.given.variables and self.given.variables.keys().isdisjoint(self._positions):
+        if self.words.variables and self.words.variables.keys().isdisjoint(self._positions):
             raise InputError(
-                f"The vocabulary describes {listed(self.given.variables)}, and the "
-                "table has no such column. Say which column takes which with Vocabulary.assign, "
-                "or with --assign COLUMN=TYPE."
+                f"The vocabulary describes {listed(self.words.variables)}, and the "
+                "table has no such column. Say which column takes which, by assigning types."
             )
-        self._terms = terms
-        self._categorical = set(self.names(categorical))
+        self._categorical = set(self.names(options.categorical))
         self._columns: dict[str, Column] = {}
 
     def __len__(self) -> int:
@@ -129,11 +118,9 @@ class FuzzyTable:
     def vocabulary(self, names: Iterable[str]) -> Vocabulary:
         """Return the given vocabulary, completed with the terms of the columns in `names`."""
         made = {name: self.column(name).variable for name in names}
-        return replace(self.given, variables=made | self.given.variables)
+        return replace(self.words, variables=made | self.words.variables)
 
-    def describable(
-        self, ignore: Names = None, target: str | None = None
-    ) -> tuple[list[str], dict[str, str]]:
+    def describable(self, target: str | None = None) -> tuple[list[str], dict[str, str]]:
         """Return the columns that sentences can use, and why each of the others is left out.
 
         A `target` that holds classes also exposes names that repeat, each within one class.
@@ -141,8 +128,8 @@ class FuzzyTable:
         classes = None
         if target is not None and self.series(target).nunique() <= _MOST_CLASSES:
             classes = pd.Series(pd.factorize(self.series(target))[0])
-        ignored = set(self.names(ignore))
-        chosen = self._categorical | self.given.variables.keys()
+        ignored = set(self.names(self.options.ignore))
+        chosen = self._categorical | self.words.variables.keys()
         found = find_identifiers(self._plain, classes)
         identifiers = {str(name): why for name, why in found.items()}
         usable, reasons = [], {}
@@ -157,6 +144,12 @@ class FuzzyTable:
                 usable.append(name)
         return usable, reasons
 
+    def originals(self, names: Iterable[str]) -> NDArray[np.bool_]:
+        """Tell which rows are not copies of an earlier row, going by the columns in `names`."""
+        columns = [pd.factorize(self.column(name).cells)[0] for name in names]
+        rows = np.arange(len(self))
+        return find_copies(np.column_stack(columns or [rows])) == rows
+
     def known(self, condition: Condition) -> NDArray[np.bool_]:
         """Tell which rows have a value in every column of `condition`."""
         masks = (self.column(predicate.column).known for predicate in condition.predicates())
@@ -168,13 +161,13 @@ class FuzzyTable:
             term = self.term(condition)
             degrees = self.column(condition.column).membership(term)
             cut = trimmed and term.has_tails
-            return degrees * (degrees > self.given.threshold) if cut else degrees
+            return degrees * (degrees > self.words.threshold) if cut else degrees
         parts = [self.membership(part, trimmed=trimmed) for part in condition.parts]
         if condition.connective == "and":
-            return reduce(T_NORMS[self.given.t_norm], parts) if parts else np.ones(len(self))
+            return reduce(T_NORMS[self.words.t_norm], parts) if parts else np.ones(len(self))
         if condition.connective == "or":
-            return reduce(S_NORMS[self.given.s_norm], parts)
-        quantifier = look_up(self.given.quantifiers, condition.connective, "quantifier")
+            return reduce(S_NORMS[self.words.s_norm], parts)
+        quantifier = look_up(self.words.quantifiers, condition.connective, "quantifier")
         # A missing cell would otherwise be evidence that "few of these" hold.
         return quantifier(np.sum(parts, axis=0), len(parts)) * self.known(condition)
 
@@ -191,7 +184,7 @@ class FuzzyTable:
         return "one value" if (cells == cells[0]).all() else None
 
     def _read(self, name: str) -> Column:
-        series, variable = self.series(name), self.given.variables.get(name)
+        series, variable = self.series(name), self.words.variables.get(name)
         numeric = infer_dtype(series) in _NUMBERS
         if variable and not variable.is_categorical and not numeric and series.notna().any():
             raise InputError(
@@ -212,7 +205,7 @@ class FuzzyTable:
             return Column(variable, cells, known)
         if isinstance(cells, pd.Categorical):
             return Column(categorical_variable(cells), cells, known)
-        return Column(numeric_variable(cells, self._terms), cells, known)
+        return Column(numeric_variable(cells, self.options.terms), cells, known)
 
 
 class _EmptyColumnError(InputError):
@@ -237,7 +230,7 @@ def _categories(series: pd.Series) -> pd.Categorical:
 
 
 def make_vocabulary(
-    frame: pd.DataFrame, terms: int = 3, *, categorical: Names = None
+    frame: pd.DataFrame, terms: int = Options.terms, *, categorical: Names = None
 ) -> Vocabulary:
     """Make the default terms of a table's columns, to look at, edit or save.
 
@@ -250,5 +243,5 @@ def make_vocabulary(
     categorical : name or names, optional
         Numeric columns whose values are codes.
     """
-    table = FuzzyTable(frame, None, terms, categorical)
+    table = FuzzyTable(frame, Options(terms=terms, categorical=categorical))
     return table.vocabulary(table.describable()[0])

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
+from deap_metric.checks import look_up
 from deap_metric.errors import InputError
-from deap_metric.summaries.conditions import ConditionLike, as_condition
-from deap_metric.summaries.measures import EQUAL_WEIGHTS, Measures, check_weights, measure
-from deap_metric.summaries.names import look_up
-from deap_metric.summaries.summary import Statement, Summary
-from deap_metric.summaries.table import FuzzyTable, Names
-from deap_metric.summaries.vocabulary import Quantifier, Vocabulary
-from deap_metric.summaries.wording import sentence_text, term_ranges
+from deap_metric.summaries.options import Names, Options
+from deap_metric.summaries.results.measures import Measures, measure
+from deap_metric.summaries.results.statements import copies_note, state
+from deap_metric.summaries.results.summary import Summary
+from deap_metric.summaries.vocabulary.conditions import ConditionLike, as_condition
+from deap_metric.summaries.vocabulary.memberships import FuzzyTable
+from deap_metric.summaries.vocabulary.model import Quantifier, Vocabulary
 
 MOST_COMBINATIONS = 10_000
 
@@ -25,10 +27,10 @@ def query(
     quantifier: str | None = None,
     *,
     vocabulary: Vocabulary | None = None,
-    terms: int = 3,
+    terms: int = Options.terms,
     categorical: Names = None,
-    weights: Sequence[float] = EQUAL_WEIGHTS,
-    subject: str = "rows",
+    weights: Sequence[float] = Options.weights,
+    subject: str = Options.subject,
 ) -> Summary:
     """Measure "`quantifier` of the rows with `where` have `summarizer`", filling in any gaps.
 
@@ -56,12 +58,12 @@ def query(
     >>> query(datasets.load("diabetes_progression"), "progression is high", "bmi is high")[0].text
     'About half of the rows with high bmi have high progression.'
     """
-    check_weights(weights)
-    table = FuzzyTable(frame, vocabulary, terms, categorical)
+    words: dict[str, Any] = {"vocabulary": vocabulary, "terms": terms, "categorical": categorical}
+    table = FuzzyTable(frame, Options(**words, weights=weights, subject=subject))
     claim, selection = as_condition(summarizer), as_condition(where)
     if not any(claim.predicates()):
         raise InputError('The summarizer is empty. Give a condition such as "age is low".')
-    quantifiers = table.given.quantifiers
+    quantifiers = table.words.quantifiers
     if quantifier is not None:
         quantifiers = {quantifier: look_up(quantifiers, quantifier, "quantifier")}
     predicates = [*selection.predicates(), *claim.predicates()]
@@ -75,19 +77,19 @@ def query(
     statements = []
     for choice in map(iter, product(*gaps)):
         parts = selection.filled(choice), claim.filled(choice)
-        measured = measure(table, list(quantifiers.values()), *parts, weights)
+        measured = measure(table, list(quantifiers.values()), *parts)
         name, measures = max(
             zip(quantifiers, measured, strict=True),
             key=lambda pair: _aptness(quantifiers[pair[0]], pair[1]),
         )
-        text = sentence_text(table, subject, name, *parts)
-        statements.append(Statement(text, name, *parts, measures, term_ranges(table, *parts)))
+        statements.append(state(table, name, *parts, measures))
     statements.sort(key=lambda found: found.measures.share, reverse=True)
     if quantifier is not None:
         statements.sort(key=lambda found: found.measures.truth, reverse=True)
     columns = list(dict.fromkeys(predicate.column for predicate in predicates))
     scored = combinations * len(quantifiers)
-    return Summary(statements, table, columns, "query", scored, scored)
+    notes = copies_note(table.originals(table.describable()[0]), "The counts include them.")
+    return Summary(statements, table, columns, "query", scored, scored, notes)
 
 
 def _aptness(quantifier: Quantifier, measures: Measures) -> tuple[float, bool, float]:

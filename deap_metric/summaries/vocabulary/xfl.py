@@ -9,10 +9,10 @@ from typing import Any
 
 import lark
 
+from deap_metric.checks import look_up
 from deap_metric.errors import InputError
-from deap_metric.summaries.names import look_up
-from deap_metric.summaries.terms import S_NORMS, T_NORMS, Term
-from deap_metric.summaries.vocabulary import QUANTIFIERS, Quantifier, Variable, Vocabulary
+from deap_metric.summaries.vocabulary.model import QUANTIFIERS, Quantifier, Variable, Vocabulary
+from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Term
 from deap_metric.wording import quoted
 
 # The thesis's tool keeps its quantifiers as one more type.

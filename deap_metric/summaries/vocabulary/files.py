@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 import tomli_w
 
+from deap_metric.checks import look_up
 from deap_metric.errors import InputError
 from deap_metric.io.readers.sources import text_encoding
 from deap_metric.storage import StrPath, write_atomic
-from deap_metric.summaries.names import look_up
-from deap_metric.summaries.terms import Term
-from deap_metric.summaries.vocabulary import QUANTIFIERS, Quantifier, Variable, Vocabulary
-from deap_metric.summaries.xfl import parse_xfl
+from deap_metric.summaries.vocabulary.model import QUANTIFIERS, Quantifier, Variable, Vocabulary
+from deap_metric.summaries.vocabulary.terms import Term
+from deap_metric.summaries.vocabulary.xfl import parse_xfl
 from deap_metric.wording import quoted
 
 Value = TypeVar("Value")

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from deap_metric.summaries.terms import Floats, Term, category_name
-from deap_metric.summaries.vocabulary import Variable
+from deap_metric.summaries.vocabulary.model import Variable
+from deap_metric.summaries.vocabulary.terms import Floats, Term, category_name
 
 LABELS = {
     1: ["nonzero"],

@@ -8,7 +8,7 @@ from typing import Any
 import lark
 
 from deap_metric.errors import InputError
-from deap_metric.summaries.terms import category_name
+from deap_metric.summaries.vocabulary.terms import category_name
 
 _GRAMMAR = r"""
 ?start: either

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deap_metric.checks import look_up
 from deap_metric.errors import InputError
-from deap_metric.summaries.names import look_up
-from deap_metric.summaries.terms import S_NORMS, T_NORMS, Floats, Term
+from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Floats, Term
 
 
 @dataclass(frozen=True)

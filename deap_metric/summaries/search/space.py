@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.checks import check_count, check_number
 from deap_metric.errors import InputError
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, WIDTH, Indices, Lines, zero_lines
-from deap_metric.summaries.conditions import Compound, Condition, Predicate
-from deap_metric.summaries.table import FuzzyTable, Names
+from deap_metric.summaries.vocabulary.conditions import Compound, Condition, Predicate
+from deap_metric.summaries.vocabulary.memberships import FuzzyTable
 
-MOST_PREDICATES = 8
 MOST_SUMMARIZERS = 2_000
 MOST_MEMBERSHIPS = 1_000_000_000
 FEWEST_ROWS = 5
@@ -33,7 +31,7 @@ class Sentence(NamedTuple):
 class SentenceSpace:
     """Every "Q of the R rows are S" whose R joins up to `max_predicates` predicates by "and".
 
-    `summarize` explains the parameters.
+    The table's options say which columns take part, and how.
 
     Attributes
     ----------
@@ -41,6 +39,8 @@ class SentenceSpace:
         What the numbers in a `Sentence` stand for. Predicates are numbered from 1.
     lines, outcomes : ndarray
         The rows' memberships in the predicates and in the summarizers, with the rows in `order`.
+    originals : ndarray of bool
+        Which of the table's rows are not copies of an earlier one.
     known, measured : ndarray
         For each predicate and each summarizer, the line of the rows that have its cells.
     claims, row_counts, base_rates : ndarray
@@ -51,29 +51,21 @@ class SentenceSpace:
         How many filters there are of 0, 1, 2, ... predicates.
     """
 
-    def __init__(
-        self,
-        table: FuzzyTable,
-        target: Names = None,
-        *,
-        ignore: Names = None,
-        max_predicates: int = 3,
-        min_support: float = 0.01,
-    ) -> None:
-        check_count("max_predicates", max_predicates, 1, MOST_PREDICATES)
-        check_number("min_support", min_support, 0, 1)
-        self.table, self.targets, self.min_support = table, table.names(target), min_support
-        usable, left_out = table.describable(ignore, next(iter(self.targets), None))
+    def __init__(self, table: FuzzyTable) -> None:
+        self.table, self.options = table, table.options
+        self.targets = table.names(self.options.target)
+        usable, left_out = table.describable(next(iter(self.targets), None))
         self.left_out = {name: why for name, why in left_out.items() if name not in self.targets}
         self.columns = [name for name in usable if name not in self.targets]
-        self.quantifiers = list(table.given.quantifiers)
+        self.originals = table.originals(dict.fromkeys(usable + self.targets))
+        self.quantifiers = list(table.words.quantifiers)
         self.order = self._row_order()
         self._number_predicates()
         self._number_summarizers()
         totals = self.outcomes.sum(axis=1, dtype=float)
         self.row_counts = np.maximum(totals[self.measured], 1)
         self.base_rates = totals[self.claims] / self.row_counts
-        self.filter_counts = _filter_counts(np.bincount(self.column_of[1:]), max_predicates)
+        self.filter_counts = self._count_filters(self.options.max_predicates)
         self.max_predicates = len(self.filter_counts) - 1
 
     @property
@@ -83,7 +75,7 @@ class SentenceSpace:
             return sum(self.filter_counts[1:]) * len(self.summarizers) * len(self.quantifiers)
         # A summarizer on a filter's own column is no sentence, so each pair is a longer filter
         # with one of its predicates singled out.
-        counts = _filter_counts(np.bincount(self.column_of[1:]), self.max_predicates + 1)
+        counts = self._count_filters(self.max_predicates + 1)
         pairs = sum(length * count for length, count in enumerate(counts) if length > 1)
         return pairs * len(self.quantifiers)
 
@@ -180,11 +172,10 @@ class SentenceSpace:
                 "Name one target, or ignore some columns."
             )
 
-
-def _filter_counts(terms_by_column: np.ndarray, longest: int) -> list[int]:
-    """Count filters by length: the coefficients of the product of (1 + terms · x) over columns."""
-    counts = [1] + [0] * min(longest, len(terms_by_column))
-    for terms in terms_by_column.tolist():
-        for length in range(len(counts) - 1, 0, -1):
-            counts[length] += terms * counts[length - 1]
-    return counts
+    def _count_filters(self, longest: int) -> list[int]:
+        """Count filters by length: the coefficients of Π (1 + terms · x) over the columns."""
+        counts = [1] + [0] * min(longest, len(self.columns))
+        for terms in np.bincount(self.column_of[1:]).tolist():
+            for length in range(len(counts) - 1, 0, -1):
+                counts[length] += terms * counts[length - 1]
+        return counts

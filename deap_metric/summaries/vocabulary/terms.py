@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 
+from deap_metric.checks import look_up
 from deap_metric.errors import InputError
-from deap_metric.summaries.names import look_up
 from deap_metric.wording import quoted
 
 Floats = NDArray[np.float64]

@@ -1,16 +1,23 @@
-"""Whether a sentence is more than chance, given how many sentences could have been found."""
+"""Whether a sentence is more than chance, given how many sentences could have been found.
+
+References
+----------
+J. Cohen (1988). Statistical Power Analysis for the Behavioral Sciences, chapter 6: the effect h.
+G. I. Webb (2007). Discovering significant patterns. Machine Learning 68: correcting for the whole
+search space, and testing a rule against each of its generalisations.
+B. R. Moulton (1986). Random group effects and the precision of regression estimates. Journal of
+Econometrics 32.
+"""
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from deap_metric.checks import check_number
 from deap_metric.errors import InputError
 from deap_metric.kernels.fuzzy.evidence import evidence
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, Indices
-from deap_metric.summaries.space import SentenceSpace
-from deap_metric.summaries.table import Names
-from deap_metric.summaries.terms import Floats
+from deap_metric.summaries.search.space import SentenceSpace
+from deap_metric.summaries.vocabulary.terms import Floats
 
 # Cohen's "small" effect: from 33% to 43%, or from 2% to 6%. Large tables confirm far less.
 LEAST_EFFECT = 0.2
@@ -29,18 +36,24 @@ class Confirmation:
     The correction is Bonferroni's over all possible sentences, not those scored, for a search
     chooses what it scores. Filters of k predicates share ``alpha / 2**k``, so that the many long
     ones do not raise the bar for the few short ones.
+
+    A copy of a row is no new observation, so the tests leave it out. Twins that arise by chance
+    among few possible rows are observations, and stay.
     """
 
-    def __init__(self, space: SentenceSpace, groups: Names = None, alpha: float = 0.05) -> None:
-        check_number("alpha", alpha, 1e-100, 1)
-        self.space = space
-        self.groups = _group_numbers(space, groups)
+    def __init__(self, space: SentenceSpace) -> None:
+        self.space, alpha = space, space.options.alpha
+        self._outcomes = space.outcomes
+        if not space.originals.all():
+            self._outcomes = space.outcomes.copy()
+            self._outcomes[:, np.flatnonzero(~space.originals[space.order])] = 0
+        self.groups = _group_numbers(space)
         self.group_count = int(self.groups.max(initial=-1)) + 1
         self._correlations = np.zeros(len(space.outcomes))
         if self.group_count:
             for claim, measured in zip(space.claims, space.measured, strict=True):
-                known = space.outcomes[measured, : len(self.groups)] > 0
-                outcome = space.outcomes[claim, : len(self.groups)][known]
+                known = self._outcomes[measured, : len(self.groups)] > 0
+                outcome = self._outcomes[claim, : len(self.groups)][known]
                 self._correlations[claim] = _within_correlation(outcome, self.groups[known])
 
         base = space.base_rates
@@ -67,13 +80,13 @@ class Confirmation:
         lengths = (filters != EVERY_ROW).sum(axis=1)
         claims = np.column_stack([space.claims[summarizers], space.measured[summarizers]])
         bars = np.column_stack([self._bars[lengths] * strict, self.least_effects[summarizers]])
-        sentences = (filters, space.outcomes, claims, signs, bars)
+        sentences = (filters, self._outcomes, claims, signs, bars)
         z = evidence(space.lines, space.known, *sentences, self.groups, self._correlations)
         return np.where(z >= 0, np.minimum(ndtr(-z) * self._tests[lengths], 1), np.nan)
 
 
-def _group_numbers(space: SentenceSpace, groups: Names) -> Indices:
-    names = space.table.names(groups)
+def _group_numbers(space: SentenceSpace) -> Indices:
+    names = space.table.names(space.options.groups)
     if not names:
         return np.empty(0, np.int32)
     keys = pd.DataFrame({name: space.table.series(name).to_numpy() for name in names})

@@ -1,17 +1,20 @@
 """Plots of terms and summaries. Each takes and returns a matplotlib `Axes`."""
 
+from collections.abc import Collection
 from itertools import cycle
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from deap_metric.reporting.pages import COLOURS, LINE_STYLES, axes_or_new, plain
-from deap_metric.summaries.summary import Summary
-from deap_metric.summaries.table import Column, FuzzyTable
-from deap_metric.summaries.terms import Floats
-from deap_metric.summaries.vocabulary import Vocabulary
+from deap_metric.summaries.options import Options
+from deap_metric.summaries.results.statements import Statement
+from deap_metric.summaries.vocabulary.memberships import Column, FuzzyTable
+from deap_metric.summaries.vocabulary.model import Vocabulary
+from deap_metric.summaries.vocabulary.terms import Floats
 
 _GREY = "#d5dae0"
 _MOST_BARS = 20
@@ -21,19 +24,11 @@ def terms(
     frame: pd.DataFrame, column: str, vocabulary: Vocabulary | None = None, ax: Axes | None = None
 ) -> Axes:
     """Draw a column's terms over a histogram of its values; or for categories, their rows."""
-    ax = axes_or_new(ax, (6.4, 3.2))
-    found = FuzzyTable(frame, vocabulary).column(str(column))
-    if isinstance(found.cells, pd.Categorical):
-        _draw_categories(ax, found)
-        ax.set(xlabel="Rows", ylabel=plain(column))
-    else:
-        _draw_shapes(ax, found, found.cells[found.known])
-        ax.set(xlabel=plain(column, 60), ylabel="Membership", ylim=(0, 1.05))
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
+    table = FuzzyTable(frame, Options(vocabulary=vocabulary))
+    return _draw_terms(table, str(column), axes_or_new(ax, (6.4, 3.2)))
 
 
-def shares(summary: Summary, ax: Axes | None = None) -> Axes:
+def shares(summary: Collection[Statement], ax: Axes | None = None) -> Axes:
     """Draw each sentence's share beside its base rate, numbered as the summary prints them."""
     ax = axes_or_new(ax, (6.4, 1.4 + 0.25 * len(summary)))
     numbers = np.arange(1, len(summary) + 1)
@@ -46,6 +41,35 @@ def shares(summary: Summary, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Share of rows that have the summarizer", ylabel="Sentence")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def shares_figure(summary: Collection[Statement]) -> Figure:
+    """Return `shares` as a figure for a page."""
+    figure = Figure((6.4, 1.4 + 0.25 * len(summary)), layout="constrained")
+    shares(summary, figure.add_subplot())
+    return figure
+
+
+def terms_figure(table: FuzzyTable, name: str) -> Figure:
+    """Return `terms` as a figure for a page."""
+    figure = Figure((5.2, 2.4))
+    # Fixed margins take half the time of a layout engine. Only categories need room to the left.
+    wide = table.column(name).variable.is_categorical
+    ax = figure.add_axes((0.45, 0.2, 0.5, 0.75) if wide else (0.11, 0.2, 0.6, 0.75))
+    _draw_terms(table, name, ax)
+    return figure
+
+
+def _draw_terms(table: FuzzyTable, name: str, ax: Axes) -> Axes:
+    column = table.column(name)
+    if isinstance(column.cells, pd.Categorical):
+        _draw_categories(ax, column)
+        ax.set(xlabel="Rows", ylabel=plain(name))
+    else:
+        _draw_shapes(ax, column, column.cells[column.known])
+        ax.set(xlabel=plain(name, 60), ylabel="Membership", ylim=(0, 1.05))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

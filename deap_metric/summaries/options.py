@@ -1,0 +1,58 @@
+"""The options of a summary, with their defaults and their limits."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from deap_metric.checks import check_count, check_number, look_up
+from deap_metric.errors import InputError
+
+Names = str | Iterable[Any] | None
+"""One column's name, or several."""
+
+METHODS = ("auto", "exhaustive", "hybrid", "plain")
+MOST_TERMS, MOST_SENTENCES, MOST_PREDICATES = 7, 200, 8
+
+
+@dataclass(frozen=True)
+class Options:
+    """Which sentences to form, how to judge them, and how to search. `summarize` explains each.
+
+    Names of columns and the vocabulary are checked when they meet a table.
+    """
+
+    target: Names = None
+    groups: Names = None
+    ignore: Names = None
+    categorical: Names = None
+    vocabulary: Any = None
+    terms: int = 3
+    size: int = 12
+    max_predicates: int = 3
+    min_support: float = 0.01
+    diversity: float = 0.15
+    confirm: bool = True
+    alpha: float = 0.05
+    weights: Sequence[float] = (0.2,) * 5
+    subject: str = "rows"
+    method: str = "auto"
+    generations: int = 300
+    population_size: int = 12
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        look_up(dict.fromkeys(METHODS), self.method, "method")
+        check_count("terms", self.terms, 2, MOST_TERMS)
+        check_count("size", self.size, 1, MOST_SENTENCES)
+        check_count("max_predicates", self.max_predicates, 1, MOST_PREDICATES)
+        check_count("generations", self.generations, 0)
+        check_count("population_size", self.population_size, 2, 10_000)
+        check_number("min_support", self.min_support, 0, 1)
+        check_number("diversity", self.diversity, 0, 1)
+        check_number("alpha", self.alpha, 1e-100, 1)
+        weights = list(self.weights) if isinstance(self.weights, Iterable) else [self.weights]
+        for weight in weights:
+            check_number("A weight", weight, 0, 1)
+        if len(weights) != 5 or not math.isclose(sum(weights), 1, abs_tol=1e-6):
+            raise InputError(f"The weights are {weights}. Give five, for T1 to T5, that sum to 1.")

@@ -1,0 +1,1 @@
+"""Sentences as the reader gets them: measured, worded, plotted and saved."""

@@ -1,0 +1,40 @@
+"""What counts as an observation, and what a search saved by the first release still does."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from deap_metric.summaries import query, summarize
+
+SAVED = Path(__file__).with_name("saved")
+
+
+def test_copies_of_noise_confirm_nothing_and_are_told():
+    def tripled(seed):
+        frame = pd.DataFrame(np.random.default_rng(seed).random((200, 6)), columns=[*"abcde", "y"])
+        return pd.concat([frame] * 3, ignore_index=True).assign(id=range(600))
+
+    summaries = [summarize(tripled(seed), "y") for seed in range(20)]
+    assert sum(map(bool, summaries)) <= 1
+    assert "Copies of other rows: 400" in str(summaries[0])
+    assert "Copies of other rows: 400" in str(query(tripled(0), "y is high"))
+
+
+def test_copies_leave_every_p_value_as_it_was(steels):
+    once = summarize(steels, "stress")
+    thrice = summarize(pd.concat([steels] * 3), "stress", vocabulary=once.vocabulary)
+    assert [s.text for s in thrice] == [s.text for s in once]
+    assert np.log(thrice.to_frame().p_value).tolist() == pytest.approx(
+        np.log(once.to_frame().p_value).tolist(), rel=1e-3
+    )
+
+
+def test_twins_by_chance_are_observations():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 2, (2000, 3)), columns=list("abc"))
+    frame["y"] = rng.random(2000) < np.where(frame.a, 0.7, 0.3)
+    summary = summarize(frame, "y")
+    assert summary[0].columns == ["a", "y"]
+    assert "Copies" not in str(summary)
