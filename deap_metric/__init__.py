@@ -14,11 +14,12 @@ _HOMES = {
     "InputError": "errors",
     "KNNFitness": "metric.fitness",
     "SymmetricMatrix": "metric.genomes",
+    "TableEncoder": "io.encoding",
     "compare": "metric.comparison",
     "evolve": "evolution.loop",
     "load": "metric.estimators.saving",
     "make_toolbox": "metric.toolbox",
-    "read_table": "io.tables",
+    "read_table": "io.reading",
     "save": "metric.estimators.saving",
     "statistics": "evolution.logs",
 }

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from deap_metric.errors import InputError
+from deap_metric.errors import InputError, option
 from deap_metric.wording import listed, quoted, suggestion
 
 Value = TypeVar("Value")
@@ -21,19 +21,21 @@ def check_count(name: str, value: object, minimum: int = 1, maximum: float = mat
         or not isinstance(value, Integral)
         or not _in(value, minimum, maximum)
     ):
-        raise InputError(f"{name} is {value!r}. Give a whole number {_span(minimum, maximum)}.")
+        raise InputError(
+            f"{option(name)} is {value!r}. Give a whole number {_span(minimum, maximum)}."
+        )
 
 
 def check_number(name: str, value: object, minimum: float = 0, maximum: float = math.inf) -> None:
     """Raise `InputError` unless `value` is a number from `minimum` to `maximum`."""
     if isinstance(value, bool) or not isinstance(value, Real) or not _in(value, minimum, maximum):
-        raise InputError(f"{name} is {value!r}. Give a number {_span(minimum, maximum)}.")
+        raise InputError(f"{option(name)} is {value!r}. Give a number {_span(minimum, maximum)}.")
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Raise `InputError` unless `value` is one of `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} is {value!r}. Choose from {', '.join(choices)}.")
+        raise InputError(f"{option(name)} is {value!r}. Choose from {', '.join(choices)}.")
 
 
 def look_up(choices: Mapping[str, Value], name: object, kind: str) -> Value:
@@ -68,26 +70,34 @@ def as_features(X: ArrayLike) -> NDArray[np.float64]:
     return table
 
 
-def as_codes(values: ArrayLike, name: str, rows: int | None = None) -> NDArray[np.int64]:
+def as_labels(values: ArrayLike | None, name: str, rows: int | None = None) -> np.ndarray:
+    """Return a label for each row, as it was given. None may be missing."""
+    as_codes(values, name, rows)
+    return np.ravel(np.asarray(values))
+
+
+def as_codes(values: ArrayLike | None, name: str, rows: int | None = None) -> NDArray[np.int64]:
     """Return labels of any sortable kind as integers from zero, in the labels' sorted order."""
     labels = np.asarray(values)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1 or rows not in (None, len(labels)):
         wanted = "each row" if rows is None else f"each of the {rows} rows"
-        raise InputError(f"{name} has shape {labels.shape}. Give one value for {wanted}.")
+        raise InputError(
+            f"{name} has shape {labels.shape}, and {name} should be a 1d array. "
+            f"Give one value for {wanted}."
+        )
     try:
         distinct, codes = np.unique(labels, return_inverse=True)
-        missing = (distinct != distinct) | (
-            np.isinf(distinct) if labels.dtype.kind == "f" else False
-        )
+        missing = np.isinf(distinct) if labels.dtype.kind == "f" else False
+        missing |= distinct != distinct
     except TypeError as error:
         raise InputError(
             f"{name} has missing values, or mixes text with numbers. Give every row a value, "
             "all of one kind."
         ) from error
-    if missing.any():
-        row = np.argmax(missing[codes])
+    if np.any(missing):
+        row = np.argmax(np.asarray(missing)[codes])
         raise InputError(
             f"{name}[{row}] is {labels[row]}, but NaN and infinity name nothing. "
             "Fill it in, or drop the row."

@@ -1,5 +1,46 @@
-"""The error for mistakes that the user can put right."""
+"""The error for mistakes that the user can put right, and how its advice names an option."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from deap_metric.wording import quoted
+
+# Not a context variable: a command's worker threads must name flags too.
+_flags: dict[str, str] = {}
 
 
 class InputError(ValueError):
     """Bad data, a bad file or a bad setting. The message says where, what, and what to do."""
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell a parameter as the user would type it: in Python, or as a flag of the running command.
+
+    Examples
+    --------
+    >>> option("k"), option("target", ...), option("keep", "id"), option("header", False)
+    ('k', 'target=...', 'keep="id"', 'header=False')
+    >>> with naming_flags({"keep": "--keep", "header": "--header"}):
+    ...     option("keep", ...), option("keep", "id"), option("header", False)
+    ('--keep', '--keep "id"', '--no-header')
+    """
+    typed = "..." if value is ... else quoted(value) if isinstance(value, str) else str(value)
+    if name not in _flags:
+        return name if value is None else f"{name}={typed}"
+    if value is False:
+        return _flags[name].replace("--", "--no-", 1)
+    return (
+        _flags[name]
+        if value is None or value is ... or value is True
+        else f"{_flags[name]} {typed}"
+    )
+
+
+@contextmanager
+def naming_flags(flags: Mapping[str, str]) -> Iterator[None]:
+    """Make `option` name these flags, which are given by their parameters' names in Python."""
+    _flags.update(flags)
+    try:
+        yield
+    finally:
+        _flags.clear()

@@ -10,7 +10,8 @@ import deap_metric
 
 PACKAGE = Path(deap_metric.__file__).parent
 LAYERS = [
-    {"errors", "wording", "__version__"},
+    {"wording", "__version__"},
+    {"errors"},
     {"checks"},
     {"datasets", "parallel"},
     {"storage"},

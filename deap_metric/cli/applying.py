@@ -16,7 +16,7 @@ from deap_metric.cli.terminal import note
 if TYPE_CHECKING:
     import pandas as pd
 
-    from deap_metric.io.roles import Dataset
+    from deap_metric.io.table import Table
     from deap_metric.metric.estimators.table_model import TableModel
 
 _ROWS_COMPARED = 1_000
@@ -52,7 +52,7 @@ def load_model(given: Mapping[str, Any]) -> TableModel:
     return model
 
 
-def load_rows(model: TableModel, given: Mapping[str, Any]) -> Dataset:
+def load_rows(model: TableModel, given: Mapping[str, Any]) -> Table:
     """Read the table to apply `model` to, and say what was read."""
     dataset = tables.load_matching(given["data"], model.schema, given["header"])
     if model.encoder is None:
@@ -74,15 +74,16 @@ def write_output(rows: pd.DataFrame, model: TableModel, given: Mapping[str, Any]
 
 
 def _copied_columns(model: TableModel, given: Mapping[str, Any]) -> pd.DataFrame:
-    from deap_metric.io.tables import TableFile, find_columns
+    from deap_metric.io.columns import find_columns
+    from deap_metric.io.reading import TableFile
 
     source = given["data"]
-    wanted = dict.fromkeys(tables.split_columns(source, given["header"], given["copy"]))
+    wanted = given["copy"]
     if isinstance(source, str):
         frame = datasets.load(source)
-        return frame[list(dict.fromkeys(find_columns(list(frame.columns), wanted)))]
+        return frame[find_columns(list(frame.columns), wanted)]
     table = TableFile(source, header=given["header"], known=model.schema.columns)
-    names = list(dict.fromkeys(find_columns(table.names, wanted)))
+    names = find_columns(table.names, wanted)
     return table.read(text=names, skip=set(table.names) - set(names))[names]
 
 

@@ -9,9 +9,18 @@ from typing import Any
 import click
 
 from deap_metric.cli.terminal import note, printable
-from deap_metric.errors import InputError
+from deap_metric.errors import InputError, naming_flags
 
 INTERRUPTED = 130  # The shells' convention for a program ended by Ctrl-C.
+# The parameters whose flags have another name, for messages from the library.
+_PYTHON_NAMES = {
+    "inner_cv": "inner_folds",
+    "n_components": "components",
+    "n_jobs": "jobs",
+    "n_neighbors": "k",
+    "population_size": "population",
+    "random_state": "seed",
+}
 
 
 class Program(click.Group):
@@ -64,6 +73,12 @@ class Command(click.Command):
                 help="A TOML file that sets any of these options. The command line overrides it.",
             )
         )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        flags = {key.replace("-", "_"): f"--{key}" for key in parameters(self)}
+        flags |= {name: flags[key] for name, key in _PYTHON_NAMES.items() if key in flags}
+        with naming_flags(flags):
+            return super().invoke(ctx)
 
 
 def parameters(command: click.Command) -> dict[str, click.Parameter]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +12,12 @@ from deap_metric import datasets
 from deap_metric.cli import options
 from deap_metric.cli.terminal import note
 from deap_metric.errors import InputError
+from deap_metric.wording import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from deap_metric.io.roles import Dataset, Schema
+    from deap_metric.io.table import Schema, Table
 
 
 training_options = options.bundle(
@@ -40,16 +40,7 @@ training_options = options.bundle(
 )
 
 
-def split_columns(source: Path | str, header: bool | None, typed: tuple[str, ...]) -> list[str]:
-    """Split lists of columns at their commas, except where a column's own name has one."""
-    from deap_metric.io.tables import TableFile
-
-    ambiguous = isinstance(source, Path) and any("," in text for text in typed)
-    names = TableFile(source, header=header).names if ambiguous else []
-    return [part for text in typed for part in ([text] if text in names else text.split(","))]
-
-
-def load_training(given: Mapping[str, Any]) -> tuple[Dataset, Dataset | None]:
+def load_training(given: Mapping[str, Any]) -> tuple[Table, Table | None]:
     """Read the training table and any test table that `training_options` name, and say so."""
     from deap_metric.io.roles import assign_roles, read_dataset
 
@@ -59,13 +50,16 @@ def load_training(given: Mapping[str, Any]) -> tuple[Dataset, Dataset | None]:
             "--test is the training table, so each row would be its own nearest neighbour. "
             "To test on a single table, use compare without --test: it cross-validates."
         )
-    roles = {name: given[name] for name in ("target", "groups")}
-    for name in ("ignore", "keep", "categorical"):
-        roles[name] = split_columns(source, header, given[name])
+    roles = {name: given[name] for name in ("target", "groups", "ignore", "keep", "categorical")}
     if isinstance(source, Path):
         training = read_dataset(source, header=header, **roles)
     else:
         training = assign_roles(datasets.load(source), source=source, **roles)
+    if training.schema.task == "regression":
+        raise InputError(
+            f"{source}: the label column {quoted(training.schema.target)} looks continuous. Name "
+            "the column of classes with --target, or pass this one to --categorical."
+        )
     note(*training.description)
     if test_source is None:
         return training, None
@@ -76,24 +70,18 @@ def load_training(given: Mapping[str, Any]) -> tuple[Dataset, Dataset | None]:
 
 def load_matching(
     source: Path | str, schema: Schema, header: bool | None, *, labelled: bool = False
-) -> Dataset:
+) -> Table:
     """Read a table that has the features of a training table."""
-    from deap_metric.io.matching import read_matching
-    from deap_metric.io.roles import assign_roles
+    from deap_metric.io.matching import match_table, read_matching
 
     if isinstance(source, Path):
         return read_matching(source, schema, labelled=labelled, header=header)
     frame = datasets.load(source)
-    if not schema.has_header and frame.shape[1] == len(schema.columns):
-        frame = frame.set_axis(schema.columns, axis="columns")
-    if not set(schema.features) <= set(frame.columns):
-        raise InputError(f"The built-in table {source} lacks the training table's columns.")
-    target = schema.target if schema.target in frame else None
-    dataset = assign_roles(frame, target=target, source=source)
-    return replace(dataset, features=frame[list(schema.features)], schema=schema)
+    labels = frame.get(schema.target, frame.iloc[:, -1]).astype(str)
+    return match_table(frame, labels.to_numpy(dtype=object), schema, source)
 
 
-def contents(*tables: Dataset | None) -> list[pd.DataFrame]:
+def contents(*tables: Table | None) -> list[pd.DataFrame]:
     """Return all that a run learns from, for `open_run`."""
     import pandas as pd
 
@@ -105,7 +93,7 @@ def contents(*tables: Dataset | None) -> list[pd.DataFrame]:
     ]
 
 
-def encoded_width(table: Dataset) -> int:
+def encoded_width(table: Table) -> int:
     """Return the number of features once each category has a column."""
     from deap_metric.io.identifiers import MAX_CATEGORIES
 
@@ -113,6 +101,6 @@ def encoded_width(table: Dataset) -> int:
     return table.features.shape[1] + sum(min(count, MAX_CATEGORIES) - 1 for count in counts)
 
 
-def descriptions(*tables: Dataset | None) -> list[str]:
+def descriptions(*tables: Table | None) -> list[str]:
     """Return the lines that say what was read."""
     return [line for table in tables if table is not None for line in table.description]

@@ -1,18 +1,28 @@
 """From a table with categories and gaps to an array of numbers."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from deap_metric.errors import InputError
+from deap_metric.io.columns import (
+    Features,
+    as_columns,
+    is_named,
+    names_of,
+    numbers_of,
+    select_columns,
+    text_positions,
+)
 from deap_metric.io.identifiers import MAX_CATEGORIES
+from deap_metric.io.ranges import column_quantiles, measure_ranges, range_doubts
 from deap_metric.io.readers.cells import counterparts, spelling_key
 from deap_metric.io.readers.sources import MAX_CELLS
 from deap_metric.wording import listed, quoted
@@ -25,12 +35,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     A column of text becomes one column for each of its 100 commonest categories; any other
     category, seen in training or not, is zero in all of them. Columns keep their order.
 
+    It takes an array, or a frame of pandas, polars or the like, whose columns it finds by name.
+
     Attributes
     ----------
     fill_values_ : ndarray of shape (n_features_in_,)
         What stands in for a missing cell: a median, or a position among the categories.
     categories_ : dict
         The sorted categories of each column of text, by the column's position.
+    origins_ : ndarray of int
+        For each output column, the position of the input column that it came from.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Set only when fitted on a DataFrame whose column names are strings.
@@ -42,54 +56,71 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     [[1.0, 0.0, 1.0], [2.0, 1.0, 0.0], [3.0, 0.0, 1.0]]
     """
 
-    def fit(self, X: pd.DataFrame | ArrayLike, y: object = None) -> Self:
-        """Learn the medians and the categories of `X`."""
-        frame = self._frame(X, reset=True)
+    def fit(self, X: Any, y: object = None, names: Sequence[str] | None = None) -> Self:
+        """Learn the medians and the categories of `X`, whose columns may be given `names`."""
+        features = as_columns(X)
+        self._name_columns(list(names or names_of(features)), is_named(features))
+        text = text_positions(features)
+        numbers = self._numbers(features, text)
+        self.ranges_ = measure_ranges(numbers)
+        self.fill_values_ = _medians(numbers)
         self.categories_: dict[int, list[str]] = {}
-        self.fill_values_ = np.zeros(frame.shape[1])
-        for position, kind in enumerate(frame.dtypes):
-            if not pd.api.types.is_numeric_dtype(kind):
-                common = _commonest(frame.iloc[:, position])
-                self.categories_[position] = categories = sorted(common)
-                self.fill_values_[position] = categories.index(common[0]) if common else -1
-        self.fill_values_[self._numeric_positions()] = _medians(self._numbers(frame))
+        for position in text:
+            common = _commonest(features.iloc[:, position])
+            self.categories_[position] = categories = sorted(common)
+            self.fill_values_[position] = categories.index(common[0]) if common else -1
         return self
 
-    def transform(self, X: pd.DataFrame | ArrayLike) -> np.ndarray:
+    def transform(self, X: Any) -> np.ndarray:
         """Return `X` as a C-ordered array of finite float64 numbers."""
-        check_is_fitted(self)
-        frame = self._frame(X, reset=False)
-        numeric = self._numeric_positions()
-        numbers = np.array(self._numbers(frame), order="C")
-        np.copyto(numbers, self.fill_values_[numeric], where=np.isnan(numbers))
+        return self.encode(X)
+
+    def encode(self, X: Any, doubts: list[str] | None = None) -> NDArray[np.float64]:
+        """Do what `transform` does, but give an array whatever `set_output` says.
+
+        If `doubts` is given, sentences are added to it on what is unlike the training rows: new
+        categories, another unit, or a code for gaps.
+        """
+        if not hasattr(self, "fill_values_"):
+            check_is_fitted(self)
+        named = hasattr(self, "feature_names_in_")
+        features = select_columns(X, self._names, [self._names], named, type(self).__name__)
+        numbers = self._numbers(features, self.categories_)
+        if doubts is not None:
+            doubts += range_doubts(self.ranges_, numbers, self._names)
+        numbers = np.ascontiguousarray(np.where(np.isnan(numbers), self.fill_values_, numbers))
         if not self.categories_:
             return numbers
 
-        widths = np.ones(self.n_features_in_, dtype=int)
-        widths[list(self.categories_)] = list(map(len, self.categories_.values()))
-        if len(frame) * widths.sum() > MAX_CELLS:
+        origins = self.origins_
+        if len(numbers) * len(origins) > MAX_CELLS:
             raise InputError(
                 f"One column for each category would make more than {MAX_CELLS:,} cells. "
                 "Leave out the columns with most categories, or use fewer rows."
             )
-        starts = np.cumsum(widths) - widths
-        encoded = np.zeros((len(frame), widths.sum()))
-        encoded[:, starts[numeric]] = numbers
+        encoded, frame = numbers.take(origins, axis=1), pd.DataFrame(features)
         for position, categories in self.categories_.items():
-            offsets = _offsets(frame.iloc[:, position], categories, self.fill_values_[position])
-            rows = np.flatnonzero(offsets >= 0)
-            encoded[rows, starts[position] + offsets[rows]] = 1.0
+            column = frame.iloc[:, position]
+            offsets = _offsets(column, categories, self.fill_values_[position])
+            encoded[:, origins == position] = offsets[:, None] == np.arange(len(categories))
+            if doubts is not None and len(unknown := column[offsets < 0].dropna().unique()):
+                doubts.append(
+                    f"The model has no category {listed(sorted(map(str, unknown)))} for "
+                    f"{quoted(self._names[position])}, so those cells match none of its categories."
+                )
         return encoded
+
+    @property
+    def origins_(self) -> NDArray[np.intp]:
+        """For each output column, the position of the input column that it came from."""
+        widths = np.ones(self.n_features_in_, dtype=int)
+        widths[list(self.categories_)] = list(map(len, self.categories_.values()))
+        return np.repeat(np.arange(len(widths)), widths)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return a name for each output column: ``size``, ``colour=blue``, ``colour=red``."""
         check_is_fitted(self)
-        default = [f"x{position}" for position in range(self.n_features_in_)]
-        given = (
-            getattr(self, "feature_names_in_", default)
-            if input_features is None
-            else input_features
-        )
+        given = self._names if input_features is None else input_features
         names: list[str] = []
         for position, name in zip(range(self.n_features_in_), np.asarray(given), strict=True):
             if position in self.categories_:
@@ -101,9 +132,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def to_dict(self) -> dict[str, Any]:
         """Return the fitted state as JSON types."""
         check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
         return {
-            "names": None if names is None else names.tolist(),
+            "names": self._names if hasattr(self, "feature_names_in_") else None,
+            "ranges": self.ranges_.tolist(),
             "fill_values": self.fill_values_.tolist(),
             "categories": [self.categories_.get(at) for at in range(self.n_features_in_)],
         }
@@ -114,7 +145,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         encoder = cls()
         try:
             encoder.fill_values_ = check_array([state["fill_values"]], dtype=float)[0]
-            encoder.n_features_in_ = len(encoder.fill_values_)
+            width = len(encoder.fill_values_)
+            names = np.reshape(state["names"] or names_of(np.empty((0, width))), width)
+            encoder._name_columns(list(map(str, names)), state["names"] is not None)
+            # The first release kept no ranges. Empty ones raise no doubts.
+            ranges = state.get("ranges", np.zeros((4, width)))
+            encoder.ranges_ = check_array(ranges, dtype=float).reshape(4, width)
             encoder.categories_ = {}
             columns = zip(state["categories"], encoder.fill_values_, strict=True)
             for position, (categories, fill) in enumerate(columns):
@@ -122,9 +158,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                     if categories != sorted(set(map(str, categories))) or fill >= len(categories):
                         raise ValueError("not a list of categories")
                     encoder.categories_[position] = categories
-            if state["names"] is not None:
-                names = np.array(list(map(str, state["names"])), dtype=object)
-                encoder.feature_names_in_ = names.reshape(encoder.n_features_in_)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError("The saved encoding is damaged. Fit the model again.") from error
         return encoder
@@ -134,37 +167,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _frame(self, X: pd.DataFrame | ArrayLike, *, reset: bool) -> pd.DataFrame:
-        if not isinstance(X, pd.DataFrame):
-            array = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
-            return pd.DataFrame(array, copy=False)
-        if X.empty:
-            raise InputError(f"The table has shape {X.shape}. It needs a row and a column.")
-        if not reset and hasattr(self, "feature_names_in_"):
-            names = self.feature_names_in_.tolist()
-            if missing := [name for name in names if name not in X.columns]:
-                raise InputError(
-                    f"The table lacks the training columns {listed(missing)}. Add them."
-                )
-            X = X if names == X.columns.tolist() else X[names]
-        return validate_data(self, X, reset=reset, skip_check_array=True)
+    def _name_columns(self, names: list[str], named: bool) -> None:
+        self._names, self.n_features_in_ = names, len(names)
+        if named:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
-    def _numeric_positions(self) -> list[int]:
-        return [at for at in range(self.n_features_in_) if at not in self.categories_]
-
-    def _numbers(self, frame: pd.DataFrame) -> np.ndarray:
-        numeric = frame.iloc[:, self._numeric_positions()] if self.categories_ else frame
-        try:
-            numbers = numeric.to_numpy(dtype=float, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"A column of numbers in training now holds something else: {error}. Fix the cell."
-            ) from error
-        if (infinite := np.isinf(numbers).any(axis=0)).any():
-            name = numeric.columns[infinite.argmax()]
-            raise InputError(
-                f"Column {quoted(name)} holds an infinite value. Fix or empty the cell."
-            )
+    def _numbers(self, features: Features, text: Iterable[int]) -> NDArray[np.float64]:
+        numbers = numbers_of(features, text)
+        if np.isinf(numbers).any():
+            name = quoted(self._names[np.isinf(numbers).any(axis=0).argmax()])
+            raise InputError(f"Column {name} holds an infinite value. Fix or empty the cell.")
         return numbers
 
 
@@ -191,7 +205,7 @@ def _offsets(column: pd.Series, categories: list[str], fill: float) -> np.ndarra
 
 
 def _medians(numbers: np.ndarray) -> np.ndarray:
-    if not np.isnan(numbers).any():
-        return np.median(numbers, axis=0)
-    filled = (column[~np.isnan(column)] for column in numbers.T)
-    return np.array([np.median(column) if len(column) else 0.0 for column in filled])
+    """Return each column's median, or 0 if it has no values."""
+    # Just either side of a half: the middle value twice, or the two in the middle.
+    below, above = column_quantiles(numbers, [0.5 - 1e-10, 0.5 + 1e-10])
+    return np.nan_to_num(below / 2 + above / 2)

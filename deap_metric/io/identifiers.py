@@ -1,11 +1,12 @@
 """Columns that say which row this is, rather than what it is like."""
 
-import math
 import re
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from deap_metric.io.columns import Features, names_of, numbers_of, text_positions
 from deap_metric.io.readers.cells import DATE
 
 # Each category becomes a feature, so only the commonest are encoded.
@@ -21,57 +22,72 @@ _DATE_NAME = re.compile(r"(?i:(.*[ _.-])?(date|datetime|time[ _]?stamp))")
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|name)|id[ _.-].*|row[ _.]?(names?|no|num|number))|.*[a-z](Id|ID)"
 )
+_TELLING_NAME = re.compile("|".join(p.pattern for p in (_COUNTER_NAME, _DATE_NAME, _ID_NAME)))
 _MEASURE_NAME = re.compile(r"(.*[ _.-])?(age|year)s?([ _.-].*)?", re.IGNORECASE)
 _EARLIEST_DAY = 10_000  # As a spreadsheet's day number. Less is a day of the month or year.
 _FEW_VALUES = 10
 _FEWEST_ROWS = 4
+_HEAD_ROWS = 200
 
 
-def find_identifiers(frame: pd.DataFrame, labels: pd.Series | None = None) -> dict[str, str]:
+def find_identifiers(features: Features, labels: ArrayLike | None = None) -> dict[str, str]:
     """Find the columns that should not be features.
 
     Parameters
     ----------
-    frame : pandas.DataFrame
+    features : pandas.DataFrame or ndarray
         The candidate columns.
-    labels : pandas.Series, optional
-        The class of each row. With it, names that repeat are found too.
+    labels : array, optional
+        The class of each row. With it, names that repeat are found too, but not in an array of
+        numbers, where they cannot be told from an axis of a grid.
 
     Returns
     -------
     dict
         For each such column, what it holds: "row numbers", "names", "dates" or "empty".
     """
-    classes = None if labels is None else pd.factorize(labels)[0]
-    found = {}
-    for name, column in frame.items():
-        if pd.api.types.is_numeric_dtype(column):
-            plain = isinstance(column.dtype, np.dtype) and column.dtype.kind != "b"
-            numbers = column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan)
-            kind = _kind_of_numbers(str(name), numbers, classes)
-        else:
-            kind = _kind_of_text(str(name), column, classes)
-        if kind:
-            found[name] = kind
-    return found
+    names, bare = names_of(features), isinstance(features, np.ndarray)
+    classes = None if labels is None or bare else pd.factorize(pd.Series(labels))[0]
+    text = text_positions(features)
+    kinds = {at: _kind_of_text(names[at], features.iloc[:, at], classes) for at in text}
+    telling = np.array([bool(_TELLING_NAME.fullmatch(name)) for name in names], dtype=bool)
+    suspects = telling | _may_count_rows(numbers_of(features[:_HEAD_ROWS], text), len(features))
+    for at in set(np.flatnonzero(suspects).tolist()).difference(text):
+        kinds[at] = _kind_of_numbers(
+            names[at], numbers_of(features.take([at], axis=1))[:, 0], classes
+        )
+    # Counts with no header to mark them are measurements if they are all there is, and ranks if
+    # there are many. In a tiny array they are as likely to be an example's small numbers.
+    counts = [at for at, kind in kinds.items() if kind == "row numbers" and not telling[at]]
+    if len(counts) > min(2, len(names) - 1) or (bare and len(features) < 2 * _FEW_VALUES):
+        kinds |= dict.fromkeys(counts)
+    return {names[at]: kind for at, kind in sorted(kinds.items()) if kind}
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _may_count_rows(head: np.ndarray, rows: int) -> np.ndarray:
+    """Clear most columns at once, from their first rows, so that wide tables cost little."""
+    suspects = ~(head[:50] % 1 > 0).any(axis=0)
+    head = head[:, suspects]
+    steps, ordered = np.diff(head, axis=0), np.sort(head, axis=0)
+    repeats = (ordered[1:] == ordered[:-1]).sum(axis=0)
+    stepping = 2 * (np.abs(steps) == 1).sum(axis=0) > len(head)
+    dense = (repeats == 0) & ~(np.fmax.reduce(head) - ordered[0] > rows + rows**2 / 14)
+    items = (head[0] == 1) & ((steps == 0) | (steps == 1)).all(axis=0)
+    suspects[suspects] = (stepping & (2 * repeats < len(head))) | dense | items
+    return suspects
 
 
 def _kind_of_numbers(name: str, values: np.ndarray, classes: np.ndarray | None) -> str | None:
     if _DATE_NAME.fullmatch(name) and (values > _EARLIEST_DAY).any():
         return "dates"
     named_id = bool(_ID_NAME.fullmatch(name))
-    first = [value for value in values[:50].tolist() if not math.isnan(value)]
-    if any(value % 1 for value in first):  # Settles most columns without a pass over them.
-        return None
     if classes is not None and _numbers_items(name, values, classes):
         return "names"
-    start = values[:1_000]
-    if first and not named_id and 2 * len(np.unique(start)) <= len(start):
-        return None
     values = values[~np.isnan(values)].astype(float)
     if not len(values):
         return "empty"
-    if (values != np.floor(values)).any():
+    if (values != np.floor(values)).any() or np.isinf(values).any():
         return None
     distinct = len(np.unique(values))
     if distinct == len(values) and (named_id or _COUNTER_NAME.fullmatch(name)):

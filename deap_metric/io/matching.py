@@ -1,14 +1,55 @@
-"""A test or prediction file, read as the training table was."""
+"""Later rows, a test set or rows to predict, read as the training table was."""
 
 import os
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from deap_metric.checks import as_labels
 from deap_metric.errors import InputError
+from deap_metric.io.columns import match_names
+from deap_metric.io.ranges import measure_ranges, range_doubts
 from deap_metric.io.readers.cells import counterparts, is_number, spelling_key
-from deap_metric.io.roles import Dataset, Schema, describe, without_unlabelled
-from deap_metric.io.tables import TableFile
+from deap_metric.io.reading import TableFile
+from deap_metric.io.roles import without_unlabelled
+from deap_metric.io.table import Schema, Table
+from deap_metric.io.targets import numeric_targets
 from deap_metric.wording import counted, listed, quoted
+
+
+def match_table(X: Any, y: ArrayLike | None, schema: Schema, source: str = "The test set") -> Table:
+    """Make a table of later rows in memory, with the features of a training table.
+
+    Columns are matched as by `Schema.select`. A `Table` is returned as it is.
+    """
+    if isinstance(X, Table):
+        return X
+    features = schema.select(X)
+    labels = None if y is None else as_labels(y, f"{source}'s y", len(features))
+    if labels is not None and schema.task == "regression":
+        labels = numeric_targets(labels, source)
+    return Table(features, labels, None, schema, source)
+
+
+def evidence_notes(training: Table, test: Table | None = None) -> list[str]:
+    """Say what bears on a held-out score: copies of rows, and test values unlike the training's."""
+    notes = []
+    if copies := np.count_nonzero(training.copies != np.arange(len(training))):
+        notes.append(
+            f"Copies of earlier rows: {copies:,} of {len(training):,}. A row and its copies stay "
+            "in one fold, and count once as evidence."
+        )
+    if test is None:
+        return notes
+    if copies := np.count_nonzero(training.copies_in(test)):
+        notes.append(
+            f"Test rows that are copies of training rows: {copies:,} of {len(test):,}. They were "
+            "not held out, so remove them for a fair score."
+        )
+    ranges = measure_ranges(training.numbers)
+    return notes + range_doubts(ranges, test.numbers, training.schema.features)
 
 
 def read_matching(
@@ -17,7 +58,7 @@ def read_matching(
     *,
     labelled: bool = False,
     header: bool | None = None,
-) -> Dataset:
+) -> Table:
     """Read a file that has the features of a training table.
 
     Columns are matched by name, in any order, or by position if either table has no header.
@@ -37,55 +78,52 @@ def read_matching(
 
     Returns
     -------
-    Dataset
+    Table
         Its features have the training table's names and order.
     """
-    table = TableFile(path, header=header, known=schema.columns)
-    found = _match(table, schema, labelled)
-    text = {found[name] for name in (*schema.categorical, schema.target) if name in found}
-    frame = table.read(
-        text=text, numbers=set(found.values()) - text, skip=set(table.names) - set(found.values())
-    )
-    frame = frame[list(found.values())].set_axis(list(found), axis="columns")
-    notes = list(table.notes)
-    if not (table.has_header and schema.has_header):
-        notes.append("matched the columns by position")
-    if labelled:
-        frame, unlabelled = without_unlabelled(frame, schema.target, str(table.path))
-        notes += unlabelled
-
-    labels = None
-    if schema.target in found:
-        labels, remarks = _labels(frame[schema.target], schema)
-        notes += remarks
-    features = frame[list(schema.features)]
-    if empty := list(features.columns[features.isna().all()]):
-        notes.append(f"found no values in {listed(empty)}")
-    about_labels = "" if labels is None else f", label {quoted(schema.target)}"
-    description = describe(str(table.path), features, schema, about_labels, notes)
-    return Dataset(features, labels, None, schema, description)
-
-
-def _match(table: TableFile, schema: Schema, labelled: bool) -> dict[str, str]:
-    """Map the training table's features, and its label if present, to this table's columns."""
-    by_name = table.has_header and schema.has_header
-    if by_name:
-        found = counterparts(schema.columns, table.names, str.casefold)
+    file = TableFile(path, header=header, known=schema.columns)
+    if file.has_header and schema.has_header:
+        required = [*schema.features, schema.target] if labelled else schema.features
+        others = [name for name in (*schema.columns, schema.target) if name not in required]
+        found = match_names(required, file.names, str(file.path), others)
     else:
-        found = _by_position(table, schema, labelled)
-    required = [*schema.features, *[schema.target] * labelled]
-    if missing := [name for name in required if name not in found]:
-        raise InputError(
-            f"{table.path} lacks {counted(len(missing), 'column')} of the training table: "
-            f"{listed(missing)}. Its columns are {listed(table.names)}. Add or rename them."
-        )
-    return {name: found[name] for name in (*schema.features, schema.target) if name in found}
+        found = _by_position(file, schema, labelled)
+        file.notes.append("matched the columns by position")
+    found = {name: found[name] for name in (*schema.features, schema.target) if name in found}
+    text = {found[name] for name in (*schema.categorical, schema.target) if name in found}
+    used = list(found.values())
+    frame = file.read(text=text, numbers=set(used) - text, skip=set(file.names).difference(used))
+    frame = frame[used].set_axis(list(found), axis="columns")
+    _check_units(file, found, schema)
+
+    labels, features = None, frame[list(schema.features)]
+    if schema.target in found and schema.task == "regression":
+        labels = numeric_targets(frame[schema.target], f"{file.path}, {quoted(schema.target)}")
+    elif schema.target in found:
+        labels, remarks = _labels(frame[schema.target], schema)
+        file.notes += remarks
+    if empty := list(features.columns[features.isna().all()]):
+        file.notes.append(f"found no values in {listed(empty)}")
+    table = Table(features, labels, None, schema, str(file.path), tuple(file.notes))
+    return without_unlabelled(table) if labelled else table
+
+
+def _check_units(file: TableFile, found: dict[str, str], schema: Schema) -> None:
+    """Refuse a column in another unit. Bare numbers may be in any, so their values must tell."""
+    for name, column in found.items():
+        trained, unit = schema.units.get(name), file.units.get(column)
+        if trained and unit and trained != unit:
+            raise InputError(
+                f"{file.path}: column {quoted(column)} is in {quoted(unit)}, and the training "
+                f"table's was in {quoted(trained)}. Convert it to {quoted(trained)}."
+            )
 
 
 def _by_position(table: TableFile, schema: Schema, labelled: bool) -> dict[str, str]:
     """Try the training table's columns, then just its features, each with and without the label."""
     needed = {*schema.features, schema.target}
-    orders = [list(schema.columns), [name for name in schema.columns if name in needed]]
+    columns = list(dict.fromkeys([*schema.columns, schema.target]))
+    orders = [columns, [name for name in columns if name in needed]]
     if not labelled:
         orders += [[name for name in order if name != schema.target] for order in orders]
     for names in (table.names, table.used_names):
@@ -124,7 +162,7 @@ def _choose(table: TableFile, schema: Schema, choices: list[dict[str, str]]) -> 
     )
 
 
-def _labels(column: pd.Series, schema: Schema) -> tuple[object, list[str]]:
+def _labels(column: pd.Series, schema: Schema) -> tuple[np.ndarray, list[str]]:
     """Spell the labels as in training, so that ``1.0`` here is not a miss for ``1`` there."""
     codes, values = pd.factorize(column)
     as_trained = counterparts(values, schema.classes, spelling_key)

@@ -1,94 +1,92 @@
-"""From a table to features, labels and groups, with an account of what was done."""
+"""From a file, a frame or arrays to a `Table`: which columns are features, label and groups."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from deap_metric.errors import InputError
-from deap_metric.io.identifiers import MAX_CATEGORIES, find_identifiers
-from deap_metric.io.readers.cells import (
-    MISSING_NUMBER,
-    decimal_mark,
-    is_number,
-    spelling_key,
-    to_number,
+from deap_metric.checks import as_labels, check_choice
+from deap_metric.errors import InputError, option
+from deap_metric.io.columns import (
+    Column,
+    Columns,
+    Features,
+    as_columns,
+    find_column,
+    find_columns,
+    is_named,
+    names_of,
+    text_positions,
 )
-from deap_metric.io.tables import Column, TableFile, find_column, find_columns
+from deap_metric.io.identifiers import MAX_CATEGORIES, find_identifiers
+from deap_metric.io.readers.cells import MISSING_NUMBER, spelling_key
+from deap_metric.io.reading import TableFile
+from deap_metric.io.table import Schema, Table
+from deap_metric.io.targets import FEW_CLASSES, TASKS, find_task, numeric_targets
 from deap_metric.wording import counted, listed, quoted
 
-_FEW_CLASSES = 20
 
+def make_table(
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    groups: ArrayLike | None = None,
+    ignore: Columns = (),
+    keep: Columns = (),
+    categorical: Columns = (),
+    task: str | None = None,
+) -> Table:
+    """Make a table of rows in memory, by the rules of `read_dataset`. Every row is kept.
 
-@dataclass(frozen=True)
-class Schema:
-    """What a later file must match: the columns of the training table, and their roles."""
-
-    columns: tuple[str, ...]
-    has_header: bool
-    target: str
-    features: tuple[str, ...]
-    categorical: tuple[str, ...]
-    classes: tuple[str, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the schema as JSON types."""
-        return {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(self).items()}
-
-    @classmethod
-    def from_dict(cls, state: Mapping[str, Any]) -> Self:
-        """Rebuild a schema from `to_dict`, or raise `InputError` if the state is damaged."""
-        try:
-            lists = {
-                field.name: tuple(map(str.__str__, state[field.name]))
-                for field in fields(cls)
-                if field.name not in ("has_header", "target")
-            }
-            schema = cls(has_header=bool(state["has_header"]), target=state["target"], **lists)
-            if schema.features and {schema.target, *schema.features} <= set(schema.columns):
-                return schema
-        except (KeyError, TypeError):
-            pass
-        raise InputError("The saved list of columns is damaged. Fit the model again.")
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """A table ready for a classifier.
-
-    Attributes
+    Parameters
     ----------
-    features : pandas.DataFrame
-        Numbers and text, with NaN for missing cells: the input of a `TableEncoder`.
-    labels : ndarray of str, or None
-        The labels as typed. Only rows read for prediction can lack them.
-    groups : ndarray of str, or None
-    schema : Schema
-    description : tuple of str
-        Lines that tell the user what was read, dropped and filled.
-    """
+    X : array, or a frame of pandas, polars or the like
+        It may hold text and gaps. A `Table` is returned as it is.
+    y : array of shape (rows,)
+    groups : array of shape (rows,), optional
+    ignore, keep, categorical, task
+        As in `read_dataset`. The columns of an array are called x0, x1 and so on.
 
-    features: pd.DataFrame
-    labels: Any
-    groups: np.ndarray | None
-    schema: Schema
-    description: tuple[str, ...]
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"id": [1, 2, 3, 4], "size": [0.5, 0.1, 0.7, 0.2]})
+    >>> make_table(frame, ["a", "a", "b", "b"]).schema.features
+    ('size',)
+    """
+    if isinstance(X, Table):
+        return X
+    features = as_columns(X)
+    names, named = names_of(features), is_named(features)
+    target = str(getattr(y, "name", None) or "label")
+    while target in names:
+        target += "_"
+    labels = as_labels(y, "y", len(features))
+    roles = _Roles.find(names, target, None, ignore, keep, categorical)
+    if isinstance(features, pd.DataFrame) or roles.categorical:
+        features = _with_text(pd.DataFrame(features).set_axis(names, axis=1), roles.categorical)
+    schema = Schema(tuple(names), named, target, (), (), (), _checked_task(task) or find_task(y))
+    if schema.task == "regression":
+        labels = numeric_targets(labels, "y")
+    groups = None if groups is None else as_labels(groups, "groups", len(features))
+    return _choose_features(Table(features, labels, groups, schema), roles)
 
 
 def read_dataset(
     path: str | os.PathLike[str],
     *,
     target: Column | None = None,
-    ignore: Iterable[Column] = (),
+    ignore: Columns = (),
     groups: Column | None = None,
-    keep: Iterable[Column] = (),
-    categorical: Iterable[Column] = (),
+    keep: Columns = (),
+    categorical: Columns = (),
+    task: str | None = None,
     header: bool | None = None,
-) -> Dataset:
+) -> Table:
     """Read a training table, and decide what each column is for.
 
     Parameters
@@ -98,79 +96,68 @@ def read_dataset(
     target : str or int, optional
         The column of labels, by name or by number counted from 1. By default the last.
     ignore : iterable of str or int
-        Columns to leave out.
+        Columns to leave out. Here and below, ``"FIRST..LAST"`` stands for a range.
     groups : str or int, optional
         A column that says which rows belong together. It is not a feature.
     keep : iterable of str or int
         Columns that are features although they look like row numbers, names or dates.
     categorical : iterable of str or int
         Columns whose values are categories, whatever they look like. The label may be one.
+    task : {"classification", "regression"}, optional
+        By default the target's values decide.
     header : bool, optional
         Whether the table has a row of names. By default its first rows decide.
 
     Returns
     -------
-    Dataset
+    Table
     """
-    table = TableFile(path, header=header)
-    roles = _Roles.find(
-        table.names, table.default_target, target, ignore, groups, keep, categorical
-    )
-    frame = table.read(text=roles.text, skip=roles.ignore)
+    file = TableFile(path, header=header)
+    label = file.default_target if target is None else find_column(file.names, target)
+    roles = _Roles.find(file.names, label, groups, ignore, keep, categorical)
+    frame = file.read(text=roles.text, skip=roles.ignore)
     if target is None:
-        _refuse_remarks(frame[roles.target], table.path)
-    columns = [name for name in table.names if name in frame or name in roles.ignore]
-    return _split(frame, roles, str(table.path), columns, table.has_header, table.notes)
+        _refuse_remarks(frame[label], file.path)
+    columns = tuple(name for name in file.names if name in frame or name in roles.ignore)
+    schema = Schema(columns, file.has_header, label, (), (), (), units=file.units)
+    return _split(Table(frame, None, None, schema, str(file.path), tuple(file.notes)), roles, task)
 
 
 def assign_roles(
-    frame: pd.DataFrame,
+    frame: Any,
     *,
     target: Column | None = None,
-    ignore: Iterable[Column] = (),
+    ignore: Columns = (),
     groups: Column | None = None,
-    keep: Iterable[Column] = (),
-    categorical: Iterable[Column] = (),
+    keep: Columns = (),
+    categorical: Columns = (),
+    task: str | None = None,
     source: str = "The table",
-) -> Dataset:
-    """Do what `read_dataset` does, for a table in memory that messages will call `source`."""
-    frame = frame.rename(columns=str).reset_index(drop=True)
+) -> Table:
+    """Do what `read_dataset` does, for a frame that holds its labels and is called `source`."""
+    frame = pd.DataFrame(as_columns(frame, source)).rename(columns=str)
     names = list(frame.columns)
-    if not names or len(set(names)) < len(names):
-        raise InputError(f"{source} needs columns with distinct names. Rename them.")
-    roles = _Roles.find(names, names[-1], target, ignore, groups, keep, categorical)
-    for name in roles.text:
-        frame[name] = frame[name].astype(object).map(str, na_action="ignore")
-    return _split(frame.drop(columns=roles.ignore), roles, source, names, True, [])
+    label = names[-1] if target is None else find_column(names, target)
+    roles = _Roles.find(names, label, groups, ignore, keep, categorical)
+    schema = Schema(tuple(names), True, label, (), (), ())
+    return _split(Table(_with_text(frame, roles.text), None, None, schema, source), roles, task)
 
 
-def describe(
-    source: str, features: pd.DataFrame, schema: Schema, about_labels: str, notes: Sequence[str]
-) -> tuple[str, ...]:
-    """Return a line on the table's shape, and a second on anything done to it."""
-    shape = f"{counted(len(features), 'row')}, {counted(features.shape[1], 'feature')}"
-    if schema.categorical:
-        shape += f" ({len(schema.categorical):,} categorical: {listed(schema.categorical)})"
-    if missing := features.size - int(features.count().sum()):
-        notes = [*notes, f"{counted(missing, 'missing cell')} filled from the training rows"]
-    first, second = f"{source}: {shape}{about_labels}.", "; ".join(notes)
-    return (first, f"{second[0].upper()}{second[1:]}.") if notes else (first,)
-
-
-def without_unlabelled(
-    frame: pd.DataFrame, target: str, source: str
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return the rows that have a label, and a note that counts the others."""
-    unlabelled = frame[target].isna()
+def without_unlabelled(table: Table) -> Table:
+    """Return the rows that have a label, with a note that counts the others."""
+    unlabelled = pd.isna(table.labels)
     if unlabelled.all():
         raise InputError(
-            f"{source}: column {quoted(target)} holds no labels. Fill it, or name the column "
-            "of labels with --target."
+            f"{table.source}: column {quoted(table.schema.target)} holds no labels. Fill it, or "
+            f"name the column of labels with {option('target', ...)}."
         )
     if not unlabelled.any():
-        return frame, []
+        return table
     note = f"left out {counted(int(unlabelled.sum()), 'row')} with no label"
-    return frame[~unlabelled].reset_index(drop=True), [note]
+    table = table.take(np.flatnonzero(~unlabelled))
+    return replace(
+        table, features=table.features.reset_index(drop=True), notes=(*table.notes, note)
+    )
 
 
 @dataclass(frozen=True)
@@ -185,29 +172,35 @@ class _Roles:
 
     @classmethod
     def find(
-        cls,
-        names: Sequence[str],
-        default_target: str,
-        target: Column | None,
-        ignore: Iterable[Column],
-        groups: Column | None,
-        keep: Iterable[Column],
-        categorical: Iterable[Column],
+        cls, names: Sequence[str], target: str, groups: Column | None, *choices: Columns
     ) -> Self:
-        label = default_target if target is None else find_column(names, target)
         grouping = [] if groups is None else [find_column(names, groups)]
-        ignored = [name for name in find_columns(names, ignore) if name not in grouping]
-        if label in grouping + ignored:
+        ignore, keep, categorical = (find_columns(names, columns) for columns in choices)
+        if target in grouping + ignore:
             raise InputError(
-                f"Column {quoted(label)} holds the labels, so it cannot be ignored or hold the "
-                "groups. Name another column of labels with --target."
+                f"Column {quoted(target)} holds the labels, so it cannot be ignored or hold the "
+                f"groups. Name another column of labels with {option('target', ...)}."
             )
-        kept, text = find_columns(names, keep), find_columns(names, categorical)
-        return cls(label, grouping, list(dict.fromkeys(ignored)), kept, text)
+        ignore = [name for name in ignore if name not in grouping]
+        return cls(target, grouping, ignore, keep, categorical)
 
     @property
     def text(self) -> set[str]:
         return {self.target, *self.groups, *self.categorical}
+
+
+def _checked_task(task: str | None) -> str | None:
+    if task is not None:
+        check_choice("task", task, TASKS)
+    return task
+
+
+def _with_text(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Spell these columns' values as a file would."""
+    frame = frame.copy(deep=False)
+    for name in names:
+        frame[name] = frame[name].astype(object).map(str, na_action="ignore")
+    return frame
 
 
 def _refuse_remarks(last: pd.Series, source: object) -> None:
@@ -216,97 +209,69 @@ def _refuse_remarks(last: pd.Series, source: object) -> None:
         raise InputError(
             f"{source}: the last column, {quoted(last.name)}, is empty in all but {filled:,} of "
             f"{counted(len(last), 'row')}, so it may hold remarks. Name the column of labels with "
-            "--target, even if it is this one."
+            f"{option('target', ...)}, even if it is this one."
         )
 
 
-def _split(
-    frame: pd.DataFrame,
-    roles: _Roles,
-    source: str,
-    columns: Sequence[str],
-    has_header: bool,
-    notes: Sequence[str],
-) -> Dataset:
-    frame, unlabelled = without_unlabelled(frame, roles.target, source)
-    labels = frame[roles.target].to_numpy(dtype=object)
-    classes = _classes(frame[roles.target], source, trusted=roles.target in roles.categorical)
-
-    candidates = frame.drop(columns=[roles.target, *roles.groups])
-    dropped = {
-        name: kind
-        for name, kind in find_identifiers(candidates, frame[roles.target]).items()
-        if kind == "empty" or name not in roles.keep + roles.categorical
-    }
-    features = candidates.drop(columns=list(dropped))
-    left_out = _left_out(dropped | dict.fromkeys(roles.ignore, "ignored"))
-    if features.columns.empty:
-        raise InputError(
-            f"{source} has no features beside the label {quoted(roles.target)}"
-            + "".join(f"; {note}" for note in left_out)
-            + ". Check the separator, or bring a column back with --keep."
-        )
-
-    text = [
-        name for name, kind in features.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)
-    ]
-    schema = Schema(
-        tuple(columns), has_header, roles.target, tuple(features.columns), tuple(text), classes
+def _split(table: Table, roles: _Roles, task: str | None) -> Table:
+    """Take the labels and the groups, which are text, out of a table's columns."""
+    frame, source = table.features, table.source
+    labels, where = frame[roles.target], f"{source}: the label column {quoted(roles.target)}"
+    if roles.target in roles.categorical:
+        task = task or "classification"
+    if task is None:
+        task = find_task(labels, typed=True)
+        count = labels.nunique()
+        if task == "classification" and count > max(FEW_CLASSES, labels.count() / 2):
+            raise InputError(
+                f"{where} looks like names: {count:,} values in {counted(len(labels), 'row')}. "
+                f"Name the column to predict with {option('target', ...)}. If these are the "
+                f"classes, pass {option('categorical', roles.target)}."
+            )
+    numeric = _checked_task(task) == "regression"
+    table = replace(
+        table,
+        features=frame.drop(columns=[roles.target, *roles.groups]),
+        labels=numeric_targets(labels, where) if numeric else labels.to_numpy(dtype=object),
+        groups=frame[roles.groups[0]].to_numpy(dtype=object) if roles.groups else None,
+        schema=replace(table.schema, task=task),
     )
-    notes = [*notes, *left_out, *unlabelled, *_doubts(features, schema)]
-    about_labels = f", label {quoted(roles.target)} with {counted(len(classes), 'class')}"
-    groups = _groups(frame[roles.groups[0]], source) if roles.groups else None
-    if groups is not None:
-        about_labels += f", {counted(len(set(groups)), 'group')} in {quoted(roles.groups[0])}"
-    if not has_header:
-        about_labels += ", no header"
-    description = describe(source, features, schema, about_labels, notes)
-    return Dataset(features, labels, groups, schema, description)
-
-
-def _classes(labels: pd.Series, source: str, *, trusted: bool) -> tuple[str, ...]:
-    counts = labels.value_counts()
-    where = f"{source}: the label column {quoted(labels.name)}"
-    if len(counts) == 1:
+    table = without_unlabelled(table)
+    if table.groups is not None and (missing := int(pd.isna(table.groups).sum())):
         raise InputError(
-            f"{where} holds only {quoted(counts.index[0])}, and a classifier needs two classes. "
-            "Name the column of labels with --target."
+            f"{source}: column {quoted(roles.groups[0])} gives no group for "
+            f"{counted(missing, 'row')}. Fill in every group, or leave {option('groups')} out."
         )
-    if not trusted and (kind := _not_classes(counts)):
+    return _choose_features(table, roles)
+
+
+def _choose_features(table: Table, roles: _Roles) -> Table:
+    """Leave out the columns that are no features, and complete the schema."""
+    classifying = table.schema.task == "classification"
+    classes = tuple(map(str, table.classes)) if classifying else ()
+    if len(classes) == 1:
         raise InputError(
-            f"{where} {kind}: {counted(len(counts), 'value')} in {counted(len(labels), 'row')}. "
-            "Name the column of classes with --target. If these are the classes, pass "
-            f"--categorical {quoted(labels.name)}."
+            f"{table.source}: the label {quoted(roles.target)} holds only one class, "
+            f"{quoted(classes[0])}, and a classifier needs two. Check that it is the right column."
         )
-    return tuple(sorted(counts.index))
-
-
-def _not_classes(counts: pd.Series) -> str | None:
-    """Say why values that occur this often cannot be classes, if they cannot."""
-    many = len(counts) > _FEW_CLASSES
-    hardly_repeat = 2 * len(counts) > counts.sum()
-    values = [value for value in counts.index[:2_000] if value not in MISSING_NUMBER]
-    decimal = decimal_mark(values) or "."
-    numbers = np.array([to_number(value, decimal) for value in values if is_number(value)])
-    numbers = numbers[np.isfinite(numbers)]
-    if len(numbers) <= 0.9 * len(values):
-        return "looks like names" if many and hardly_repeat else None
-    if (numbers % 1).any():
-        continuous = many or (hardly_repeat and len(numbers) > 3)
-    else:
-        # Many whole numbers can be class codes, but codes are consecutive or none is rare.
-        scattered = np.ptp(numbers) > 1.1 * len(numbers) and (counts == 1).mean() > 0.1
-        continuous = (many and scattered) or (hardly_repeat and len(numbers) > 10)
-    return "looks continuous" if continuous or len(counts) == counts.sum() > 4 else None
-
-
-def _groups(column: pd.Series, source: str) -> np.ndarray:
-    if missing := int(column.isna().sum()):
+    found = find_identifiers(table.features, table.labels if classifying else None)
+    chosen = {*roles.keep, *roles.categorical}
+    dropped = {name: kind for name, kind in found.items() if kind == "empty" or name not in chosen}
+    dropped |= dict.fromkeys(roles.ignore, "ignored")
+    names = names_of(table.features)
+    kept = [position for position, name in enumerate(names) if name not in dropped]
+    if not kept:
         raise InputError(
-            f"{source}: column {quoted(column.name)} gives no group for {counted(missing, 'row')}. "
-            "Fill in every group, or leave --groups out."
+            f"{table.source} has no features beside the label {quoted(roles.target)}"
+            + "".join(f"; {note}" for note in _left_out(dropped))
+            + f". Check the separator, or bring a column back with {option('keep', ...)}."
         )
-    return column.to_numpy(dtype=object)
+    features = table.features.take(kept, axis=1) if len(kept) < len(names) else table.features
+    names = [names[position] for position in kept]
+    text = tuple(names[position] for position in text_positions(features))
+    schema = replace(table.schema, features=tuple(names), categorical=text, classes=classes)
+    notes = (*table.notes, *_left_out(dropped), *_doubts(features, schema))
+    return replace(table, features=features, schema=schema, notes=notes)
 
 
 def _left_out(kinds: Mapping[str, str]) -> list[str]:
@@ -317,7 +282,7 @@ def _left_out(kinds: Mapping[str, str]) -> list[str]:
     return [f"left out {', '.join(parts)}"] if parts else []
 
 
-def _doubts(features: pd.DataFrame, schema: Schema) -> list[str]:
+def _doubts(features: Features, schema: Schema) -> list[str]:
     """Note what was taken at its word, though it may be a slip."""
     notes = []
     if alike := _lookalikes(schema.classes):

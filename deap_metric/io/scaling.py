@@ -1,4 +1,4 @@
-"""Standardising that outliers cannot sway."""
+"""The one way to standardise features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,44 +18,61 @@ _REACH = 10.0
 
 @dataclass(frozen=True)
 class Scaling:
-    """Each feature's centre and weight, measured with wild values pulled in to `low` and `high`.
+    """Each feature's mean and standard deviation.
 
-    A constant feature has the weight 0.
+    Attributes
+    ----------
+    low, high : ndarray of shape (d,)
+        The bounds to which outliers were pulled in before measuring.
+    centre : ndarray of shape (d,)
+    spreads : ndarray of shape (d,)
+        Exactly 0 for a constant feature, which standardises to 0 in any row.
     """
 
     low: Matrix
     high: Matrix
     centre: Matrix
-    weights: Matrix
+    spreads: Matrix
 
     @classmethod
     @np.errstate(over="ignore", invalid="ignore")
-    def measure(cls, X: Matrix) -> Self:
-        """Measure the columns of `X`."""
-        bottom, top = np.quantile(X, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
-        # Where the bulk is one value, the rest is all that the feature has to say.
-        reach = np.where(top > bottom, _REACH * (top - bottom), np.inf)
-        low, high = bottom - reach, top + reach
-        tamed = X.clip(low, high)
-        spreads = deviations(tamed)
-        varies = spreads > np.finfo(float).tiny
-        weights = np.divide(1.0, spreads, out=np.zeros_like(spreads), where=varies)
-        return cls(low, high, tamed.mean(axis=0), weights)
+    def measure(cls, X: Matrix, *, winsorise: bool = True) -> Self:
+        """Measure the columns of `X`. With `winsorise`, a few wild values cannot sway them."""
+        high = np.full(X.shape[1], np.inf)
+        low = -high
+        if winsorise:
+            bottom, top = np.quantile(X, [_TAIL, 1 - _TAIL], axis=0, method="nearest")
+            # Where the bulk is one value, the rest is all that the feature has to say.
+            reach = np.where(top > bottom, _REACH * (top - bottom), np.inf)
+            low, high = bottom - reach, top + reach
+            X = X.clip(low, high)
+        spreads = deviations(X)
+        return cls(low, high, X.mean(axis=0), spreads * (spreads > np.finfo(float).tiny))
 
-    def standardise(self, X: Matrix) -> Matrix:
-        """Centre and scale `X`."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            rows = (X - self.centre) * self.weights
-        require_standardised(rows)
+    @property
+    def scales(self) -> Matrix:
+        """What each feature is divided by: its spread, or 1 if it is constant."""
+        return np.where(self.spreads > 0, self.spreads, 1.0)
+
+    @property
+    def weights(self) -> Matrix:
+        """The diagonal matrix that standardises: 1 / spread, or 0 for a constant feature."""
+        return (self.spreads > 0) / self.scales
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def standardise(self, X: Matrix, names: Sequence[str] | None = None) -> Matrix:
+        """Centre and scale `X`, whose columns an error calls `names`."""
+        rows = (X - self.centre) / np.where(self.spreads > 0, self.spreads, np.inf)
+        require_standardised(rows, names)
         return rows
 
-    def tame(self, X: Matrix) -> Matrix:
-        """Standardise `X`, with wild values pulled in."""
+    def winsorise(self, X: Matrix) -> Matrix:
+        """Standardise `X`, with outliers pulled in to `low` and `high`."""
         return self.standardise(X.clip(self.low, self.high))
 
     def on_standardised(self, matrix: Matrix) -> Matrix:
         """Rewrite a matrix for raw rows as one for standardised rows."""
-        return np.divide(matrix, self.weights, out=np.zeros(matrix.shape), where=self.weights > 0)
+        return matrix * self.spreads
 
 
 def deviations(X: Matrix) -> Matrix:

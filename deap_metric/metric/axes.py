@@ -17,7 +17,7 @@ def feature_importances(matrix: Matrix, X: Matrix) -> Matrix:
     scaling = Scaling.measure(rows)
     moves = scaling.on_standardised(matrix)
     moves /= np.abs(moves).max() or 1.0
-    _, spreads, axes = np.linalg.svd(scaling.tame(rows), full_matrices=False)
+    _, spreads, axes = np.linalg.svd(scaling.winsorise(rows), full_matrices=False)
     # The diagonal of R MᵀM R, where R is the square root of the features' correlations.
     together = np.square((moves @ axes.T * spreads) @ axes).sum(axis=0) / len(rows)
     shares = np.minimum(together, np.square(moves).sum(axis=0))

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from deap_metric.io.reading import read_table
 from deap_metric.io.roles import read_dataset
-from deap_metric.io.tables import read_table
 
 # The columns of each table, and the options with which pandas both writes and reads it.
 TABLES = {

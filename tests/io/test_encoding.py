@@ -55,7 +55,7 @@ def test_columns_are_matched_by_name():
     encoder = TableEncoder().fit(TRAIN)
     shuffled = TEST[["b", "colour", "a"]].assign(extra="x")
     np.testing.assert_array_equal(encoder.transform(shuffled), encoder.transform(TEST))
-    with pytest.raises(InputError, match='lacks the training columns "b"'):
+    with pytest.raises(InputError, match='lacks 1 column of the training table: "b"'):
         encoder.transform(TEST[["a", "colour"]])
 
 

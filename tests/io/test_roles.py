@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from deap_metric.errors import InputError
-from deap_metric.io.roles import Schema, assign_roles, read_dataset
+from deap_metric.io.roles import assign_roles, read_dataset
+from deap_metric.io.table import Schema
 
 ROWS = 120
 RNG = np.random.default_rng(0)
@@ -101,7 +102,7 @@ def test_a_name_that_only_resembles_an_identifier_is_a_feature(read):
 
 def test_a_last_column_of_remarks_is_not_taken_for_the_label(read):
     table = BASE.assign(remarks=["dented", "wet"] * 5 + [None] * (ROWS - 10)).to_csv(index=False)
-    with pytest.raises(InputError, match=r'"remarks", is empty in all but 10 of 120 .*--target'):
+    with pytest.raises(InputError, match=r'"remarks", is empty in all but 10 of 120 .*target='):
         read(table)
     assert len(read(table, target="remarks").labels) == 10
 
@@ -122,11 +123,11 @@ def test_roles_by_name_or_number_and_the_account_of_them(read):
     assert data.groups.tolist() == ["s1", "s1", "s2", "s3"]
     assert data.description[0].endswith(
         'table.csv: 4 rows, 2 features (1 categorical: "colour"), label "kind" with 2 classes, '
-        '3 groups in "site".'
+        "3 groups."
     )
     assert data.description[1] == (
-        'Left out "id" (row numbers), "blank" (empty), "note" (ignored); left out 1 row with no '
-        "label; 2 missing cells filled from the training rows."
+        'Left out 1 row with no label; left out "id" (row numbers), "blank" (empty), "note" '
+        "(ignored); 2 missing cells filled from the training rows."
     )
 
 
@@ -157,10 +158,10 @@ def test_spaces_round_a_label_do_not_make_a_class_but_case_does(read):
     "target",
     [RNG.normal(size=600), RNG.integers(0, 99, 600) / 10, RNG.normal(300, 90, 600).astype(int)],
 )
-def test_a_continuous_target_is_an_error(read, target):
+def test_a_continuous_target_is_a_number_to_predict(read, target):
     text = pd.DataFrame({"x": RNG.normal(size=600), "y": target}).to_csv(index=False)
-    with pytest.raises(InputError, match=r'"y" looks continuous.*--target'):
-        read(text)
+    assert read(text).schema.task == "regression"
+    np.testing.assert_array_equal(read(text).targets, target)
     assert len(read(text, categorical=["y"]).schema.classes) == len(set(target))
 
 
@@ -176,7 +177,7 @@ def test_numeric_class_codes_are_not_continuous(read, codes):
         ("x,y\n.1,a\n.2,a\n", {}, "holds only"),
         ("x,y\n.1,\n.2,?\n", {}, "holds no labels"),
         ("y\na\nb\na\nb\n", {"header": True}, "no features"),
-        ("id,y\n1,a\n2,b\n", {}, r"row numbers.*--keep"),
+        ("id,y\n1,a\n2,b\n", {}, r"row numbers.*keep="),
         ("x,y\n.1,a\n.2,b\n", {"ignore": ["y"]}, "holds the labels"),
         ("x,g,y\n.1,,a\n.2,1,b\n", {"groups": "g"}, "no group for 1 row"),
         ("x,y\n" + "".join(f"0.{n},car {n}\n" for n in range(30)), {}, "looks like names"),

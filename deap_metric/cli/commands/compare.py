@@ -14,7 +14,7 @@ from deap_metric.cli.search_options import Folds, ga_settings, search_options
 from deap_metric.cli.terminal import note, show
 
 if TYPE_CHECKING:
-    from deap_metric.io.roles import Dataset
+    from deap_metric.io.table import Table
     from deap_metric.metric.comparison import Comparison
     from deap_metric.storage.runs import Run
 
@@ -113,7 +113,7 @@ def compare(**given: Any) -> None:
         show_json(run)
 
 
-def _space(training: Dataset, genomes: list[str], given: dict[str, Any]) -> int:
+def _space(training: Table, genomes: list[str], given: dict[str, Any]) -> int:
     """Return roughly the bytes that the matrices will take."""
     from deap_metric.io.export import WIDEST_SQUARE_DIAGONAL
 
@@ -132,7 +132,7 @@ def _write_results(run: Run, result: Comparison, read: list[str]) -> None:
     export.write_csv(run, "trace.csv", result.trace_frame())
 
 
-def _write_matrices(run: Run, result: Comparison, training: Dataset) -> None:
+def _write_matrices(run: Run, result: Comparison, training: Table) -> None:
     from deap_metric.io import export
 
     learned = {name: method for name, method in result.results.items() if name != "identity"}

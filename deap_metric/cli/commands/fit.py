@@ -17,7 +17,7 @@ from deap_metric.cli.terminal import note, show
 from deap_metric.errors import InputError
 
 if TYPE_CHECKING:
-    from deap_metric.io.roles import Dataset
+    from deap_metric.io.table import Table
     from deap_metric.metric.estimators.table_model import TableModel
     from deap_metric.storage.runs import Run
 
@@ -85,7 +85,7 @@ def fit(**given: Any) -> None:
     note(f'Next: deap-metric predict "{path}" NEW_DATA')
 
 
-def _model_bytes(training: Dataset) -> int:
+def _model_bytes(training: Table) -> int:
     """Return about the model's size, unless it would be too large to save."""
     from deap_metric.storage.documents import MAX_DOCUMENT_BYTES
 
@@ -122,7 +122,7 @@ def _classifier(given: dict[str, Any], run: Run) -> Any:
     return EvolvedKNNClassifier(given["genome"], **chosen)
 
 
-def _shuffled(table: Dataset, seed: int) -> Dataset:
+def _shuffled(table: Table, seed: int) -> Table:
     import numpy as np
 
     order = np.random.default_rng(seed).permutation(len(table.labels))
@@ -132,7 +132,7 @@ def _shuffled(table: Dataset, seed: int) -> Dataset:
     )
 
 
-def _summarise(model: TableModel, training: Dataset, test: Dataset | None) -> dict[str, Any]:
+def _summarise(model: TableModel, training: Table, test: Table | None) -> dict[str, Any]:
     estimator = model.estimator
     importances = zip(estimator.feature_names_in_, estimator.feature_importances_, strict=True)
     hits = None if test is None else model.predict(test.features).astype(str) == test.labels
@@ -182,7 +182,7 @@ def _write_tables(run: Run, model: TableModel) -> None:
 
 
 def _write_report(
-    run: Run, model: TableModel, training: Dataset, read: list[str], accuracy: float | None
+    run: Run, model: TableModel, training: Table, read: list[str], accuracy: float | None
 ) -> None:
     from deap_metric.metric.report import model_report
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deap_metric import datasets
-from deap_metric.cli import options, tables
+from deap_metric.cli import options
 from deap_metric.cli.options import valued
 from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
 from deap_metric.cli.terminal import note, show
@@ -111,18 +111,15 @@ def _vocabulary(given: dict[str, Any]) -> Vocabulary:
 
 def _read(given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """Return the table, and the names of the columns in each role."""
-    from deap_metric.io.tables import TableFile, read_table
+    from deap_metric.io.columns import find_columns
+    from deap_metric.io.reading import TableFile, read_table
     from deap_metric.wording import counted
 
     source, header = given["data"], given["header"]
     built_in = None if isinstance(source, Path) else datasets.load(source)
     names = TableFile(source, header=header).names if built_in is None else list(built_in)
     roles = {
-        role: [
-            name
-            for typed in tables.split_columns(source, header, given[role])
-            for name in _expand(names, typed)
-        ]
+        role: find_columns(names, given[role])
         for role in ("target", "groups", "ignore", "categorical")
     }
     needed = {*roles["target"], *roles["groups"]}
@@ -136,15 +133,6 @@ def _read(given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     for role in ("ignore", "categorical"):
         roles[role] = [name for name in roles[role] if name in frame]
     return frame, roles
-
-
-def _expand(names: list[str], typed: str) -> list[str]:
-    from deap_metric.io.tables import find_column
-
-    if typed in names or ".." not in typed:
-        return [find_column(names, typed)]
-    first, last = sorted(names.index(find_column(names, end)) for end in typed.split("..", 1))
-    return names[first : last + 1]
 
 
 def _find(

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from deap_metric.errors import InputError
+from deap_metric.io.columns import text_positions
 from deap_metric.io.readers.cells import (
     LARGEST_NUMBER,
     MISSING_NUMBER,
@@ -252,11 +253,6 @@ def _text_dtype(sampled: tuple[str, ...]) -> str:
     values = {cell.lower() for cell in set(sampled) - MISSING_NUMBER}
     words = filter(str.isalpha, values - {"true", "false", "inf", "infinity", "nan"})
     return "category" if any(words) and 2 * len(values) <= len(sampled) else "object"
-
-
-def text_positions(frame: pd.DataFrame) -> list[int]:
-    """Return the positions of the categorical columns."""
-    return [at for at, kind in enumerate(frame.dtypes) if isinstance(kind, pd.CategoricalDtype)]
 
 
 def _blank(column: pd.Series) -> np.ndarray:

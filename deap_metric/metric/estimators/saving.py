@@ -9,7 +9,7 @@ import numpy as np
 from deap_metric import __version__, storage
 from deap_metric.errors import InputError
 from deap_metric.io.encoding import TableEncoder
-from deap_metric.io.roles import Schema
+from deap_metric.io.table import Schema
 from deap_metric.metric.estimators.classifier import EvolvedKNNClassifier
 from deap_metric.metric.estimators.packing import pack, unpack
 from deap_metric.metric.estimators.table_model import TableModel

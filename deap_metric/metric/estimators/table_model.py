@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from deap_metric.errors import InputError
 from deap_metric.io.encoding import TableEncoder
-from deap_metric.io.roles import Dataset, Schema
+from deap_metric.io.table import Schema, Table
 from deap_metric.wording import quoted
 
 
@@ -36,7 +36,7 @@ class TableModel:
     estimator: Any
 
     @classmethod
-    def train(cls, estimator: Any, dataset: Dataset) -> Self:
+    def train(cls, estimator: Any, dataset: Table) -> Self:
         """Fit an encoder, and then `estimator`, on a table."""
         model = cls(dataset.schema, TableEncoder().fit(dataset.features), estimator)
         estimator.fit(model.encode(dataset.features), dataset.labels, groups=dataset.groups)

@@ -56,7 +56,7 @@ class HeldOutFitness:
         self.folds = np.unique(folds, return_inverse=True)[1]
         X, labels = X[self.rows], labels[self.rows]
         self.scaling = Scaling.measure(X)
-        self._tamed = self.scaling.tame(X)
+        self._tamed = self.scaling.winsorise(X)
         standardised = self.scaling.standardise(X)
         weights = class_weights(labels, objective)
 

@@ -7,7 +7,7 @@ import ipywidgets as widgets
 import pandas as pd
 
 from deap_metric import datasets
-from deap_metric.io.tables import read_table
+from deap_metric.io.reading import read_table
 from deap_metric.summaries.options import Options
 from deap_metric.summaries.results.summary import Summary
 from deap_metric.summaries.search.methods import summarize

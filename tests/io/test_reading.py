@@ -10,11 +10,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from deap_metric.errors import InputError
-from deap_metric.io import tables
+from deap_metric.io import reading
+from deap_metric.io.columns import find_column
 from deap_metric.io.readers import sources
 from deap_metric.io.readers.parsing import Body
+from deap_metric.io.reading import read_table
 from deap_metric.io.roles import read_dataset
-from deap_metric.io.tables import find_column, read_table
 
 NAMES = ["length cm", "weight", "colour", "espèce"]
 ROWS = [
@@ -210,7 +211,7 @@ LONG = "x,y,kind\n" + "".join(f"{n % 7}.5,{n % 11},{'ab'[n % 2]}\n" for n in ran
     [
         (CSV.replace("4.7", "4..7"), r'line 4, column "length cm": "4\.\.7" is not a number'),
         ("Title\n\n" + CSV.replace("red", '"r\ned"').replace("4.7", "x"), "line 7, column"),
-        ("5.1,3..5,a\n4.9,3,a\n4.7,3.2,b\n4.6,3.1,b\n", 'line 1, column "column_2".*--header'),
+        ("5.1,3..5,a\n4.9,3,a\n4.7,3.2,b\n4.6,3.1,b\n", 'line 1, column "column_2".*header=True'),
         ("x,y\n0,1\n1,1\nO,2\n0,2\n1,2\n", 'line 4, column "x": "O" is not a number'),
         (CSV.replace("4.7", '"4,7"'), "line 4.*decimal mark"),
         (CSV.replace("4.7", "inf"), 'line 4.*"inf" is not a number'),
@@ -263,8 +264,8 @@ def test_a_path_must_be_a_file(tmp_path):
     [
         (sources, "MAX_BYTES", "bytes"),
         (sources, "MAX_LINE_LENGTH", "characters"),
-        (tables, "MAX_CELLS", "cells"),
-        (tables, "MAX_COLUMNS", "columns"),
+        (reading, "MAX_CELLS", "cells"),
+        (reading, "MAX_COLUMNS", "columns"),
     ],
 )
 def test_a_file_past_a_limit_is_refused_before_it_is_parsed(read, monkeypatch, module, limit, unit):

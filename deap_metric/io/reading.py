@@ -2,17 +2,18 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from deap_metric.errors import InputError
+from deap_metric.errors import InputError, option
+from deap_metric.io.columns import Columns, find_columns, text_positions
 from deap_metric.io.readers import cells
 from deap_metric.io.readers.layout import Layout, find_layout
-from deap_metric.io.readers.parsing import Body, text_positions
+from deap_metric.io.readers.parsing import Body
 from deap_metric.io.readers.sources import (
     MAX_CELLS,
     MAX_COLUMNS,
@@ -22,10 +23,7 @@ from deap_metric.io.readers.sources import (
     open_source,
     too_large,
 )
-from deap_metric.wording import counted, listed, quoted, suggestion
-
-Column = str | int
-"""A column's name, or its number counted from 1."""
+from deap_metric.wording import counted, listed, quoted
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 4_000
@@ -36,8 +34,8 @@ def read_table(
     path: str | os.PathLike[str],
     *,
     header: bool | None = None,
-    ignore: Iterable[Column] = (),
-    categorical: Iterable[Column] = (),
+    ignore: Columns = (),
+    categorical: Columns = (),
 ) -> pd.DataFrame:
     """Read a table from delimited text, an ARFF or KEEL file, or an .xlsx workbook.
 
@@ -80,28 +78,6 @@ def read_table(
     return frame
 
 
-def find_column(names: Sequence[str], column: Column) -> str:
-    """Return the name that `column` means: a name, in any case, or a number counted from 1."""
-    wanted = cells.clean(str(column))
-    if isinstance(column, str):
-        alike = [name for name in names if name.casefold() == wanted.casefold()]
-        if wanted in alike or len(alike) == 1:
-            return wanted if wanted in alike else alike[0]
-    if wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
-    hint = suggestion(wanted, names) or f"The columns are {listed(names)}."
-    raise InputError(
-        f"There is no column {quoted(column)}. {hint} Give a name, or a number from 1 to "
-        f"{len(names)}."
-    )
-
-
-def find_columns(names: Sequence[str], columns: Iterable[Column] | Column) -> list[str]:
-    """Apply `find_column` to one column or to several."""
-    several = [columns] if isinstance(columns, str | int) else columns
-    return [find_column(names, column) for column in several]
-
-
 class TableFile:
     """A table whose header has been read, so that its columns can be chosen before its rows.
 
@@ -116,6 +92,8 @@ class TableFile:
     has_header : bool
     notes : list of str
         What was skipped or renamed so far.
+    units : dict
+        The unit that `read` removed from a column's cells, by the column's name.
     """
 
     def __init__(
@@ -139,6 +117,7 @@ class TableFile:
         self._body = Body(source, layout, sample[layout.start :])
         self.has_header = bool(source.declared) or layout.header is not None
         self.notes = list(source.notes)
+        self.units: dict[str, str] = {}
         if titles := layout.start if layout.header is None else layout.header:
             self.notes.append(f"skipped {counted(titles, 'row')} above the table")
         if layout.header is not None and layout.start > layout.header + 1:
@@ -221,7 +200,7 @@ class TableFile:
             raise InputError(
                 f"{self.path}, line {line}: {counted(len(names), 'name')} above rows of "
                 f"{counted(width, 'cell')}. Put quotes round names and numbers that contain the "
-                "separator, or pass --no-header if this line is a title."
+                f"separator, or pass {option('header', False)} if this line is a title."
             )
         return ["row names", *names[1:]] if names_rows and not names[0] else names
 
@@ -257,6 +236,8 @@ class TableFile:
             rows = np.flatnonzero(np.isin(codes, list(problems)))
             first = codes[rows[0]]
             raise self._bad_cells(name, rows, f"{quoted(values[first])} {problems[first]}")
+        if unit:
+            self.units[name] = unit
         if unit == "%":  # As a workbook stores it, so that its CSV export is the same table.
             numeric /= 100
             self.notes.append(f"read the percentages of {quoted(name)} as fractions")
@@ -270,13 +251,13 @@ class TableFile:
         if len(rows) > 1:
             message += f" (the first of {len(rows):,} such cells)"
         message += (
-            f". Fix the cell, leave the column out with --ignore {quoted(name)}, or read it as "
-            f"categories with --categorical {quoted(name)}."
+            f". Fix the cell, leave the column out with {option('ignore', name)}, or read it as "
+            f"categories with {option('categorical', name)}."
         )
         if rows[0] == 0 and self.has_header:
             message += " If this line holds units or a second header, delete it."
         elif rows[0] == 0:
-            message += " If this line is the header, pass --header."
+            message += f" If this line is the header, pass {option('header', True)}."
         return InputError(message)
 
 

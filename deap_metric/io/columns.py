@@ -1,0 +1,198 @@
+"""Columns in memory: from any frame or array, and found by name, number or position."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deap_metric.errors import InputError
+from deap_metric.io.readers.cells import clean, counterparts
+from deap_metric.wording import counted, listed, quoted, suggestion
+
+Column = str | int
+"""A column's name, or its number counted from 1."""
+
+Columns = Iterable[Column] | Column
+"""One column or several. ``"FIRST..LAST"`` stands for a range of them."""
+
+Features = Any
+"""A DataFrame of numbers and categories, or an array of float64. A gap is NaN in both."""
+
+
+def as_columns(X: Any, name: str = "X") -> Features:
+    """Return any frame as pandas', and anything else as floats, unless it holds text."""
+    if not isinstance(X, np.ndarray | pd.DataFrame):
+        X = _from_other_library(X, name)
+    if isinstance(X, pd.DataFrame):
+        return _checked_frame(X, name)
+    if X.ndim != 2:
+        raise InputError(f"{name} has shape {X.shape}. Reshape your data to (rows, features).")
+    _check_shape(X.shape, X.dtype.kind == "c", name)
+    try:
+        return np.asarray(X, dtype=np.float64)
+    except ValueError:
+        # An array has one type for all columns, so beside text its numbers are objects or text.
+        frame = pd.DataFrame(X)
+    for position in frame.columns:
+        with suppress(TypeError, ValueError):
+            frame[position] = pd.to_numeric(frame[position])
+    return frame
+
+
+def _from_other_library(X: Any, name: str) -> Features:
+    if hasattr(X, "toarray"):
+        raise InputError(f"{name} is a sparse matrix. Give a dense one, such as X.toarray().")
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, nw.DataFrame):
+        # Column by column, because `to_pandas` needs pyarrow.
+        return pd.DataFrame({column.name: column.to_numpy() for column in frame.iter_columns()})
+    try:
+        return np.asarray(X)
+    except ValueError as error:
+        raise InputError(f"{name} has rows of different lengths. Make them equal.") from error
+
+
+def _checked_frame(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    kinds = [dtype.kind for dtype in frame.dtypes]
+    _check_shape(frame.shape, "c" in kinds, name)
+    if len(set(map(str, frame.columns))) < len(kinds):
+        names = frame.columns.map(str)
+        twice = quoted(names[names.duplicated()][0])
+        raise InputError(f"{name} has several columns named {twice}. Rename them.")
+    return frame.infer_objects() if "O" in kinds else frame
+
+
+def _check_shape(shape: tuple[int, ...], is_complex: bool, name: str) -> None:
+    # scikit-learn's estimator checks look for these words.
+    if 0 in shape:
+        raise InputError(
+            f"{name} has 0 {'feature' if shape[0] else 'row'}(s) (shape={shape}) while a minimum "
+            "of 1 is required. Give a table of shape (rows, features)."
+        )
+    if is_complex:
+        raise InputError(f"Complex data not supported. Give {name} real and imaginary columns.")
+
+
+def names_of(features: Features) -> list[str]:
+    """Return a frame's names as text. An array's are x0, x1 and so on, as in scikit-learn."""
+    if is_named(features):
+        return list(map(str, features.columns))
+    return [f"x{position}" for position in range(features.shape[1])]
+
+
+def is_named(features: Features) -> bool:
+    """Tell whether the columns have names, which pandas' own 0, 1, 2 are not."""
+    return isinstance(features, pd.DataFrame) and not isinstance(features.columns, pd.RangeIndex)
+
+
+def text_positions(features: Features) -> list[int]:
+    """Return the positions of the columns that hold categories."""
+    kinds = features.dtypes if isinstance(features, pd.DataFrame) else ()
+    return [position for position, dtype in enumerate(kinds) if dtype.kind not in "biuf"]
+
+
+def numbers_of(features: Features, skip: Iterable[int] = ()) -> NDArray[np.float64]:
+    """Return the columns as floats, with NaN in those whose positions are in `skip`."""
+    if skip := list(skip):
+        numeric = np.delete(np.arange(features.shape[1]), skip)
+        numbers = np.full(features.shape, np.nan)
+        numbers[:, numeric] = numbers_of(features.take(numeric, axis=1))
+        return numbers
+    if isinstance(features, np.ndarray):
+        return features
+    try:
+        return features.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"A column of numbers in training now holds something else: {error}. Fix the cell."
+        ) from error
+
+
+def find_column(names: Sequence[str], column: Column) -> str:
+    """Return the name that `column` means: a name, in any case, or a number counted from 1."""
+    wanted = clean(str(column))
+    if isinstance(column, str):
+        alike = [name for name in names if clean(name).casefold() == wanted.casefold()]
+        if wanted in alike or len(alike) == 1:
+            return wanted if wanted in alike else alike[0]
+    if wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    hint = suggestion(wanted, names) or f"The columns are {listed(names)}."
+    raise InputError(
+        f"There is no column {quoted(column)}. {hint} Give a name, or a number from 1 to "
+        f"{len(names)}."
+    )
+
+
+def find_columns(names: Sequence[str], columns: Columns) -> list[str]:
+    """Return the names that `columns` mean, each once.
+
+    Text that is not itself a name may list columns with commas, and ranges as ``FIRST..LAST``.
+
+    Examples
+    --------
+    >>> find_columns(["id", "a", "b", "c", "d"], ["a..C", "5,id"])
+    ['a', 'b', 'c', 'd', 'id']
+    """
+    folded = {name.casefold() for name in names}
+    found: list[str] = []
+    for column in [columns] if isinstance(columns, str | int) else columns:
+        text = str(column)
+        if text.casefold() in folded or not ("," in text or ".." in text):
+            found.append(find_column(names, column))
+        elif "," in text:
+            found += find_columns(names, text.split(","))
+        else:
+            first, last = sorted(
+                names.index(find_column(names, end)) for end in text.split("..", 1)
+            )
+            found += names[first : last + 1]
+    return list(dict.fromkeys(found))
+
+
+def match_names(
+    wanted: Sequence[str], offered: Sequence[str], source: str, optional: Sequence[str] = ()
+) -> dict[str, str]:
+    """Pair the training table's names with a later table's, in any order and case."""
+    found = counterparts([*wanted, *optional], offered, str.casefold)
+    if missing := [name for name in wanted if name not in found]:
+        raise InputError(
+            f"{source} lacks {counted(len(missing), 'column')} of the training table: "
+            f"{listed(missing)}. Its columns are {listed(offered)}. Add or rename them."
+        )
+    return found
+
+
+def select_columns(
+    X: Any, wanted: Sequence[str], orders: Sequence[Sequence[str]], named: bool, owner: str
+) -> Features:
+    """Return the columns of `X` that are called `wanted` in the training table.
+
+    They are found by name if both tables have names. Otherwise the columns of `X` are those of
+    the first of `orders` that is as long. `owner` is what an error says expected them.
+    """
+    features = as_columns(X)
+    names: Sequence[str]
+    if named and is_named(features):
+        names = names_of(features)
+        found = list(match_names(wanted, names, "X").values())
+    else:
+        names = next((order for order in orders if len(order) == features.shape[1]), ())
+        found = list(wanted)
+        if not names:
+            raise InputError(
+                f"X has {features.shape[1]} features, but {owner} is expecting {len(orders[0])} "
+                "features as input. Give it the training table's columns, in their order."
+            )
+    if list(names) != found:
+        positions = {name: position for position, name in enumerate(names)}
+        features = features.take([positions[name] for name in found], axis=1)
+    if isinstance(features, pd.DataFrame) and features.columns.tolist() != list(wanted):
+        features = features.set_axis(wanted, axis=1)
+    return features

@@ -1,0 +1,185 @@
+"""The table that every command, estimator and comparison learns from."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deap_metric.errors import InputError
+from deap_metric.io.columns import Features, numbers_of, select_columns
+from deap_metric.io.copies import find_copies
+from deap_metric.wording import counted, listed, quoted
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What later rows must match: the columns of the training table, and their roles.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        All of them, features or not. The target is among them unless it was given apart.
+    has_header : bool
+        False if the names were made up, so that later columns are matched by position.
+    target : str
+    features, categorical : tuple of str
+    classes : tuple of str
+        Empty for a number to predict.
+    task : {"classification", "regression"}
+    units : dict
+        The unit that was removed from a column's cells, by its name.
+    """
+
+    columns: tuple[str, ...]
+    has_header: bool
+    target: str
+    features: tuple[str, ...]
+    categorical: tuple[str, ...]
+    classes: tuple[str, ...]
+    task: str = "classification"
+    units: dict[str, str] = field(default_factory=dict)
+
+    def select(self, X: Any, owner: str = "training") -> Features:
+        """Return the features of later rows: by name from any frame, by position from an array."""
+        return select_columns(X, self.features, self._orders, self.has_header, owner)
+
+    @cached_property
+    def positions(self) -> NDArray[np.intp]:
+        """Where each feature stands among `columns`."""
+        return pd.Index(self.columns).get_indexer(self.features)
+
+    @cached_property
+    def _orders(self) -> list[tuple[str, ...]]:
+        unlabelled = tuple(name for name in self.columns if name != self.target)
+        return [unlabelled, self.features, self.columns]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the schema as JSON types."""
+        return {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(self).items()}
+
+    @classmethod
+    def from_dict(cls, state: Mapping[str, Any]) -> Self:
+        """Rebuild a schema from `to_dict`, or raise `InputError` if the state is damaged."""
+        try:
+            lists = ("columns", "features", "categorical", "classes")
+            schema = cls(**{**state, **{key: tuple(state[key]) for key in lists}})
+            names = (schema.target, *schema.columns, *schema.classes)
+            whole = schema.features and set(schema.features) <= set(schema.columns)
+            if whole and all(isinstance(name, str) for name in names):
+                return schema
+        except (KeyError, TypeError):
+            pass
+        raise InputError("The saved list of columns is damaged. Fit the model again.")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Features, labels and groups, with an account of how they were chosen.
+
+    `io.roles` makes one from a file, a frame or arrays, and `io.matching` from later rows.
+
+    Attributes
+    ----------
+    features : pandas.DataFrame or ndarray
+        Numbers and text, with NaN for gaps: the input of a `TableEncoder`. An array of numbers
+        stays an array.
+    labels : ndarray, or None
+        Classes as they were given, which in a file is as text, or floats for a number to predict.
+        Only rows to predict can lack them.
+    groups : ndarray, or None
+    schema : Schema
+    source : str
+        What messages call the table.
+    notes : tuple of str
+        What was skipped, left out or doubted.
+    """
+
+    features: Features
+    labels: Any
+    groups: np.ndarray | None
+    schema: Schema
+    source: str = "X"
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        """Return the rows at these positions."""
+        labels, groups = (None if v is None else v[rows] for v in (self.labels, self.groups))
+        return replace(
+            self, features=self.features.take(rows, axis=0), labels=labels, groups=groups
+        )
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The distinct labels, sorted."""
+        return np.sort(np.asarray(pd.unique(self.labels), dtype=self.labels.dtype))
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """Each row's position in `classes`, or else its number to predict."""
+        if self.schema.task == "regression":
+            return self.labels
+        return pd.Index(self.classes).get_indexer(self.labels).astype(np.int64)
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        """The features as floats, with NaN for gaps and in the columns of categories.
+
+        If none is NaN, the table needs no encoding.
+        """
+        return np.ascontiguousarray(numbers_of(self.features, self._categorical_positions))
+
+    @cached_property
+    def copies(self) -> NDArray[np.int64]:
+        """For each row, the position of the first row that it is a copy of, or its own."""
+        return find_copies(*self._comparable())
+
+    def copies_in(self, other: "Table") -> NDArray[np.bool_]:
+        """Tell which rows of a later table are copies of rows of this one."""
+        rows, labels = map(
+            np.concatenate, zip(self._comparable(), other._comparable(), strict=True)
+        )
+        return find_copies(rows, labels)[len(self) :] < len(self)
+
+    @cached_property
+    def description(self) -> tuple[str, ...]:
+        """A line on the table's shape, and a second on anything done to it."""
+        schema, notes = self.schema, list(self.notes)
+        shape = f"{counted(len(self), 'row')}, {counted(len(schema.features), 'feature')}"
+        if schema.categorical:
+            shape += f" ({len(schema.categorical):,} categorical: {listed(schema.categorical)})"
+        if self.labels is not None and schema.task == "regression":
+            shape += f", target {quoted(schema.target)}, a number to predict"
+        elif self.labels is not None:
+            classes = counted(pd.Series(self.labels).nunique(), "class")
+            shape += f", label {quoted(schema.target)} with {classes}"
+        if self.groups is not None:
+            shape += f", {counted(len(pd.unique(self.groups)), 'group')}"
+        if not schema.has_header:
+            shape += ", no header"
+        if missing := int(np.asarray(pd.isna(self.features)).sum()):
+            notes.append(f"{counted(missing, 'missing cell')} filled from the training rows")
+        first, second = f"{self.source}: {shape}.", "; ".join(notes)
+        return (first, f"{second[0].upper()}{second[1:]}.") if notes else (first,)
+
+    @property
+    def _categorical_positions(self) -> list[int]:
+        return list(map(self.schema.features.index, self.schema.categorical))
+
+    def _comparable(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the rows and labels as numbers that are equal, in any table, where they are."""
+        rows = self.numbers.copy() if self.schema.categorical else self.numbers
+        for position in self._categorical_positions:
+            rows[:, position] = _hashed(pd.DataFrame(self.features).iloc[:, position])
+        return rows, _hashed(pd.Series(self.labels, index=range(len(self))))
+
+
+def _hashed(column: pd.Series) -> NDArray[np.float64]:
+    values = column.astype(float if column.dtype.kind in "biuf" else "category")
+    return pd.util.hash_pandas_object(values, index=False).to_numpy(dtype=float)

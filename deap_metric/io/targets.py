@@ -1,0 +1,63 @@
+"""What is to be predicted: classes, or a number."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deap_metric.errors import InputError
+from deap_metric.io.readers.cells import MISSING_NUMBER, to_numbers
+from deap_metric.wording import quoted
+
+TASKS = ("classification", "regression")
+FEW_CLASSES = 20
+
+
+def find_task(y: Any, *, typed: bool = False) -> str:
+    """Tell whether a target holds classes or a number to predict.
+
+    It is a number if it has more than 20 values that are fractions, or that are scattered whole
+    numbers of which some occur once, or if its values hardly repeat.
+
+    Parameters
+    ----------
+    y : array of shape (rows,)
+    typed : bool
+        True for the text of a file, which may spell numbers. Other text is always classes.
+
+    Examples
+    --------
+    >>> find_task([0, 1, 2, 1, 0, 2]), find_task([0.3, 1.7, 2.2, 0.9, 5.1])
+    ('classification', 'regression')
+    """
+    labels = pd.Series(y if isinstance(y, pd.Series) else np.ravel(y)).infer_objects()
+    if not typed and labels.dtype.kind not in "iuf":
+        return "classification"
+    counts = labels.value_counts()
+    values = counts.index[:2_000]
+    if typed:
+        values = to_numbers([value for value in values if value not in MISSING_NUMBER], ".")[0]
+    numbers = np.asarray(values, dtype=float)
+    numbers = numbers[np.isfinite(numbers)]
+    if len(numbers) <= 0.9 * len(values):
+        return "classification"
+    many, hardly_repeat = len(counts) > FEW_CLASSES, 2 * len(counts) > counts.sum()
+    if (numbers % 1).any():
+        continuous = many or (hardly_repeat and len(numbers) > 3)
+    else:
+        # Many whole numbers can be class codes, but codes are consecutive or none is rare.
+        scattered = np.ptp(numbers) > 1.1 * len(numbers) and (counts == 1).mean() > 0.1
+        continuous = (many and scattered) or (hardly_repeat and len(numbers) > 10)
+    return "regression" if continuous or len(counts) == counts.sum() > 4 else "classification"
+
+
+def numeric_targets(labels: Any, where: str) -> NDArray[np.float64]:
+    """Return a target, as numbers or as their text, as floats with NaN for gaps."""
+    if labels.dtype.kind in "biuf":
+        return np.asarray(labels, dtype=float)
+    codes, values = pd.factorize(labels)
+    numbers, problems = to_numbers([*map(str, values), ""], ".")
+    for position, problem in problems.items():
+        raise InputError(f"{where}: {quoted(values[position])} {problem}. Fix the cell.")
+    return numbers[codes]
