@@ -13,6 +13,15 @@ class InputError(ValueError):
     """Bad data, a bad file or a bad setting. The message says where, what, and what to do."""
 
 
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put `where`, such as a file's name or a line, before any `InputError` of the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}{error}") from None
+
+
 def option(name: str, value: object = None) -> str:
     """Spell a parameter as the user would type it: in Python, or as a flag of the running command.
 

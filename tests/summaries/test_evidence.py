@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from deap_metric.summaries import query, summarize
@@ -38,3 +39,13 @@ def test_twins_by_chance_are_observations():
     summary = summarize(frame, "y")
     assert summary[0].columns == ["a", "y"]
     assert "Copies" not in str(summary)
+
+
+def test_a_polars_frame_gives_the_same_summary(steels):
+    frame = pl.DataFrame({name: cells.tolist() for name, cells in steels.items()})
+    assert str(summarize(frame, "stress")) == str(summarize(steels, "stress"))
+
+
+def test_a_run_of_columns_is_named_by_its_ends(steels):
+    summary = summarize(steels, "stress", ignore="heat..alloy", confirm=False)
+    assert {name for s in summary for name in s.columns}.isdisjoint(["heat", "hours", "alloy"])

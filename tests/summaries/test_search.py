@@ -179,7 +179,7 @@ def test_the_hybrid_scores_nothing_twice_and_nears_the_reference(steels, monkeyp
 
 
 def test_threads_and_interruptions_do_not_change_the_result(steels, tmp_path, monkeypatch):
-    monkeypatch.setattr(scoring, "_LEAST_WORK", 1)
+    monkeypatch.setattr(scoring, "_CELL_WORK", 1e5)
     settings = {"method": "hybrid", "generations": 12, "random_state": 3}
     whole = summarize(steels, "stress", n_jobs=1, **settings)
     settings |= {"checkpoint": tmp_path / "run.json", "n_jobs": 3}
@@ -248,7 +248,7 @@ def test_a_table_with_nothing_to_say_says_why(steels, method, change, reason):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"target": "Stress"}, 'Did you mean "stress"'),
+        ({"target": "stres"}, 'Did you mean "stress"'),
         ({"target": "void"}, "has no values"),
         ({"groups": "void"}, "one group"),
         ({"method": "hibrid"}, 'Did you mean "hybrid"'),

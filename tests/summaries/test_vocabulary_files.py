@@ -84,7 +84,7 @@ def test_xfl_gives_types_families_and_operators(tmp_path, encoding):
 
 
 def test_xfl_types_must_be_assigned_to_columns(steels):
-    with pytest.raises(InputError, match="assigning"):
+    with pytest.raises(InputError, match="assign"):
         summarize(steels, "stress", vocabulary=parse_xfl(XFL))
     found = summarize(steels, "stress", vocabulary=parse_xfl(XFL).assign({"heat": "Heat"}))
     assert {"heat": "hot"} in list(found.to_frame()["filter"])

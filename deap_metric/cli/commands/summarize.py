@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from deap_metric.summaries import Summary, Vocabulary
 
 _ROWS_SHOWN = 20
+_ROLES = ("target", "groups", "ignore", "categorical")
 _SEARCH_SETTINGS = (
     *("size", "max_predicates", "min_support", "diversity", "confirm", "alpha"),
     *("method", "generations"),
@@ -118,10 +119,7 @@ def _read(given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     source, header = given["data"], given["header"]
     built_in = None if isinstance(source, Path) else datasets.load(source)
     names = TableFile(source, header=header).names if built_in is None else list(built_in)
-    roles = {
-        role: find_columns(names, given[role])
-        for role in ("target", "groups", "ignore", "categorical")
-    }
+    roles = {role: find_columns(names, given[role]) for role in _ROLES}
     needed = {*roles["target"], *roles["groups"]}
     unread = [name for name in roles["ignore"] if name not in needed]
     if built_in is None:
@@ -174,10 +172,8 @@ def _show_rows(summary: Summary, given: dict[str, Any], run: Run) -> None:
         note(f"There is no sentence {number}, so --rows shows nothing.")
         return
     rows = summary.rows(number - 1)
-    rows.insert(0, "row", rows.index + 1, allow_duplicates=True)
-    export.write_csv(run, "rows.csv", rows)
+    rows = rows.set_axis(rows.index + 1).rename_axis("row")
+    export.write_csv(run, "rows.csv", rows.reset_index(allow_duplicates=True))
     if not given["as_json"]:
-        shown = rows.iloc[:_ROWS_SHOWN, 1:-2][summary[number - 1].columns]
         show(f"\nThe clearest rows behind sentence {number}. rows.csv has all {len(rows):,}.")
-        shown.insert(0, "row", shown.index + 1, allow_duplicates=True)
-        show(shown.to_string(index=False))
+        show(rows.iloc[:_ROWS_SHOWN, :-2][summary[number - 1].columns].to_string())

@@ -167,10 +167,12 @@ class Summary:
         )
 
     def save(self, path: StrPath) -> None:
-        """Write the summary to a .csv, .json or .html file."""
+        """Write the summary to a .csv, .json or .html file.
+
+        The page holds some of the table's rows, so at first only its owner may read it.
+        """
         writers = {".csv": self.to_csv, ".json": self.to_json, ".html": self.to_html}
         if (suffix := Path(path).suffix.lower()) not in writers:
-            raise InputError(
-                f"{path}: a summary is saved as .csv, .json or .html. Use one of them."
-            )
-        write_atomic(path, writers[suffix]())  # type: ignore[arg-type]
+            raise InputError(f"{path}: a summary is saved as .csv, .json or .html. Use one.")
+        sources = [None] if suffix == ".html" else []
+        write_atomic(path, writers[suffix](), sources)  # type: ignore[arg-type]

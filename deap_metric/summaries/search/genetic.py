@@ -94,7 +94,7 @@ def make_toolbox(
     toolbox.register("encode", list)
     toolbox.register("decode", _decode)
     toolbox.register("get_state", getattr, fitness.scorer, "visited")
-    toolbox.register("set_state", _revisit, fitness.scorer)
+    toolbox.register("set_state", fitness.scorer.sentences)
     return toolbox
 
 
@@ -202,10 +202,6 @@ def _cumulative_promise(scorer: Scorer) -> np.ndarray:
 
 def _decode(genes: Sequence[Any]) -> SentenceList:
     return SentenceList(Sentence(first, tuple(middle), last) for first, middle, last in genes)
-
-
-def _revisit(scorer: Scorer, filters: Sequence[Sequence[int]]) -> None:
-    scorer.sentences(map(tuple, filters))
 
 
 def _with(predicates: Filter, extra: int) -> Filter:

@@ -4,14 +4,13 @@ One pass over the rows gives a filter's share of every summarizer, and so the tr
 quantifier. All those sentences count as scored.
 """
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, NORM_CODES, Indices, joint_sums
-from deap_metric.parallel import thread_count, thread_map
+from deap_metric.parallel import task_size, thread_count, thread_map
 from deap_metric.summaries.search.confirmation import Confirmation, effect
 from deap_metric.summaries.search.space import FEWEST_ROWS, Filter, Sentence, SentenceSpace
 from deap_metric.summaries.vocabulary.terms import Floats
@@ -21,8 +20,8 @@ LEAST_TRUTH = 0.6
 # "medium": a reader learns most from short sentences that show a direction.
 BREVITY, MIDDLING = 0.7, 0.7
 
-# Cells that a kernel call reads: enough to be worth a thread, and few enough for Ctrl-C.
-_LEAST_WORK, _MOST_WORK = 2**21, 2**27
+# Reading a membership takes about as long as this many multiply-adds.
+_CELL_WORK = 10
 _MOST_SUMS = 2**16
 
 
@@ -64,9 +63,9 @@ class Scorer:
         self._summarizer_worth = MIDDLING ** np.array(list(map(space.middling, space.summarizers)))
         self._fewest_rows = np.maximum(FEWEST_ROWS, space.options.min_support * space.row_counts)
 
-    def sentences(self, filters: Iterable[Filter]) -> list[Sentence]:
+    def sentences(self, filters: Iterable[Sequence[int]]) -> list[Sentence]:
         """Return the sentences with these filters that are fit to appear, scoring new filters."""
-        wanted = dict.fromkeys(filters)
+        wanted = dict.fromkeys(map(tuple, filters))
         new = [one for one in wanted if len(one) > self._complete_length and one not in self._found]
         if new:
             self._score(self.space.padded(sorted(new)))  # Neighbours then share cached lines.
@@ -111,10 +110,9 @@ class Scorer:
     def batches(self, filters: Indices) -> list[Indices]:
         """Split filters among the threads."""
         cells = self.space.lines.shape[1] * (len(self.space.outcomes) + 4)
-        most = max(1, min(max(16, _MOST_WORK // cells), _MOST_SUMS // len(self.space.outcomes)))
-        threads = max(1, min(self.threads, len(filters) * cells // _LEAST_WORK))
-        count = math.ceil(len(filters) / (most * threads)) * threads
-        return np.array_split(filters, count) if count > 1 else [filters]
+        step = task_size(len(filters), cells * _CELL_WORK, self.threads)
+        step = min(step, max(1, _MOST_SUMS // len(self.space.outcomes)))
+        return np.split(filters, range(step, len(filters), step))
 
     def _score(self, filters: Indices) -> np.ndarray:
         """Record the filters' good sentences, and tell which filters have enough rows."""
@@ -170,9 +168,8 @@ class Scorer:
             for predicates, length, summarizer, *score in zip(
                 *(column[fits].tolist() for column in columns), strict=True
             ):
-                found.append(
-                    (Sentence(number, tuple(predicates[:length]), summarizer), Score(*score))
-                )
+                sentence = Sentence(number, tuple(predicates[:length]), summarizer)
+                found.append((sentence, Score(*score)))
         return found
 
 

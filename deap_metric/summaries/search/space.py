@@ -57,7 +57,7 @@ class SentenceSpace:
         usable, left_out = table.describable(next(iter(self.targets), None))
         self.left_out = {name: why for name, why in left_out.items() if name not in self.targets}
         self.columns = [name for name in usable if name not in self.targets]
-        self.originals = table.originals(dict.fromkeys(usable + self.targets))
+        self.originals = table.originals(self.columns + self.targets[1:], *self.targets[:1])
         self.quantifiers = list(table.words.quantifiers)
         self.order = self._row_order()
         self._number_predicates()

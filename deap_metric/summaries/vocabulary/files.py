@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import tomli_w
 
 from deap_metric.checks import look_up
-from deap_metric.errors import InputError
+from deap_metric.errors import InputError, located
 from deap_metric.io.readers.sources import text_encoding
 from deap_metric.storage import StrPath, write_atomic
 from deap_metric.summaries.vocabulary.model import QUANTIFIERS, Quantifier, Variable, Vocabulary
@@ -45,11 +45,9 @@ def read_vocabulary(path: StrPath, operator_set: str | None = None) -> Vocabular
     if encoding is None or len(content) > MAX_BYTES:
         raise InputError(f"{path}: a vocabulary is text of up to 4 MB. Check the path.")
     text = content.decode(encoding, errors="replace")
-    try:
+    with located(f"{path}, "):
         is_xfl = Path(path).suffix.lower() == ".xfl"
         return parse_xfl(text, operator_set) if is_xfl else parse_toml(text)
-    except InputError as error:
-        raise InputError(f"{path}, {error}") from None
 
 
 def write_vocabulary(vocabulary: Vocabulary, path: StrPath) -> None:
@@ -109,10 +107,8 @@ def _each(table: Any, read: Callable[[Any], Value]) -> dict[str, Value]:
         raise InputError(f"expected a table, but found {quoted(table)}.")
     values = {}
     for key, value in table.items():
-        try:
+        with located(f"{key}: "):
             values[key] = read(value)
-        except InputError as error:
-            raise InputError(f"{key}: {error}") from None
     return values
 
 

@@ -1,5 +1,6 @@
 """A table seen through a vocabulary: how far each row meets a condition."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from deap_metric.checks import look_up
-from deap_metric.errors import InputError
+from deap_metric.errors import InputError, option
+from deap_metric.io.columns import as_columns, find_columns
 from deap_metric.io.copies import find_copies
 from deap_metric.io.identifiers import find_identifiers
 from deap_metric.summaries.options import Names, Options
@@ -25,7 +27,7 @@ from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Floats, Ter
 from deap_metric.wording import listed
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
-_ODDITIES = ("mixed", "mixed-integer", "complex")
+_ODDITIES = ("mixed", "mixed-integer")
 # Beyond this lie only infinity and the numbers that programs write for it.
 _LARGEST = 1e300
 _MOST_CLASSES = 100
@@ -39,6 +41,11 @@ class Column:
     variable: Variable
     cells: Floats | pd.Categorical
     known: NDArray[np.bool_]
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The cells, with categories as their codes."""
+        return self.cells.codes if isinstance(self.cells, pd.Categorical) else self.cells
 
     def membership(self, term: Term) -> Floats:
         """Return each row's membership in `term`."""
@@ -54,28 +61,25 @@ class FuzzyTable:
     Parameters
     ----------
     frame : DataFrame
+        Of pandas, polars or the like.
     options : Options
         Columns that its vocabulary does not name get terms made from their values.
     """
 
     def __init__(self, frame: pd.DataFrame, options: Options) -> None:
         vocabulary = options.vocabulary
-        if not isinstance(frame, pd.DataFrame):
-            raise InputError(f"Expected a DataFrame, not {type(frame).__name__}. Use read_table.")
-        if frame.empty:
-            raise InputError("The table is empty, so there is nothing to summarise.")
+        if isinstance(frame, str | os.PathLike):
+            raise InputError(f"{frame} is a path, not a table. Load it with read_table.")
+        frame = pd.DataFrame(as_columns(frame, "The table"))
         if not isinstance(vocabulary, Vocabulary | None):
             raise InputError(f"{vocabulary!r} is not a Vocabulary. Load it with read_vocabulary.")
         self.frame, self._plain = frame, _simplified(frame)
         self.options, self.words = options, vocabulary or Vocabulary()
         self._positions = {str(name): position for position, name in enumerate(frame.columns)}
-        if len(self._positions) < frame.shape[1]:
-            names = frame.columns.map(str)
-            raise InputError(f'Two columns are named "{names[names.duplicated()][0]}". Rename one.')
         if self.words.variables and self.words.variables.keys().isdisjoint(self._positions):
             raise InputError(
                 f"The vocabulary describes {listed(self.words.variables)}, and the "
-                "table has no such column. Say which column takes which, by assigning types."
+                f"table has no such column. Say which column takes which with {option('assign')}."
             )
         self._categorical = set(self.names(options.categorical))
         self._columns: dict[str, Column] = {}
@@ -84,14 +88,11 @@ class FuzzyTable:
         return len(self.frame)
 
     def names(self, given: Names) -> list[str]:
-        """Check one column name or several, and return them as a list."""
+        """Return the columns that one name or several mean, ``FIRST..LAST`` included."""
         if given is None:
             return []
         several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
-        names = list(dict.fromkeys(map(str, several)))
-        for name in names:
-            look_up(self._positions, name, "column")
-        return names
+        return find_columns(list(self._positions), map(str, several))
 
     def series(self, name: str) -> pd.Series:
         """Return a column's cells."""
@@ -144,11 +145,11 @@ class FuzzyTable:
                 usable.append(name)
         return usable, reasons
 
-    def originals(self, names: Iterable[str]) -> NDArray[np.bool_]:
-        """Tell which rows are not copies of an earlier row, going by the columns in `names`."""
-        columns = [pd.factorize(self.column(name).cells)[0] for name in names]
-        rows = np.arange(len(self))
-        return find_copies(np.column_stack(columns or [rows])) == rows
+    def originals(self, names: Iterable[str], target: str | None = None) -> NDArray[np.bool_]:
+        """Tell which rows are not copies of an earlier row, going by `names` and `target`."""
+        rows = np.array([np.zeros(len(self)), *(self.column(name).numbers for name in names)]).T
+        targets = None if target is None else self.column(target).numbers
+        return find_copies(rows, targets) == np.arange(len(self))
 
     def known(self, condition: Condition) -> NDArray[np.bool_]:
         """Tell which rows have a value in every column of `condition`."""
@@ -201,11 +202,9 @@ class FuzzyTable:
         known = ~pd.isna(cells)
         if not known.any():
             raise _EmptyColumnError(f'Column "{name}" has no values. Choose another.')
-        if variable:
-            return Column(variable, cells, known)
         if isinstance(cells, pd.Categorical):
-            return Column(categorical_variable(cells), cells, known)
-        return Column(numeric_variable(cells, self.options.terms), cells, known)
+            return Column(variable or categorical_variable(cells), cells, known)
+        return Column(variable or numeric_variable(cells, self.options.terms), cells, known)
 
 
 class _EmptyColumnError(InputError):
@@ -218,7 +217,7 @@ def _simplified(frame: pd.DataFrame) -> pd.DataFrame:
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "m":
             plain.isetitem(position, frame.iloc[:, position].dt.total_seconds())
-        elif dtype.kind in "Oc" and infer_dtype(cells := frame.iloc[:, position]) in _ODDITIES:
+        elif dtype.kind == "O" and infer_dtype(cells := frame.iloc[:, position]) in _ODDITIES:
             plain.isetitem(position, cells.map(category_name, na_action="ignore"))
     return plain
 

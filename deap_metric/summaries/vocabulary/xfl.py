@@ -1,16 +1,14 @@
 """Vocabularies from Xfuzzy's XFL3 files."""
 
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.resources import files
+from contextlib import AbstractContextManager
 from itertools import pairwise
 from typing import Any
 
 import lark
 
 from deap_metric.checks import look_up
-from deap_metric.errors import InputError
+from deap_metric.errors import InputError, located
 from deap_metric.summaries.vocabulary.model import QUANTIFIERS, Quantifier, Variable, Vocabulary
 from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Term
 from deap_metric.wording import quoted
@@ -55,8 +53,7 @@ def parse_xfl(text: str, operator_set: str | None = None) -> Vocabulary:
 
 @functools.cache
 def _parser() -> lark.Lark:
-    grammar = files(__package__).joinpath("xfl.lark").read_text(encoding="utf-8")
-    return lark.Lark(grammar, parser="lalr")
+    return lark.Lark.open("xfl.lark", rel_to=__file__, parser="lalr")
 
 
 def _tree(text: str) -> Any:
@@ -72,13 +69,8 @@ def _tree(text: str) -> Any:
     )
 
 
-@contextmanager
-def _at(token: lark.Token) -> Iterator[None]:
-    """Put the line of `token` before any error."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"line {token.line}: {error}") from None
+def _at(token: lark.Token) -> AbstractContextManager[None]:
+    return located(f"line {token.line}: ")
 
 
 def _call(tree: Any) -> tuple[str, list[float]]:
