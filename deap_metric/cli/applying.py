@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
 
     from deap_metric.io.table import Table
     from deap_metric.metric.estimators.table_model import TableModel
-
-_ROWS_COMPARED = 1_000
 
 applying_options = options.bundle(
     click.argument("model", type=click.Path(exists=True, path_type=Path)),
@@ -47,7 +44,7 @@ def load_model(given: Mapping[str, Any]) -> TableModel:
 
     announce_compiling()
     model = load(path)
-    model = model if isinstance(model, TableModel) else TableModel.around(model)
+    model = model if isinstance(model, TableModel) else TableModel(model)
     model.estimator.set_params(n_jobs=given["jobs"])
     return model
 
@@ -55,10 +52,7 @@ def load_model(given: Mapping[str, Any]) -> TableModel:
 def load_rows(model: TableModel, given: Mapping[str, Any]) -> Table:
     """Read the table to apply `model` to, and say what was read."""
     dataset = tables.load_matching(given["data"], model.schema, given["header"])
-    if model.encoder is None:
-        model.encode(dataset.features)  # Refuses gaps, before the description calls them filled.
-    note(*dataset.description, *_unknown_categories(model, dataset.features))
-    _warn_of_other_units(model, dataset.features)
+    note(*dataset.description)
     return dataset
 
 
@@ -85,40 +79,3 @@ def _copied_columns(model: TableModel, given: Mapping[str, Any]) -> pd.DataFrame
     table = TableFile(source, header=given["header"], known=model.schema.columns)
     names = find_columns(table.names, wanted)
     return table.read(text=names, skip=set(table.names) - set(names))[names]
-
-
-def _unknown_categories(model: TableModel, features: pd.DataFrame) -> list[str]:
-    from deap_metric.io.readers.cells import counterparts, spelling_key
-    from deap_metric.wording import listed, quoted
-
-    lines = []
-    for position, known in model.encoder.categories_.items() if model.encoder else ():
-        column = features.iloc[:, position].dropna()
-        values = set(map(str, column.unique()))
-        if unknown := sorted(values.difference(counterparts(values, known, spelling_key))):
-            lines.append(
-                f"The model has no category {listed(unknown)} for {quoted(column.name)}, "
-                "so those cells match none of its categories."
-            )
-    return lines
-
-
-def _warn_of_other_units(model: TableModel, features: pd.DataFrame) -> None:
-    """Grams where training had kilograms spoil every prediction, and raise no error."""
-    import numpy as np
-
-    from deap_metric.wording import listed
-
-    training = getattr(model.estimator, "train_rows_", None)
-    if training is None:
-        return
-    rows = model.encode(features[:_ROWS_COMPARED])
-    low, high, middle = training.min(axis=0), training.max(axis=0), np.median(rows, axis=0)
-    far = (high > low) & (np.maximum(low - middle, middle - high) > high - low)
-    if far.any():
-        names = np.asarray(getattr(rows, "columns", model.schema.features))[far]
-        warnings.warn(
-            f"Most values of {listed(names)} lie far outside those of the training table. "
-            "Check that both tables use the same units.",
-            stacklevel=1,
-        )

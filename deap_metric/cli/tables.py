@@ -78,6 +78,7 @@ def load_matching(
         return read_matching(source, schema, labelled=labelled, header=header)
     frame = datasets.load(source)
     labels = frame.get(schema.target, frame.iloc[:, -1]).astype(str)
+    frame = frame if schema.has_header else frame.iloc[:, :-1]  # By position, without its label.
     return match_table(frame, labels.to_numpy(dtype=object), schema, source)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from deap_metric.checks import as_classes, as_codes, as_features, check_choice, check_count
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState
+from deap_metric.io.copies import find_copies
 from deap_metric.io.scaling import Matrix
 from deap_metric.metric.choices import DEVICES
 from deap_metric.metric.population import starting_matrices
@@ -87,6 +89,19 @@ class Problem:
             n_components=n_components,
             init=tuple(starting_matrices(init, width)),
         )
+
+    @cached_property
+    def originals(self) -> NDArray[np.int64]:
+        """For each row, the position of the first row that it is a copy of, or its own."""
+        return find_copies(self.rows, self.targets)
+
+    @property
+    def importance(self) -> NDArray[np.float64]:
+        """How much each row counts, on average 1. For "balanced", all classes count alike."""
+        weights = np.ones(len(self.rows)) if self.weights is None else self.weights
+        if self.objective == "balanced":
+            weights = weights / np.bincount(self.targets, weights)[self.targets]
+        return weights / weights.mean()
 
     def subset(self, kept: np.ndarray) -> Self:
         """Return the problem of the rows that a mask or indices select.

@@ -14,12 +14,12 @@ from protocol import Split, parse_arguments, splits, with_means
 import deap_metric as dm
 from deap_metric.evolution.seeding import rng
 from deap_metric.metric.search import Recipe, consensus, make_search_toolbox
-from deap_metric.metric.search import toolbox as defaults
-from deap_metric.metric.search.candidates import founder
-from deap_metric.metric.search.recipes import FOUNDERS, LEAST, MOST
+from deap_metric.metric.search import candidates as defaults
+from deap_metric.metric.search.candidates import FOUNDERS, LEAST, MOST, founder
+from deap_metric.metric.search.learner import GENERATIONS
 
 
-def evolved(toolbox: base.Toolbox, seed: int, generations: int = defaults.GENERATIONS) -> list:
+def evolved(toolbox: base.Toolbox, seed: int, generations: int = GENERATIONS) -> list:
     options = {"population_size": defaults.POPULATION_SIZE, "random_state": seed}
     return dm.evolve(toolbox, generations, **options).population
 
@@ -35,7 +35,9 @@ def whole_search(toolbox: base.Toolbox, seed: int) -> np.ndarray:
 
 
 def starting_points_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
-    return best_of(toolbox, [recipe._replace(turn=0, stretch=0) for recipe in FOUNDERS], 1)
+    return best_of(
+        toolbox, [recipe._replace(learning_rate=0, scale_learning_rate=0) for recipe in FOUNDERS], 1
+    )
 
 
 def first_population_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
@@ -44,7 +46,7 @@ def first_population_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
 
 def random_search(toolbox: base.Toolbox, seed: int) -> np.ndarray:
     """Spend the search's gradient steps on recipes drawn from the genes' whole range."""
-    children = defaults.GENERATIONS * (defaults.POPULATION_SIZE // 2)
+    children = GENERATIONS * (defaults.POPULATION_SIZE // 2)
     steps = children * defaults.MUTATION_STEPS
     count = len(FOUNDERS) + round(steps / defaults.FOUNDER_STEPS)
     draws = np.random.default_rng(seed)

@@ -7,6 +7,7 @@ import argparse
 import os
 import tempfile
 import timeit
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -23,7 +24,8 @@ CSV_ROWS = 50_000
 def large_classifier(X, y):
     """Fit on a few rows and then hold them all: only the model's size matters here."""
     model = dm.EvolvedKNNClassifier(random_state=0).fit(X[:300], y[:300])
-    model.train_rows_, model.train_labels_, model.train_order_ = X, y, np.arange(len(X))
+    model.predictor_ = replace(model.predictor_, rows=X, targets=y)
+    model.train_positions_ = np.arange(len(X))
     del model.logbook_  # skops cannot store one.
     return model
 
@@ -41,7 +43,7 @@ def synced(dump):
 
 
 def load_with_skops(path):
-    return skops.io.load(path, trusted=[dm.EvolvedKNNClassifier])
+    return skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
 
 
 def main():

@@ -92,7 +92,7 @@ def test_a_model_saved_in_python_works_with_the_commands(shell, named):
 
     table.loc[4, "x2"] = np.nan
     table.to_csv("gap.csv", index=False)
-    assert "Row 5 has no value" in shell.error("predict model.json gap.csv")
+    assert len(predictions(shell, "model.json gap.csv")) == len(table)
 
 
 def test_a_metric_alone_transforms_but_does_not_predict(shell):

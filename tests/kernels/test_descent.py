@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from deap_metric.kernels.training.descent import _gradient, descend
+from deap_metric.kernels.training.descent import Examples, Recipe, Schedule, _gradient, descend
 
 
 def loss(matrix, rows, tags, anchors, softness):
@@ -22,6 +22,10 @@ def table(rows, width, seed=0):
     return rng.normal(size=(rows, width)).astype(np.float32), np.array(tags, dtype=np.float32)
 
 
+def examples(rows, tags):
+    return Examples(rows, *tags[:2].astype(np.int32), tags[2])
+
+
 @pytest.mark.parametrize("count", [37, 48])
 def test_gradient_points_where_finite_differences_do(count):
     rows, tags = table(48, 4)
@@ -32,25 +36,27 @@ def test_gradient_points_where_finite_differences_do(count):
     expected = [loss(matrix + h, *arguments) - loss(matrix - h, *arguments) for h in nudges]
 
     slopes = np.empty((20, 48), np.float32)
-    found = _gradient(rows, tags, count, matrix.astype(np.float32), 0.2, slopes).ravel()
+    found = _gradient(examples(rows, tags), count, matrix.astype(np.float32), 0.2, slopes).ravel()
 
     np.testing.assert_allclose(
         found / np.linalg.norm(found), expected / np.linalg.norm(expected), atol=1e-4
     )
 
 
-@pytest.mark.parametrize(("turn", "stretch"), [(0.1, 0.0), (0.0, 0.1)])
-def test_steps_find_the_one_useful_feature(turn, stretch):
+@pytest.mark.parametrize("rates", [(0.1, 0.0), (0.0, 0.1)])
+def test_steps_find_the_one_useful_feature(rates):
     rows, tags = table(200, 5)
     tags[0] = rows[:, 2] > 0
     start = np.eye(5, dtype=np.float32)
-    matrix = descend(rows, tags, start, 60, 50, 140, turn, stretch, 0.1, 0.0, 0)
+    matrix = descend(
+        examples(rows, tags), start, Recipe(1.0, *rates, 0.1, 0.0), Schedule(60, 50, 140, 0)
+    )
     lengths = np.linalg.norm(matrix, axis=0)
     assert lengths[2] > 3 * np.delete(lengths, 2).max()
 
 
 def test_identical_rows_leave_the_matrix_alone():
     _, tags = table(20, 3)
-    start = np.eye(3, dtype=np.float32)
-    matrix = descend(np.zeros((20, 3), np.float32), tags, start, 8, 5, 10, 0.1, 0.1, 0.1, 0.0, 0)
+    same, start = examples(np.zeros((20, 3), np.float32), tags), np.eye(3, dtype=np.float32)
+    matrix = descend(same, start, Recipe(1.0, 0.1, 0.1, 0.1, 0.0), Schedule(8, 5, 10, 0))
     np.testing.assert_allclose(matrix, start)

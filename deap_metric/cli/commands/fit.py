@@ -68,9 +68,9 @@ def fit(**given: Any) -> None:
         if given["shuffle"]:
             training = _shuffled(training, given["seed"])
         started = time.perf_counter()
-        model = TableModel.train(_classifier(given, run), training)
+        model = TableModel(_classifier(given, run).fit(training, None))
         seconds = time.perf_counter() - started
-        save(model, run.folder / "model.json")
+        save(model, run.folder / "model.json", sources=[given["data"]])
         summary = _summarise(model, training, test) | {"seconds": seconds}
         read = tables.descriptions(training, test)
         _write_tables(run, model)
@@ -134,7 +134,6 @@ def _shuffled(table: Table, seed: int) -> Table:
 
 def _summarise(model: TableModel, training: Table, test: Table | None) -> dict[str, Any]:
     estimator = model.estimator
-    importances = zip(estimator.feature_names_in_, estimator.feature_importances_, strict=True)
     hits = None if test is None else model.predict(test.features).astype(str) == test.labels
     return {
         "rows": len(training.features),
@@ -145,7 +144,7 @@ def _summarise(model: TableModel, training: Table, test: Table | None) -> dict[s
         "weights": estimator.weights_,
         "components": len(estimator.components_),
         "test_accuracy": None if hits is None else hits.mean(),
-        "importances": dict(sorted(importances, key=lambda pair: -pair[1])),
+        "importances": dict(sorted(model.importances.items(), key=lambda pair: -pair[1])),
     }
 
 
@@ -171,8 +170,8 @@ def _write_tables(run: Run, model: TableModel) -> None:
     from deap_metric.io import export
 
     estimator = model.estimator
-    names = estimator.feature_names_in_
-    importances = {"feature": names, "importance": estimator.feature_importances_}
+    names = estimator.encoded_names_
+    importances = {"feature": model.importances.keys(), "importance": model.importances.values()}
     matrix = estimator.components_
     export.write_matrix(
         run, "matrix", matrix.diagonal() if estimator.genome == "diagonal" else matrix, names

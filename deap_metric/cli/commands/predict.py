@@ -29,7 +29,7 @@ def predict(**given: Any) -> None:
         )
     dataset = load_rows(model, given)
     shares = model.predict_proba(dataset.features)
-    predicted = pd.Series(model.classes_[shares.argmax(axis=1)], name="prediction")
+    predicted = pd.Series(model.classes_[model.estimator.most_probable(shares)], name="prediction")
     rows = predicted.to_frame()
     if given["probabilities"]:
         names = [f"P({label})" for label in model.classes_]

@@ -6,24 +6,24 @@ where p is the chance that it picks its own class. The 0.1 keeps hopeless rows f
 
 The projected rows are held at unit mean square. Free to grow, as in NCA, the matrix would sharpen
 the odds until it had learnt the training rows by heart.
+
+References
+----------
+Goldberger, Roweis, Hinton and Salakhutdinov (2004). Neighbourhood components analysis.
+Salimans and Kingma (2016). Weight normalization, for steps on directions and lengths apart.
+Polyak and Juditsky (1992). Acceleration of stochastic approximation by averaging.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import kernel
-from deap_metric.kernels.simd.vector import (
-    LANES,
-    broadcast,
-    load,
-    maximum,
-    reduce_max,
-    reduce_sum,
-    select,
-    store,
-)
+from deap_metric.kernels.simd.vector import LANES, broadcast, load, maximum, select, store
 
-Floats = NDArray[np.float32]
+Singles = NDArray[np.float32]
 
 _HOPELESS = 0.1
 _MOMENTUM = 0.7
@@ -33,39 +33,67 @@ _LEAST_CLOSENESS = 2.0**-7
 _TINY = 1e-20
 
 
-@kernel
-def descend(
-    rows: Floats,
-    tags: Floats,
-    matrix: Floats,
-    steps: int,
-    anchor_count: int,
-    reference_count: int,
-    turn: float,
-    stretch: float,
-    softness: float,
-    dropout: float,
-    seed: int,
-) -> Floats:
-    """Return the mean matrix over the second half of `steps` steps from `matrix`.
+class Examples(NamedTuple):
+    """Rows, with each one's class, the block from which it may not learn, and its weight."""
 
-    `tags` has three rows: each row's class, block and weight. A step moves the whole matrix by the
-    share `turn` of its size, and rescales its columns by about the share `stretch`. It hides each
-    feature with probability `dropout`.
+    rows: Singles
+    labels: NDArray[np.int32]
+    blocks: NDArray[np.int32]
+    weights: Singles
+
+
+class Schedule(NamedTuple):
+    """How many steps to take, and how many anchors and reference rows each one draws."""
+
+    steps: int
+    anchors: int
+    references: int
+    seed: int
+
+
+class Recipe(NamedTuple):
+    """Five numbers that steer the steps. They are the genes of the default search.
+
+    Attributes
+    ----------
+    shrinkage : float
+        Steps are taken on rows whitened by their within-class covariance plus this share of its
+        mean eigenvalue. Near 0 that undoes any correlation; far above 1 it does nothing.
+    learning_rate : float
+        How far a step moves the whole matrix, as a share of its size.
+    scale_learning_rate : float
+        How far a step rescales each feature's column.
+    softness : float
+        The squared distance, as a share of the total variance, within which rows count alike.
+    dropout : float
+        The probability that a step hides a feature.
     """
+
+    shrinkage: float
+    learning_rate: float
+    scale_learning_rate: float
+    softness: float
+    dropout: float
+
+
+@kernel
+def descend(examples: Examples, matrix: Singles, recipe: Recipe, schedule: Schedule) -> Singles:
+    """Take steps from `matrix` on rows already whitened, and return the second half's mean."""
+    steps, anchors, references, seed = schedule
     np.random.seed(seed)  # numba's generator, of which each thread has its own
-    width = rows.shape[1]
-    padded = -(-reference_count // LANES) * LANES
-    order = np.arange(len(rows))
-    sample, sample_tags = np.zeros((padded, width), np.float32), np.zeros((3, padded), np.float32)
-    slopes = np.empty((anchor_count, padded), np.float32)
+    width = examples.rows.shape[1]
+    padded = -(-references // LANES) * LANES
+    order = np.arange(len(examples.rows))
+    labels, blocks = np.zeros(padded, np.int32), np.zeros(padded, np.int32)
+    rows, weights = np.zeros((padded, width), np.float32), np.zeros(padded, np.float32)
+    sample = Examples(rows, labels, blocks, weights)
+    slopes = np.empty((anchors, padded), np.float32)
     matrix, total = matrix.copy(), np.zeros_like(matrix)
-    turning, stretching = np.zeros_like(matrix), np.zeros(width, np.float32)
-    mean_squares = np.zeros(2)
+    history = np.zeros_like(matrix), np.zeros(width, np.float32), np.zeros(2)
     for step in range(steps):
-        _draw(rows, tags, order, reference_count, dropout, sample, sample_tags)
-        gradient = _gradient(sample, sample_tags, reference_count, matrix, softness, slopes)
-        _move(matrix, gradient, turning, stretching, mean_squares, step, turn, stretch)
+        _draw(examples, order, references, recipe.dropout, sample)
+        gradient = _gradient(sample, references, matrix, recipe.softness, slopes)
+        _move(matrix, gradient, history, step, recipe)
         if step >= steps // 2:
             for i in range(len(matrix)):
                 for j in range(width):
@@ -75,16 +103,10 @@ def descend(
 
 @kernel
 def _draw(
-    rows: Floats,
-    tags: Floats,
-    order: NDArray[np.intp],
-    count: int,
-    dropout: float,
-    sample: Floats,
-    sample_tags: Floats,
+    examples: Examples, order: NDArray[np.intp], count: int, dropout: float, sample: Examples
 ) -> None:
-    """Copy `count` rows, drawn without replacement, into `sample`."""
-    shown = np.empty(rows.shape[1], np.float32)
+    """Copy `count` examples, drawn without replacement, into `sample`, with features hidden."""
+    shown = np.empty(sample.rows.shape[1], np.float32)
     for j in range(len(shown)):
         shown[j] = np.random.random() >= dropout
     for i in range(count):
@@ -92,18 +114,18 @@ def _draw(
         order[i], order[drawn] = order[drawn], order[i]
         source = order[i]
         for j in range(len(shown)):
-            sample[i, j] = rows[source, j] * shown[j]
-        for tag in range(3):
-            sample_tags[tag, i] = tags[tag, source]
+            sample.rows[i, j] = examples.rows[source, j] * shown[j]
+        sample.labels[i], sample.blocks[i] = examples.labels[source], examples.blocks[source]
+        sample.weights[i] = examples.weights[source]
 
 
 @kernel
 def _gradient(
-    sample: Floats, tags: Floats, count: int, matrix: Floats, softness: float, slopes: Floats
-) -> Floats:
+    sample: Examples, count: int, matrix: Singles, softness: float, slopes: Singles
+) -> Singles:
     """Rescale `matrix` to unit mean square, and return the loss's gradient up to a factor."""
     # A row for each axis, so that the loops below run along the long side.
-    points = np.dot(matrix, sample.T)
+    points = np.dot(matrix, sample.rows.T)
     axes, padded = points.shape
     norms = np.zeros(padded, np.float32)
     for axis in range(axes):
@@ -120,7 +142,7 @@ def _gradient(
         for i in range(anchor_count):
             anchors[axis, i] = points[axis, i]
     np.dot(anchors.T, points, slopes)
-    pulls = _slopes(slopes, norms, tags, np.float32(softness) * mean_square)
+    pulls = _slopes(slopes, norms, sample, np.float32(softness) * mean_square)
 
     forces, on_anchors = np.dot(anchors, slopes), np.dot(points, slopes.T)
     outward = broadcast(0.0)
@@ -133,77 +155,70 @@ def _gradient(
             store(forces, axis * padded + j, force)
             outward = outward + force * point
     # The rescaling undoes whatever would only grow or shrink the points.
-    growth = np.float32(reduce_sum(outward) / (mean_square * count))
+    growth = np.float32(vector.reduce_sum(outward) / (mean_square * count))
     size = np.float32(np.sqrt(mean_square))
     for axis in range(axes):
         for j in range(padded):
             forces[axis, j] = (forces[axis, j] - growth * points[axis, j]) * size
         for j in range(matrix.shape[1]):
             matrix[axis, j] /= size
-    return np.dot(forces, sample)
+    return np.dot(forces, sample.rows)
 
 
 @kernel
-def _slopes(products: Floats, norms: Floats, tags: Floats, softness: float) -> Floats:
+def _slopes(products: Singles, norms: Singles, sample: Examples, softness: float) -> Singles:
     """Turn dot products, in place, into the loss's slope along each squared distance.
 
     Returns each point's summed slopes, as a reference and as an anchor.
     """
     anchor_count, padded = products.shape
-    pulls = np.zeros(padded, np.float32)
-    odds = np.empty(padded, np.float32)
+    _, labels, blocks, weights = sample
+    pulls, odds = np.zeros(padded, np.float32), np.empty(padded, np.float32)
     zero, one, floor = broadcast(0.0), broadcast(1.0), broadcast(softness)
     for i in range(anchor_count):
-        start, label, block = i * padded, broadcast(tags[0, i]), broadcast(tags[1, i])
+        start, label, block = i * padded, broadcast(labels[i]), broadcast(blocks[i])
         offset, closest = broadcast(norms[i] + softness), broadcast(_TINY)
         for j in range(0, padded, LANES):
             product = load(products, start + j)
             distance = maximum(offset + load(norms, j) - product - product, floor)
-            closeness = select(load(tags, padded + j) == block, zero, one / distance)
+            closeness = select(load(blocks, j) == block, zero, one / distance)
             store(products, start + j, closeness)
             closest = maximum(closest, closeness)
 
-        scale, all_odds, own_odds = broadcast(1 / reduce_max(closest)), zero, zero
+        scale, all_odds, own_odds = broadcast(1 / vector.reduce_max(closest)), zero, zero
         for j in range(0, padded, LANES):
             power = maximum(load(products, start + j) * scale, broadcast(_LEAST_CLOSENESS))
             for _ in range(3):
                 power = power * power
             store(odds, j, power)
             all_odds = all_odds + power
-            own_odds = own_odds + select(load(tags, j) == label, power, zero)
+            own_odds = own_odds + select(load(labels, j) == label, power, zero)
 
-        total = reduce_sum(all_odds)
-        chance = reduce_sum(own_odds) / total
+        total = vector.reduce_sum(all_odds)
+        chance = vector.reduce_sum(own_odds) / total
         # A settled row has no slope to speak of, and its products would be subnormal.
-        gain = tags[2, i] / ((chance + _HOPELESS) * total) if 1e-6 < chance < 1 - 1e-6 else 0.0
+        gain = weights[i] / ((chance + _HOPELESS) * total) if 1e-6 < chance < 1 - 1e-6 else 0.0
         attraction, repulsion = broadcast(gain * (1 - chance)), broadcast(-gain * chance)
         pull = zero
         for j in range(0, padded, LANES):
-            slope = select(load(tags, j) == label, attraction, repulsion)
+            slope = select(load(labels, j) == label, attraction, repulsion)
             slope = slope * load(odds, j) * load(products, start + j)
             store(products, start + j, slope)
             store(pulls, j, load(pulls, j) + slope)
             pull = pull + slope
-        pulls[i] += reduce_sum(pull)
+        pulls[i] += vector.reduce_sum(pull)
     return pulls
 
 
 @kernel
-def _move(
-    matrix: Floats,
-    gradient: Floats,
-    turning: Floats,
-    stretching: Floats,
-    mean_squares: NDArray[np.float64],
-    step: int,
-    turn: float,
-    stretch: float,
-) -> None:
+def _move(matrix: Singles, gradient: Singles, history: tuple, step: int, recipe: Recipe) -> None:
     """Take one step with momentum, measured against the recent gradients' size.
 
     The matrix is seen as unit columns times their lengths, so a feature that has been turned down
-    is slow to come back.
+    is slow to come back. `history` holds the momentum of the entries and of the columns' lengths,
+    and the recent mean square of each one's gradient.
     """
+    momentum, scale_momentum, mean_squares = history
     axes, width = matrix.shape
     lengths, along = np.zeros(width, np.float32), np.zeros(width, np.float32)
     squares = np.zeros(width, np.float32)
@@ -212,22 +227,23 @@ def _move(
             lengths[j] += matrix[i, j] * matrix[i, j]
             along[j] += matrix[i, j] * gradient[i, j]
             squares[j] += gradient[i, j] * gradient[i, j]
-    turn_square = stretch_square = 0.0
+    entry_square = scale_square = 0.0
     for j in range(width):
-        turn_square += squares[j] * lengths[j] / width
-        stretch_square += along[j] * along[j] / width
+        entry_square += squares[j] * lengths[j] / width
+        scale_square += along[j] * along[j] / width
     remembered = min(step + 1, _STEPS_REMEMBERED)
-    mean_squares[0] += (turn_square - mean_squares[0]) / remembered
-    mean_squares[1] += (stretch_square - mean_squares[1]) / remembered
+    mean_squares[0] += (entry_square - mean_squares[0]) / remembered
+    mean_squares[1] += (scale_square - mean_squares[1]) / remembered
 
     kept, fresh = np.float32(_MOMENTUM), np.float32(1 - _MOMENTUM)
     factors = np.empty(width, np.float32)
+    scale_rate = recipe.scale_learning_rate / np.sqrt(mean_squares[1] + _TINY)
     for j in range(width):
-        stretching[j] = kept * stretching[j] + fresh * along[j]
-        factors[j] = np.exp(-stretch * stretching[j] / np.sqrt(mean_squares[1] + _TINY))
+        scale_momentum[j] = kept * scale_momentum[j] + fresh * along[j]
+        factors[j] = np.exp(-scale_rate * scale_momentum[j])
         lengths[j] = np.sqrt(lengths[j])
-    rate = np.float32(turn / np.sqrt(mean_squares[0] + _TINY))
+    rate = np.float32(recipe.learning_rate / np.sqrt(mean_squares[0] + _TINY))
     for i in range(axes):
         for j in range(width):
-            turning[i, j] = kept * turning[i, j] + fresh * gradient[i, j] * lengths[j]
-            matrix[i, j] = (matrix[i, j] - rate * turning[i, j] * lengths[j]) * factors[j]
+            momentum[i, j] = kept * momentum[i, j] + fresh * gradient[i, j] * lengths[j]
+            matrix[i, j] = (matrix[i, j] - rate * momentum[i, j] * lengths[j]) * factors[j]

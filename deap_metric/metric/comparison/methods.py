@@ -139,7 +139,7 @@ def _thesis(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
 def _auto(fold: Fold, plan: Plan, task: Task, resources: Resources) -> Found:
     # These import scikit-learn, which is slow.
     from deap_metric.metric.estimators.transformer import EvolvedMetric
-    from deap_metric.metric.search.toolbox import GENERATIONS
+    from deap_metric.metric.search.learner import GENERATIONS
 
     def watch(run: Evolution) -> None:
         if resources.on_generation:

@@ -2,15 +2,22 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from deap import tools
 
 from deap_metric.evolution.logs import from_records, to_records
+from deap_metric.io.encoding import TableEncoder
+from deap_metric.io.table import Schema
+from deap_metric.metric.estimators.predictors import PlainKNN
 from deap_metric.metric.settings import GASettings
 from deap_metric.storage import pack_array, unpack_array
+
+# The dataclasses that a file may hold, by the names that it gives them.
+_RECORDS: dict[str, type] = {"settings": GASettings, "schema": Schema, "plain k-NN": PlainKNN}
+_RECORD_NAMES = {kind: name for name, kind in _RECORDS.items()}
 
 
 def pack(value: Any) -> Any:
@@ -29,8 +36,14 @@ def pack(value: Any) -> Any:
         return value
     if isinstance(value, tools.Logbook):
         return {"type": "logbook", "records": pack(to_records(value)), "header": pack(value.header)}
-    if isinstance(value, GASettings):
-        return {"type": "settings", "fields": asdict(value)}
+    if isinstance(value, TableEncoder):
+        return {"type": "encoder", **value.to_dict()}
+    if type(value) in _RECORD_NAMES:
+        names = [field.name for field in fields(value) if field.init]
+        return {
+            "type": _RECORD_NAMES[type(value)],
+            "fields": {n: pack(getattr(value, n)) for n in names},
+        }
     if isinstance(value, list):
         return [pack(item) for item in value]
     if isinstance(value, tuple):
@@ -47,7 +60,11 @@ def unpack(value: Any) -> Any:
     """Rebuild what `pack` was given."""
     if isinstance(value, list):
         return [unpack(item) for item in value]
-    return _UNPACKERS[value["type"]](value) if isinstance(value, dict) else value
+    if not isinstance(value, dict):
+        return value
+    if value["type"] in _RECORDS:
+        return _RECORDS[value["type"]](**{n: unpack(item) for n, item in value["fields"].items()})
+    return _UNPACKERS[value["type"]](value)
 
 
 def _unpack_logbook(packed: dict[str, Any]) -> tools.Logbook:
@@ -60,8 +77,8 @@ _UNPACKERS: dict[str, Callable[[dict[str, Any]], Any]] = {
     "array": lambda packed: unpack_array(packed | {"values": unpack(packed.get("values"))}),
     "diagonal": unpack_array,
     "dict": lambda packed: dict(zip(unpack(packed["keys"]), unpack(packed["values"]), strict=True)),
+    "encoder": TableEncoder.from_dict,
     "float": lambda packed: float(packed["value"]),
     "logbook": _unpack_logbook,
-    "settings": lambda packed: GASettings(**packed["fields"]),
     "tuple": lambda packed: tuple(unpack(packed["items"])),
 }

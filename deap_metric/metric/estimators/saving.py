@@ -9,28 +9,35 @@ import numpy as np
 from deap_metric import __version__, storage
 from deap_metric.errors import InputError
 from deap_metric.io.encoding import TableEncoder
+from deap_metric.io.ranges import measure_ranges
 from deap_metric.io.table import Schema
 from deap_metric.metric.estimators.classifier import EvolvedKNNClassifier
 from deap_metric.metric.estimators.packing import pack, unpack
+from deap_metric.metric.estimators.predictors import PlainKNN
 from deap_metric.metric.estimators.table_model import TableModel
 from deap_metric.metric.estimators.transformer import EvolvedMetric
-from deap_metric.metric.fitness.vote import WEIGHTS
+from deap_metric.storage.files import Sources
 
-VERSION = 1
-_ESTIMATORS = {kind.__name__: kind for kind in (EvolvedMetric, EvolvedKNNClassifier)}
+VERSION = 2
+_ESTIMATORS: dict[str, Any] = {
+    kind.__name__: kind for kind in (EvolvedMetric, EvolvedKNNClassifier)
+}
 # A path from another machine is no use, and fitting a loaded model must not write to it.
-_NOT_SAVED = {"checkpoint"}
+_NOT_SAVED = "checkpoint"
 
 
-def save(model: Any, path: storage.StrPath) -> None:
+def save(model: Any, path: storage.StrPath, *, sources: Sources = (None,)) -> None:
     """Save a fitted model. An older file is replaced only once the new one is whole.
 
-    A classifier's file holds its training rows, since k-NN predicts from them.
+    A classifier's file holds its training rows, since k-NN predicts from them. It says so at its
+    top, and only its owner may read it.
 
     Parameters
     ----------
     model : EvolvedMetric, EvolvedKNNClassifier or TableModel
     path : path-like
+    sources : list of path-like, optional
+        The files that the rows came from. Whoever may read them all may then read the model.
 
     Examples
     --------
@@ -40,13 +47,12 @@ def save(model: Any, path: storage.StrPath) -> None:
     >>> load("iris.json").predict(X[:1])
     array([0])
     """
-    if isinstance(model, TableModel) and model.encoder is None:
-        model = model.estimator
-    content: dict[str, Any] = {"release": __version__}
-    if isinstance(model, TableModel) and model.encoder is not None:
-        content["table"] = {"schema": model.schema.to_dict(), "encoder": model.encoder.to_dict()}
-        model = model.estimator
-    storage.write_document(path, "model", VERSION, {**content, "estimator": _pack_estimator(model)})
+    estimator = model.estimator if isinstance(model, TableModel) else model
+    packed = _pack_estimator(estimator)
+    rows = len(estimator.predictor_.rows) if hasattr(estimator, "predictor_") else 0
+    about = {"release": __version__, "holds_training_rows": rows, "table": model is not estimator}
+    content = {**about, "estimator": packed}
+    storage.write_document(path, "model", VERSION, content, sources if rows else ())
 
 
 def load(path: storage.StrPath) -> Any:
@@ -70,11 +76,10 @@ def load(path: storage.StrPath) -> Any:
     document = storage.read_document(path, "model", VERSION)
     with storage.explain_damage(path, "model"):
         estimator = _unpack_estimator(document["estimator"])
-        if "table" not in document:
-            return estimator
-        table = document["table"]
-        schema = Schema.from_dict(table["schema"])
-        return TableModel(schema, TableEncoder.from_dict(table["encoder"]), estimator)
+        if document["version"] == 1:
+            _upgrade(estimator, document.get("table"))
+        _check_whole(estimator)
+    return TableModel(estimator) if document.get("table") else estimator
 
 
 def _pack_estimator(estimator: Any) -> dict[str, Any]:
@@ -84,63 +89,71 @@ def _pack_estimator(estimator: Any) -> dict[str, Any]:
             f"save takes an {' or '.join(_ESTIMATORS)}, then a path, and was given a {kind}. "
             "Save the estimator inside it, or use pickle or joblib."
         )
-    fitted = {name: value for name, value in vars(estimator).items() if _is_fitted_name(name)}
-    if "components_" not in fitted:
+    fitted = {name: pack(value) for name, value in vars(estimator).items() if _is_fitted(name)}
+    if not fitted:
         raise InputError(f"This {kind} is not fitted, so there is nothing to save. Call fit first.")
-    return {
-        "class": kind,
-        "parameters": _pack_parameters(estimator),
-        "fitted": {name: pack(value) for name, value in fitted.items()},
-    }
-
-
-def _pack_parameters(estimator: Any) -> dict[str, Any]:
     parameters = {}
     for name, value in estimator.get_params(deep=False).items():
-        if name in _NOT_SAVED:
-            continue
         try:
-            parameters[name] = pack(value)
+            parameters[name] = None if name == _NOT_SAVED else pack(value)
         except TypeError:
             warnings.warn(
                 f"{name} is a {type(value).__name__}, which cannot be saved. The loaded model "
                 f"predicts the same, but has the default {name} if it is fitted again.",
-                stacklevel=4,
+                stacklevel=3,
             )
-    return parameters
+    return {"class": kind, "parameters": parameters, "fitted": fitted}
 
 
 def _unpack_estimator(packed: dict[str, Any]) -> Any:
-    if packed["class"] not in _ESTIMATORS:
-        raise ValueError(f"no model is called {packed['class']!r}")
-    saved = packed["parameters"].items()
-    parameters = {name: unpack(value) for name, value in saved if name not in _NOT_SAVED}
-    estimator = _ESTIMATORS[packed["class"]](**parameters)
-    for name, value in packed["fitted"].items():
-        if not _is_fitted_name(name):
-            raise ValueError(f"{name!r} is no part of a model")
-        setattr(estimator, name, unpack(value))
-    if not _is_consistent(estimator):
-        raise ValueError("its parts do not fit together")
+    if packed["class"] not in _ESTIMATORS or not all(map(_is_fitted, packed["fitted"])):
+        raise ValueError("it holds something other than a model")
+    parameters = {name: unpack(value) for name, value in packed["parameters"].items()}
+    estimator = _ESTIMATORS[packed["class"]](**parameters | {_NOT_SAVED: None})
+    vars(estimator).update({name: unpack(value) for name, value in packed["fitted"].items()})
     return estimator
 
 
-def _is_consistent(estimator: Any) -> bool:
+def _upgrade(estimator: Any, table: dict[str, Any] | None) -> None:
+    """Bring an estimator of version 1 up to date. It knew only numbers, and no `Predictor`."""
+    state = vars(estimator)
+    names = state.get("feature_names_in_")
+    if table:
+        schema, encoder = (
+            Schema.from_dict(table["schema"]),
+            TableEncoder.from_dict(table["encoder"]),
+        )
+    else:
+        unnamed = (f"x{position}" for position in range(estimator.n_features_in_))
+        features = tuple(unnamed if names is None else names)
+        classes = tuple(map(str, state.get("classes_", ())))
+        target = "label" if "label" not in features else max(features, key=len) + "_"
+        schema, encoder = Schema(features, names is not None, target, features, (), classes), None
+    if "train_rows_" in state:
+        # Its rows were shuffled, to break ties.
+        order = np.argsort(state.pop("train_order_"))
+        rows, targets = state.pop("train_rows_")[order], state.pop("train_labels_")[order]
+        vote = state.pop("voters_"), estimator.n_neighbors_, estimator.weights_
+        estimator.predictor_ = PlainKNN(rows, targets, *vote)
+        estimator.train_positions_ = np.arange(len(rows))
+        estimator.class_sizes_ = np.bincount(targets)
+        encoder = encoder or TableEncoder().fit(rows, names=schema.features)
+        columns = np.searchsorted(encoder.origins_, range(len(schema.features)))
+        encoder.ranges_ = measure_ranges(rows.take(columns, axis=1, mode="clip"))
+    estimator._describe(schema, encoder, estimator.feature_importances_)
+
+
+def _check_whole(estimator: Any) -> None:
     """Check what the checksum cannot: that whatever wrote the file wrote a whole model."""
-    arrays = [estimator.components_]
+    matrix, width = estimator.components_, (len(estimator.encoded_names_),)
+    whole = matrix.shape[1:] == width and np.isfinite(matrix).all()
     if isinstance(estimator, EvolvedKNNClassifier):
-        arrays += [estimator.train_rows_, *estimator.voters_]
-        labels = estimator.train_labels_
-        if not (
-            labels.shape == estimator.train_order_.shape == (len(estimator.train_rows_),)
-            and 0 <= labels.min() <= labels.max() < len(estimator.classes_)
-            and 1 <= estimator.n_neighbors_ <= len(labels)
-            and estimator.weights_ in WEIGHTS
-        ):
-            return False
-    width = (estimator.n_features_in_,)
-    return all(array.shape[1:] == width and np.isfinite(array).all() for array in arrays)
+        rows, targets = estimator.predictor_.rows, estimator.predictor_.targets
+        whole &= rows.shape[1:] == width
+        whole &= np.array_equal(np.unique(targets), range(len(estimator.classes_)))
+    if not whole:
+        raise ValueError("its parts do not fit together")
 
 
-def _is_fitted_name(name: str) -> bool:
+def _is_fitted(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")

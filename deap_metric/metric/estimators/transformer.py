@@ -1,60 +1,57 @@
 """The evolved metric as a scikit-learn transformer."""
 
+import warnings
 from collections.abc import Callable
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, Self
 
 import numpy as np
-from deap.tools import Logbook
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from deap_metric.checks import check_choice, check_count
+from deap_metric.checks import as_features, check_choice, check_count
 from deap_metric.errors import InputError
-from deap_metric.evolution.loop import Evolution, evolve
+from deap_metric.evolution.loop import Evolution
 from deap_metric.evolution.seeding import RandomState
-from deap_metric.io.scaling import Matrix, Scaling
-from deap_metric.metric.axes import feature_importances, symmetric_form
-from deap_metric.metric.genomes import GENOMES
-from deap_metric.metric.population import starting_matrices
-from deap_metric.metric.search.candidates import consensus
-from deap_metric.metric.search.toolbox import GENERATIONS, POPULATION_SIZE, make_search_toolbox
-from deap_metric.metric.settings import MAX_POPULATION, GASettings, as_settings
-from deap_metric.metric.thesis import run_thesis_ga
+from deap_metric.io.columns import Columns
+from deap_metric.io.encoding import TableEncoder
+from deap_metric.io.roles import make_table
+from deap_metric.io.scaling import Matrix
+from deap_metric.io.table import Schema, Table
+from deap_metric.metric.axes import feature_importances
+from deap_metric.metric.catalogue import SEARCHES, search_named
+from deap_metric.metric.problem import Budget, Learned, Problem, Search
+from deap_metric.metric.settings import GASettings
 from deap_metric.parallel import serial_blas
 from deap_metric.storage import StrPath
-from deap_metric.storage.identity import digest
-
-
-class Learned(NamedTuple):
-    """What a search found. `by_fold[f]` never saw the `rows` whose `folds` is f."""
-
-    matrix: Matrix
-    logbook: Logbook
-    by_fold: Matrix | None = None
-    rows: np.ndarray | None = None
-    folds: np.ndarray | None = None
 
 
 @dataclass(eq=False, repr=False)
 class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Learn a linear map M under which k-NN classifies well. Features need no scaling.
+    """Learn a linear map M under which k-NN classifies well.
+
+    It takes an array, or a frame of pandas, polars or the like, whose columns it later finds by
+    name. Features need no scaling, and may hold categories and gaps. Columns that only say which
+    row this is, such as serial numbers, are left out with a warning.
 
     Parameters
     ----------
     genome : {"auto", "diagonal", "symmetric", "full"}, default "auto"
         "auto" is the most accurate search. The others run the thesis's genetic algorithm on
-        standardised features.
+        standardised features. "identity" and "nca" are the baselines of `compare`.
     n_components : int, optional
         The dimension of the output, for "auto" and "full".
     n_neighbors : int, default 1
         The k of the k-NN that the metric is for.
     population_size, generations : int, optional
         By default 9 and 4 for "auto", and otherwise as in `settings`.
+    keep : column or list of columns, optional
+        Columns to learn from although they look like row numbers, names or dates.
     init : matrix or list of matrices, optional
         Matrices for raw rows, which join the first population.
     cv : int, splitter, array of fold ids or "loo", optional
@@ -81,12 +78,17 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_features)
-        M. The distance between raw rows a and b is the length of M(a − b).
+    components_ : ndarray of shape (n_components, n_encoded_features)
+        M. The distance between rows a and b is the length of M(a − b). Its columns are those of
+        `encode`, which for a table of numbers are the features in their own units.
     feature_importances_ : ndarray of shape (n_features,)
-        Each feature's share of the training rows' spread under M. They sum to 1.
+        Each column's share of the training rows' spread under M. They sum to 1.
     logbook_ : deap.tools.Logbook
         The search's own fitness by generation, which is no estimate of accuracy.
+    schema_ : Schema
+        The training columns, and which of them are features and categories.
+    encoder_ : TableEncoder
+    classes_ : ndarray
 
     Examples
     --------
@@ -102,6 +104,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     n_neighbors: Any = 1
     population_size: int | None = None
     generations: int | None = None
+    keep: Columns = ()
     init: Any = None
     cv: Any = None
     objective: str | None = None
@@ -115,17 +118,24 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     random_state: RandomState = None
     verbose: bool = False
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Learn M from rows `X` with classes `y`. Rows of one group never vouch for each other."""
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Learn from rows `X` with classes `y`. Rows of one group never vouch for each other."""
         # On a copy, or a failed refit would leave the old matrix under the new columns' names.
         fitted = copy(self)
-        fitted._learn(X, y, groups)
+        fitted._fit(fitted._table(X, y, groups))
         self.__dict__ = fitted.__dict__
         return self
 
-    def transform(self, X: ArrayLike) -> Matrix:
+    def transform(self, X: Any) -> Matrix:
         """Map rows to where the Euclidean distance is the learned one."""
-        return self._check_rows(X) @ self.components_.T
+        return self._encode(X) @ self.components_.T
+
+    def encode(self, X: Any) -> pd.DataFrame:
+        """Return the numbers on which `components_` acts: gaps filled, and a column a category.
+
+        The other methods take the result as well as they take `X`.
+        """
+        return pd.DataFrame(self._encode(X), columns=self.encoded_names_, copy=False)
 
     def get_mahalanobis_matrix(self) -> Matrix:
         """Return MᵀM: the squared distance is (a − b)ᵀ MᵀM (a − b)."""
@@ -134,95 +144,85 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def pair_distance(self, pairs: ArrayLike) -> Matrix:
         """Return the learned distance within each of `pairs`, of shape (n, 2, n_features)."""
-        check_is_fitted(self)
-        rows = np.asarray(pairs, dtype=np.float64)
-        if rows.shape[1:] != (2, self.n_features_in_):
-            raise InputError(f"pairs has shape {rows.shape}. Give (n, 2, {self.n_features_in_}).")
-        if not np.isfinite(rows).all():
-            raise InputError("pairs holds NaN or infinity. Give finite numbers.")
-        return np.linalg.norm((rows[:, 0] - rows[:, 1]) @ self.components_.T, axis=1)
+        rows = np.asarray(pairs)
+        if rows.ndim != 3 or rows.shape[1] != 2:
+            raise InputError(f"pairs has shape {rows.shape}. Give (n, 2, n_features).")
+        differences = self._encode(rows[:, 0]) - self._encode(rows[:, 1])
+        return np.linalg.norm(differences @ self.components_.T, axis=1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = tags.input_tags.allow_nan = True
         return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def _learn(self, X: Any, y: Any, groups: Any) -> None:
-        X, labels, _ = self._check_training(X, y)
-        self._adopt(self._search(X, labels, groups, self.n_neighbors), X)
+    @property
+    def encoded_names_(self) -> list[str]:
+        """The names of the columns of `components_`, such as ``size`` and ``colour=red``."""
+        names = list(self.schema_.features)
+        return list(self.encoder_.get_feature_names_out(names)) if self.encoder_ else names
 
-    def _check_training(self, X: Any, y: Any) -> tuple[Matrix, np.ndarray, np.ndarray]:
-        """Return the rows, each one's class as a number, and the classes."""
-        X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
-        check_classification_targets(y)
-        check_choice("genome", self.genome, ("auto", *GENOMES))
-        if self.n_components is not None:
-            check_count("n_components", self.n_components, 1, X.shape[1])
-        classes, labels = np.unique(y, return_inverse=True)
-        return X, labels, classes
+    def _table(self, X: Any, y: Any, groups: ArrayLike | None) -> Table:
+        if isinstance(X, Table):  # From a command, which has said what it left out.
+            return X
+        check_classification_targets(validate_data(self, y=y))
+        table = make_table(X, y, groups=groups, keep=self.keep, task="classification")
+        if len(table.schema.features) < len(table.schema.columns):
+            message = f"{type(self).__name__} {table.notes[0]}. To learn from one, name it in keep."
+            warnings.warn(message, stacklevel=3)
+        return table
 
-    def _check_rows(self, X: ArrayLike) -> Matrix:
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
-
-    def _adopt(self, learned: Learned, X: Matrix) -> None:
-        self.components_, self.logbook_ = learned.matrix, learned.logbook
-        self.feature_importances_ = feature_importances(learned.matrix, X)
-
-    def _search(self, X: Matrix, labels: np.ndarray, groups: Any, k: int) -> Learned:
+    def _fit(self, table: Table) -> None:
+        check_choice("genome", self.genome, SEARCHES)
+        k = 1 if self.n_neighbors == "auto" else self.n_neighbors
         check_count("n_neighbors", k)
-        problem = {"k": k, "groups": groups, "n_components": self.n_components}
-        problem |= _given(cv=self.cv, objective=self.objective)
-        problem |= {"n_jobs": self.n_jobs, "device": self.device}
-        loop = {
-            "patience": self.patience,
-            "max_time": self.max_time,
-            "callback": self.callback,
-            "checkpoint": self.checkpoint,
-            "progress": bool(self.verbose),
-            "random_state": self.random_state,
-        }
-        search = self._auto_search if self.genome == "auto" else self._thesis_search
-        with serial_blas():
-            return search(X, labels, problem, loop)
-
-    def _auto_search(self, X: Matrix, labels: np.ndarray, problem: dict, loop: dict) -> Learned:
-        size = POPULATION_SIZE if self.population_size is None else self.population_size
-        check_count("population_size", size, 2, MAX_POPULATION)
-        toolbox = make_search_toolbox(X, labels, init=self.init, **problem)
-        fitness = toolbox.evaluate.func
-        if self.checkpoint is not None:
-            loop["fingerprint"] = {
-                "the data": digest([X, labels, fitness.folds]),
-                **{name: problem.get(name) for name in ("k", "objective", "n_components")},
-                "init": digest(starting_matrices(self.init, X.shape[1])),
-            }
-        generations = GENERATIONS if self.generations is None else self.generations
-        run = evolve(toolbox, generations, population_size=size, **loop)
-        toolbox.unregister("vary")  # It points back at the toolbox, and would keep the rows alive.
-        best = consensus(run.population, fitness)
-        by_fold = fitness.fold_matrices(best)
-        return Learned(fitness.matrix(best), run.logbook, by_fold, fitness.rows, fitness.folds)
-
-    def _thesis_search(self, X: Matrix, labels: np.ndarray, problem: dict, loop: dict) -> Learned:
-        sizes = _given(population_size=self.population_size, generations=self.generations)
-        settings = replace(as_settings(self.settings), **sizes)
-        scaling = Scaling.measure(X)
-        init = list(map(scaling.on_standardised, starting_matrices(self.init, X.shape[1])))
-        if self.genome == "symmetric":
-            init = list(map(symmetric_form, init))
-        run = run_thesis_ga(
-            scaling.standardise(X), labels, self.genome, settings, init=init, **problem, **loop
+        search = search_named(self.genome, self.settings, standardise=True)
+        encoder = TableEncoder().fit(table.features, names=table.schema.features)
+        problem = Problem.of(
+            encoder.encode(table.features),
+            table.targets,
+            groups=table.groups,
+            cv=self.cv,
+            k=k,
+            objective=self.objective,
+            n_components=self.n_components,
+            init=self.init,
         )
-        return Learned(run.best.matrix * scaling.weights, run.logbook)
+        # The budget's fields are parameters of the same names.
+        limits = {f.name: getattr(self, f.name) for f in fields(Budget) if f.name != "progress"}
+        with serial_blas():
+            learned = self._learn(search, problem, Budget(**limits, progress=bool(self.verbose)))
+        self.components_, self.logbook_ = learned.dense, learned.logbook
+        self.classes_ = table.classes
+        self._describe(table.schema, encoder, feature_importances(learned.dense, problem.rows))
 
+    def _learn(self, search: Search, problem: Problem, budget: Budget) -> Learned:
+        return search(problem, budget)
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    def _describe(self, schema: Schema, encoder: TableEncoder | None, shares: Matrix) -> None:
+        """Note the training columns, and add up each one's `shares` over its encoded columns."""
+        self.schema_, self.encoder_ = schema, encoder
+        columns = [name for name in schema.columns if name != schema.target]
+        self.n_features_in_ = len(columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if schema.has_header:
+            self.feature_names_in_ = np.array(columns, dtype=object)
+        totals = np.bincount(encoder.origins_, shares, len(schema.features)) if encoder else shares
+        by_name = pd.Series(totals, schema.features)
+        self.feature_importances_ = by_name.reindex(columns, fill_value=0.0).to_numpy(copy=True)
+
+    def _encode(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        if self.schema_.categorical and list(getattr(X, "columns", ())) == self.encoded_names_:
+            return as_features(X)
+        features = self.schema_.select(X, type(self).__name__)
+        if self.encoder_ is None:  # A metric saved in format 1 has no medians to fill gaps with.
+            return as_features(features)
+        doubts: list[str] = []
+        rows = self.encoder_.encode(features, doubts)
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=3)
+        return rows

@@ -102,13 +102,14 @@ def model_report(
     test_accuracy : float, optional
         The model's accuracy on rows that it never saw, from 0 to 1.
     """
+    X = model.encode(X)
     rows = as_rows(X, y)
     matrix = as_matrix(model, rows.shape[1])
-    names = names_of(rows.shape[1], feature_names, X, model)
+    names = names_of(rows.shape[1], feature_names, X)
     # In their own units, features of small numbers would seem to have all the weight.
     spreads = deviations(rows)
     scaled = rows / np.where(spreads > 0, spreads, 1)
-    shares = pd.DataFrame([model.feature_importances_], columns=names)
+    shares = pd.DataFrame([feature_importances(matrix, rows)], columns=names)
     logs = [model.logbook_] if model.logbook_ else []
     return render(
         "metric/report/model.html",

@@ -5,10 +5,10 @@ five genes that say how to train. Its fitness is measured on the rows that each 
 so selection favours what generalises. The result is a mean that favours the fittest.
 """
 
+from deap_metric.kernels.training.descent import Recipe
 from deap_metric.metric.search.candidates import Candidate, consensus, mut_descend
-from deap_metric.metric.search.fitness import HeldOutFitness
-from deap_metric.metric.search.recipes import Recipe
-from deap_metric.metric.search.toolbox import default_search, make_search_toolbox
+from deap_metric.metric.search.held_out import HeldOutFitness
+from deap_metric.metric.search.learner import default_search, make_search_toolbox
 
 __all__ = [
     "Candidate",

@@ -1,17 +1,35 @@
 """The individuals of the default search, and its operators."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from deap_metric.evolution.operators import FitnessMax
 from deap_metric.evolution.seeding import paused_step, rng
 from deap_metric.io.scaling import Matrix
-from deap_metric.metric.search.fitness import HeldOutFitness
-from deap_metric.metric.search.recipes import FOUNDERS, Recipe, bounded, perturbed
+from deap_metric.kernels.training.descent import Recipe
+from deap_metric.metric.search.held_out import HeldOutFitness
 from deap_metric.parallel import serial_blas, thread_map
 from deap_metric.storage import pack_array, unpack_array
+
+# Each suits another kind of table, and held-out rows decide which kind this is.
+FOUNDERS = (
+    Recipe(3.0, 0.1, 0.03, 0.5, 0.0),  # smooth classes
+    Recipe(1e3, 0.05, 0.003, 0.05, 0.1),  # many weak features
+    Recipe(1e3, 0.02, 0.14, 0.1, 0.05),  # useless features
+    Recipe(0.003, 0.1, 0.01, 0.3, 0.0),  # noise that many features share
+    Recipe(0.3, 0.07, 0.003, 0.01, 0.1),  # fine structure
+    Recipe(1.0, 0.05, 0.14, 1.5, 0.0),  # noisy labels
+    Recipe(1e-6, 0.03, 0.1, 0.03, 0.0),  # a faint signal between near copies of a feature
+    Recipe(1e3, 0.03, 0.001, 0.02, 0.0),  # nearly Euclidean
+)
+
+POPULATION_SIZE = 1 + len(FOUNDERS)
+FOUNDER_STEPS, MUTATION_STEPS = 30, 20
+
+LEAST = Recipe(1e-9, 1e-3, 1e-3, 1e-3, 0.0)
+MOST = Recipe(1e3, 0.5, 0.5, 4.0, 0.3)
 
 # Mutants were bred to suit the held-out rows, so their scores flatter them.
 _FOUNDER_PRIOR = 4
@@ -27,8 +45,8 @@ class Candidate(list[float]):
 
     @property
     def recipe(self) -> Recipe:
-        """The genes by name, within their bounds."""
-        return bounded(self)
+        """The genes by name. They are clipped here, so DEAP's own operators may change them."""
+        return Recipe(*np.clip(self, LEAST, MOST).tolist())
 
     def encode(self) -> dict[str, Any]:
         """Return what a checkpoint stores."""
@@ -41,21 +59,40 @@ class Candidate(list[float]):
         return cls(stored["genes"], unpack_array(stored["matrices"]), stored["mutations"])
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Candidate):
-            return False
-        return super().__eq__(other) and np.array_equal(self.matrices, other.matrices)
+        same_genes = isinstance(other, Candidate) and super().__eq__(other)
+        return same_genes and np.array_equal(self.matrices, cast(Candidate, other).matrices)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
 
-def founder(fitness: HeldOutFitness, recipe: Recipe, steps: int) -> Candidate:
+def perturbed(recipe: Recipe, sigma: float = 0.5) -> Recipe:
+    """Multiply each gene by a log-normal factor."""
+    genes = [gene * rng.lognormvariate(0, sigma) for gene in recipe]
+    return Recipe(*np.clip(genes, LEAST, MOST).tolist())
+
+
+def first_population(fitness: HeldOutFitness, starts: list[Matrix], n: int) -> list[Candidate]:
+    """Return the starting matrices as they are, then the founders, then variations of those."""
+    population = [Candidate(FOUNDERS[0], matrices) for matrices in starts[:n]]
+    for position in range(n - len(population)):
+        recipe = FOUNDERS[position % len(FOUNDERS)]
+        if position >= len(FOUNDERS):
+            recipe = perturbed(recipe)
+        population.append(founder(fitness, recipe))
+    return population
+
+
+def founder(fitness: HeldOutFitness, recipe: Recipe, steps: int = FOUNDER_STEPS) -> Candidate:
     """Return an individual whose matrices start from the recipe's whitening and take `steps`."""
-    return Candidate(recipe, _trained(fitness, [None] * len(fitness.parts), recipe, steps))
+    return Candidate(recipe, _trained(fitness, [None] * len(fitness.training_folds), recipe, steps))
 
 
 def mut_descend(
-    individual: Candidate, fitness: HeldOutFitness, steps: int, sigma: float, swap_rate: float
+    individual: Candidate,
+    fitness: HeldOutFitness,
+    steps: int = MUTATION_STEPS,
+    swap_rate: float = 0.5,
 ) -> tuple[Candidate]:
     """Perturb the recipe, then train the matrices further by it.
 
@@ -63,7 +100,7 @@ def mut_descend(
     say, drop useless features and then decorrelate the rest.
     """
     recipe = rng.choice(FOUNDERS) if rng.random() < swap_rate else individual.recipe
-    individual[:] = recipe = perturbed(recipe, sigma)
+    individual[:] = recipe = perturbed(recipe)
     individual.matrices = _trained(fitness, list(individual.matrices), recipe, steps)
     individual.mutations += 1
     return (individual,)
@@ -90,7 +127,7 @@ def _trained(
     seeds = [rng.getrandbits(32) for _ in starts]
 
     def train(fold: int) -> Matrix:
-        return fitness.parts[fold].train(starts[fold], recipe, steps, seeds[fold])
+        return fitness.training_folds[fold].train(starts[fold], recipe, steps, seeds[fold])
 
     with serial_blas(), paused_step():
         return np.array(thread_map(train, range(len(starts)), fitness.n_jobs))

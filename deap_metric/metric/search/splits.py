@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.errors import InputError
 from deap_metric.metric.fitness.folds import fold_ids
+from deap_metric.metric.problem import Problem
 
 Indices = NDArray[np.intp]
 
@@ -17,7 +18,21 @@ _BLOCKS_PER_FOLD = 6
 _ROWS_KEPT_OF_EACH_CLASS = 20
 
 
-def searched_rows(labels: Indices) -> Indices:
+def split(problem: Problem) -> tuple[Indices, Indices, Indices]:
+    """Return the positions of the rows to search on, and each one's fold and block.
+
+    Copies of a row are left out, since they would vouch for it and add nothing.
+    """
+    rows, cv = np.unique(problem.originals), problem.cv
+    if cv is not None and not np.isscalar(cv):
+        cv = fold_ids(problem.targets, cv, problem.groups)[rows]
+    labels, groups = problem.targets[rows], problem.groups
+    folds, blocks = folds_and_blocks(labels, cv, None if groups is None else groups[rows])
+    sample = sampled(labels)
+    return rows[sample], np.unique(folds[sample], return_inverse=True)[1], blocks[sample]
+
+
+def sampled(labels: Indices) -> Indices:
     """Return all rows, or of a long table a sample in row order that keeps the rare classes."""
     if len(labels) <= MAX_ROWS:
         return np.arange(len(labels))

@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 from sklearn.neighbors import KNeighborsClassifier
 
 import deap_metric as dm
-from deap_metric.metric.search import make_search_toolbox, parts, splits
+from deap_metric.metric.search import make_search_toolbox, splits, training
 
 X, y = load_wine(return_X_y=True)
 
@@ -70,7 +70,7 @@ def test_a_supplied_matrix_keeps_its_distances():
 def test_a_long_table_is_sampled_in_order_with_its_rare_classes():
     labels = np.zeros(300_000, dtype=np.intp)
     labels[[5, 200_000]] = 1
-    rows = splits.searched_rows(labels)
+    rows = splits.sampled(labels)
     assert len(rows) == pytest.approx(splits.MAX_ROWS, rel=0.05)
     assert {5, 200_000} <= set(rows)
     assert (np.diff(rows) > 0).all()
@@ -84,7 +84,7 @@ def test_groups_stay_apart_inside_each_of_two_given_folds():
 
 
 def test_two_searches_can_train_at_the_same_time(monkeypatch):
-    meeting, descend = threading.Barrier(2, timeout=20), parts.descend
+    meeting, descend = threading.Barrier(2, timeout=20), training.descend
 
     def descend_in_company(*arguments):
         meeting.wait()
@@ -97,7 +97,7 @@ def test_two_searches_can_train_at_the_same_time(monkeypatch):
         )
 
     alone = list(map(search, [0, 1]))
-    monkeypatch.setattr(parts, "descend", descend_in_company)
+    monkeypatch.setattr(training, "descend", descend_in_company)
     with ThreadPoolExecutor(2) as pool:
         np.testing.assert_array_equal(list(pool.map(search, [0, 1])), alone)
 
@@ -106,8 +106,25 @@ def test_the_folds_of_a_wide_table_average_in_the_space_of_its_features():
     rows = np.random.default_rng(0).normal(size=(40, 300))
     toolbox = make_search_toolbox(rows, np.arange(40) % 2)
     fitness, matrices = toolbox.evaluate.func, toolbox.population(n=2)[1].matrices
-    pairs = zip(fitness.parts, matrices, strict=True)
+    pairs = zip(fitness.training_folds, matrices, strict=True)
     expected = np.mean([part.basis.T @ matrix @ part.basis for part, matrix in pairs], axis=0)
     found = fitness.matrix(matrices)
     assert found.shape == (39, 300)
     np.testing.assert_allclose(pdist(rows @ found.T), pdist(rows / rows.std(axis=0) @ expected.T))
+
+
+def test_copies_of_noise_do_not_vouch_for_each_other():
+    rng = np.random.default_rng(0)
+    copied = rng.permutation(600) % 200
+    toolbox = make_search_toolbox(rng.normal(size=(200, 6))[copied], copied % 2)
+    assert dm.evolve(toolbox, 1, population_size=4, random_state=0).best.fitness.values[0] < 0.65
+
+
+@pytest.mark.parametrize("features", [4, 12])
+def test_a_discrete_table_guides_the_search_to_its_useful_feature(features):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(0, 2, (2000, features))
+    labels = rng.random(2000) < np.where(rows[:, 0], 0.9, 0.1)
+    metric = dm.EvolvedMetric(random_state=0).fit(rows, labels)
+    assert metric.feature_importances_[0] > 0.5
+    assert metric.logbook_[-1]["best"] > 0.8

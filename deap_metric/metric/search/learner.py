@@ -10,21 +10,20 @@ from numpy.typing import ArrayLike
 from deap_metric.evolution.batching import batch_map
 from deap_metric.evolution.operators import sel_fittest, sel_tournament
 from deap_metric.io.scaling import Matrix
-from deap_metric.metric.population import starting_matrices
 from deap_metric.metric.problem import Budget, FoldMatrices, Learned, Problem
-from deap_metric.metric.search.candidates import Candidate, consensus, founder, mut_descend
-from deap_metric.metric.search.fitness import HeldOutFitness
-from deap_metric.metric.search.recipes import FOUNDERS, perturbed
+from deap_metric.metric.search.candidates import (
+    POPULATION_SIZE,
+    Candidate,
+    consensus,
+    first_population,
+    mut_descend,
+)
+from deap_metric.metric.search.held_out import HeldOutFitness
+from deap_metric.metric.search.splits import folds_and_blocks, sampled
 from deap_metric.parallel import serial_blas
 from deap_metric.storage.identity import digest
 
-POPULATION_SIZE = 1 + len(FOUNDERS)
 GENERATIONS = 4
-
-FOUNDER_STEPS = 30
-MUTATION_STEPS = 20
-_SIGMA = 0.5
-_SWAP_RATE = 0.5
 
 
 def make_search_toolbox(
@@ -80,21 +79,23 @@ def make_search_toolbox(
     >>> toolbox.matrix(population).shape
     (13, 13)
     """
-    fitness = HeldOutFitness(X, y, k, cv, groups, objective, n_components, n_jobs, device)
+    problem = Problem.of(
+        X, y, groups=groups, cv=cv, k=k, objective=objective, n_components=n_components, init=init
+    )
+    return _toolbox(problem, Budget(n_jobs=n_jobs, device=device))
+
+
+def _toolbox(problem: Problem, budget: Budget) -> base.Toolbox:
+    fitness = HeldOutFitness(problem, budget)
+    euclidean = [fold.normalise(np.eye(len(fold.basis))) for fold in fitness.training_folds]
+    starts = [*map(fitness.on_folds, problem.init), np.array(euclidean)]
     toolbox = base.Toolbox()
-    toolbox.register("population", _first_population, fitness, _starts(fitness, init))
+    toolbox.register("population", first_population, fitness, starts)
     toolbox.register("evaluate", fitness)
     toolbox.register("map", batch_map)
     toolbox.register("select", sel_tournament, size=4, win_probability=1)
     toolbox.register("mate", tools.cxUniform, indpb=0.5)
-    toolbox.register(
-        "mutate",
-        mut_descend,
-        fitness=fitness,
-        steps=MUTATION_STEPS,
-        sigma=_SIGMA,
-        swap_rate=_SWAP_RATE,
-    )
+    toolbox.register("mutate", mut_descend, fitness=fitness)
     toolbox.register("vary", _offspring, toolbox=toolbox)
     toolbox.register("survive", _survivors)
     toolbox.register("matrix", _result, fitness=fitness)
@@ -105,26 +106,9 @@ def make_search_toolbox(
 
 def default_search(problem: Problem, budget: Budget) -> Learned:
     """Evolve the default toolbox: the `Search` that is called "auto"."""
-    toolbox = make_search_toolbox(
-        problem.rows,
-        problem.targets,
-        k=problem.k,
-        cv=problem.cv,
-        groups=problem.groups,
-        objective=problem.objective or "margin",
-        n_components=problem.n_components,
-        init=problem.init,
-        n_jobs=budget.n_jobs,
-        device=budget.device,
-    )
+    toolbox = _toolbox(problem, budget)
     fitness = toolbox.evaluate.func
-    fingerprint = budget.checkpoint and {
-        "the data": digest([problem.rows, problem.targets, fitness.folds]),
-        "k": problem.k,
-        "objective": problem.objective,
-        "n_components": problem.n_components,
-        "init": digest(list(problem.init)),
-    }
+    fingerprint = _fingerprint(problem) if budget.checkpoint else None
     with serial_blas():
         run = budget.evolve(toolbox, GENERATIONS, POPULATION_SIZE, fingerprint=fingerprint)
         toolbox.unregister("vary")  # It points back at the toolbox, and would keep the rows alive.
@@ -133,26 +117,17 @@ def default_search(problem: Problem, budget: Budget) -> Learned:
         return Learned(fitness.matrix(best), run.logbook, run.seconds, by_fold)
 
 
+def _fingerprint(problem: Problem) -> dict[str, Any]:
+    """Describe the problem, so that a checkpoint can refuse another."""
+    # `cv` and `groups` are known by the folds that they make of the whole table.
+    folds, _ = folds_and_blocks(problem.targets, problem.cv, problem.groups)
+    data = digest([problem.rows, problem.targets, folds[sampled(problem.targets)]])
+    options = {name: getattr(problem, name) for name in ("k", "objective", "n_components")}
+    return {"the data": data, **options, "init": digest(list(problem.init))}
+
+
 def _result(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matrix:
     return fitness.matrix(consensus(population, fitness))
-
-
-def _starts(fitness: HeldOutFitness, init: object) -> list[Matrix]:
-    """Return the user's matrices and the one that standardises, as individuals hold them."""
-    supplied = starting_matrices(init, len(fitness.scaling.weights))
-    euclidean = np.array([part.normalise(np.eye(len(part.basis))) for part in fitness.parts])
-    return [*map(fitness.on_parts, supplied), euclidean]
-
-
-def _first_population(fitness: HeldOutFitness, starts: list[Matrix], n: int) -> list[Candidate]:
-    """Return the starting matrices as they are, then the founders, then variations of those."""
-    population = [Candidate(FOUNDERS[0], matrices) for matrices in starts[:n]]
-    for position in range(n - len(population)):
-        recipe = FOUNDERS[position % len(FOUNDERS)]
-        if position >= len(FOUNDERS):
-            recipe = perturbed(recipe, _SIGMA)
-        population.append(founder(fitness, recipe, FOUNDER_STEPS))
-    return population
 
 
 def _offspring(population: Sequence[Candidate], toolbox: base.Toolbox) -> list[Candidate]:

@@ -1,18 +1,21 @@
 import json
+import os
 import pickle
+import stat
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, load_wine
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 import deap_metric as dm
 from deap_metric import storage
 from deap_metric.metric.estimators.packing import pack, unpack
+from deap_metric.metric.estimators.saving import VERSION
 from deap_metric.metric.settings import GASettings
 
 SAMPLES = Path(__file__).parent / "saved"
@@ -125,15 +128,15 @@ def test_a_cut_or_changed_file_is_refused(path):
 )
 def test_a_well_formed_file_that_is_no_model_is_refused(path, edit):
     dm.save(quick().fit(X[::10], y[::10]), path)
-    document = storage.read_document(path, "model", 1)
+    document = storage.read_document(path, "model", VERSION)
     edit(document["estimator"])
-    storage.write_document(path, "model", 1, document)
+    storage.write_document(path, "model", VERSION, document)
     with pytest.raises(dm.InputError, match="damaged"):
         dm.load(path)
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    storage.write_document(path, "model", 2, {})
+    storage.write_document(path, "model", VERSION + 1, {})
     with pytest.raises(dm.InputError, match="Upgrade"):
         dm.load(path)
 
@@ -145,3 +148,57 @@ def test_the_models_of_version_1_still_open():
     assert list(dm.load(SAMPLES / "classifier-1.json").predict(points)) == [1, -1]
     metric = dm.load(SAMPLES / "metric-1.json")
     assert metric.transform(points).shape == (2, 2) and metric.feature_importances_.argmax() == 0
+
+
+def test_a_model_of_version_1_gives_the_probabilities_that_it_gave_then(path):
+    rows = load_wine(as_frame=True).data.iloc[[5, 61, 70, 133]]
+    then = [
+        [1, 0, 0],
+        [0.0823385019, 0.9176614981, 0],
+        [0.0527404318, 0.9472595682, 0],
+        [0.0357128707, 0.0842706857, 0.8800164436],
+    ]
+    model = dm.load(SAMPLES / "shared-vote-1.json")
+    np.testing.assert_allclose(model.predict_proba(rows), then, atol=1e-9)
+    training = load_wine(as_frame=True).data[::4]
+    assert model.kneighbors(training, 1)[1].ravel().tolist() == list(range(len(training)))
+    dm.save(model, path)
+    np.testing.assert_array_equal(dm.load(path).predict_proba(rows), model.predict_proba(rows))
+
+
+def test_a_table_model_of_version_1_keeps_its_attributes(path):
+    dm.save(dm.load(SAMPLES / "table-model-1.json"), path)
+    model = dm.load(path)
+    rows = pd.DataFrame({"soil": ["clay", None], "length": [9.5, 0.5], "width": [np.nan, 2.0]})
+    encoded = model.encode(rows)
+    assert list(encoded) == ["length", "width", "soil=clay", "soil=sand"]
+    assert encoded.to_numpy().tolist() == [[9.5, 1.35, 1, 0], [0.5, 2, 1, 0]]
+    assert list(model.estimator.predict(encoded)) == ["+1", "-1"]
+    np.testing.assert_allclose(model.transform(rows)[:, 0], [1.8756597306, 0.0987189332])
+    assert model.schema.features == ("length", "width", "soil")
+    assert list(pickle.loads(pickle.dumps(model)).predict(rows)) == ["+1", "-1"]
+
+
+def test_a_metric_of_version_1_refuses_gaps_that_it_cannot_fill():
+    with pytest.raises(dm.InputError, match="nan"):
+        dm.load(SAMPLES / "metric-1.json").transform([[1.0, np.nan]])
+
+
+def test_a_model_with_categories_and_gaps_loads_whole(path):
+    frame = X.mask(X == 5.1).assign(size=np.where(X.iloc[:, 2] > 3, "large", "small"))
+    model = quick().fit(frame, y)
+    dm.save(model, path)
+    np.testing.assert_array_equal(dm.load(path).predict_proba(frame), model.predict_proba(frame))
+
+
+@pytest.mark.skipif(not hasattr(os, "getuid"), reason="needs POSIX file modes")
+def test_a_file_that_holds_rows_says_so_and_is_private(path):
+    dm.save(quick(n_neighbors=1).fit(X, y), path)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert '"holds_training_rows":150' in path.read_text()[:100]
+
+    shared, plain = path.with_name("metric.json"), path.with_name("plain")
+    dm.save(quick(dm.EvolvedMetric).fit(X, y), shared)
+    plain.touch()
+    assert shared.stat().st_mode == plain.stat().st_mode
+    assert '"holds_training_rows":0' in shared.read_text()[:100]

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine
-from sklearn.model_selection import PredefinedSplit
+from sklearn.datasets import load_breast_cancer, load_wine, make_classification
+from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import deap_metric as dm
+from tests import reference
 
 X, y = load_wine(return_X_y=True)
 
@@ -69,3 +70,59 @@ def test_the_vote_is_chosen_on_the_users_folds_in_any_form():
 def test_a_k_that_suits_the_table_suits_the_rehearsal_on_fewer_rows():
     model = dm.EvolvedKNNClassifier("full", n_neighbors=6, generations=1, random_state=0)
     assert model.fit(X[::23], y[::23]).n_neighbors_ == 6
+
+
+def passengers(count=1500, seed=0):
+    """A table like the Titanic's: twelve kinds of row, each with its own chance of surviving."""
+    rng = np.random.default_rng(seed)
+    rows = np.c_[rng.integers(3, size=count), rng.integers(2, size=(count, 2))]
+    chances = np.array([[0.35, 0.27, 0.1], [0.95, 0.85, 0.3]])[rows[:, 1], rows[:, 0]]
+    return rows, rng.random(count) < chances, chances
+
+
+@pytest.mark.parametrize("n_neighbors", ["auto", 1, 5])
+def test_twins_in_a_discrete_table_vote_together_whatever_their_order(n_neighbors):
+    rows, survived, chances = passengers()
+    order = np.argsort(survived, kind="stable")
+    model = dm.EvolvedKNNClassifier(n_neighbors=n_neighbors, random_state=0)
+    model.fit(rows[order], survived[order])
+    assert np.abs(model.predict_proba(rows)[:, 1] - chances).max() < 0.12
+    np.testing.assert_array_equal(model.predict(rows), chances > 0.5)
+
+
+@pytest.mark.parametrize("k", [1, 2, 4, 9])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_vote_is_the_references_on_a_table_full_of_ties(k, seed):
+    rng = np.random.default_rng(seed)
+    rows, labels = rng.integers(3, size=(80, 3)), rng.integers(3, size=80)
+    queries = rng.integers(-1, 4, size=(60, 3))
+    model = dm.EvolvedKNNClassifier(
+        "diagonal", n_neighbors=k, weights="uniform", generations=1, random_state=seed
+    ).fit(rows, labels)
+    arguments = rows, labels, queries, k, model.components_
+    np.testing.assert_allclose(model.predict_proba(queries), reference.shares(*arguments))
+    np.testing.assert_array_equal(model.predict(queries), reference.predict(*arguments))
+
+
+@pytest.mark.parametrize("genome", ["auto", "diagonal"])
+@pytest.mark.parametrize("repeated", ["all", "one class"])
+def test_copies_count_once(genome, repeated):
+    rows, labels = make_classification(700, 8, flip_y=0.3, weights=[0.7], random_state=0)
+    again = np.flatnonzero(labels[:300] | (repeated == "all"))
+    copied = np.r_[:300, again, again]
+    once, thrice = (
+        dm.EvolvedKNNClassifier(genome, generations=2, random_state=0).fit(rows[at], labels[at])
+        for at in (np.arange(300), copied)
+    )
+    assert thrice.n_neighbors_ >= 5
+    assert thrice.score(rows[300:], labels[300:]) > once.score(rows[300:], labels[300:]) - 0.02
+    distances, indices = thrice.kneighbors(n_neighbors=3)
+    assert distances.min() > 0 and indices.max() < 300
+    np.testing.assert_array_equal(indices, indices[copied])
+
+
+def test_probabilities_never_pass_one():
+    rows, labels = load_breast_cancer(return_X_y=True)
+    model = dm.EvolvedKNNClassifier(generations=0, random_state=0)
+    assert model.fit(rows[::2], labels[::2]).predict_proba(rows).max() <= 1
+    assert np.isfinite(cross_val_score(model, rows, labels, cv=2, scoring="neg_log_loss")).all()

@@ -6,9 +6,9 @@ from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
 from deap_metric.io.scaling import Matrix
-from deap_metric.kernels.training.descent import descend
+from deap_metric.kernels.training.descent import Examples, Recipe, Schedule, descend
 from deap_metric.metric.axes import principal_axes
-from deap_metric.metric.search.recipes import Recipe
+from deap_metric.metric.problem import Problem
 from deap_metric.metric.search.splits import Indices, runs
 
 MAX_AXES = 256
@@ -20,40 +20,32 @@ _ANCHORS = 56
 _USUAL_ROWS = 600
 
 
-class TrainingPart:
+class TrainingFold:
     """The rows that train one of an individual's matrices.
 
     Parameters
     ----------
-    rows : ndarray
-        Standardised rows, with wild values pulled in.
-    labels, blocks, weights : ndarray
-        For each row: its class, the block whose rows it may not learn from, and how much it counts.
-    n_components : int or None
-        The rank to which matrices are held.
+    problem : Problem
+        Its rows are standardised and winsorised, its weights are set, and its groups are the
+        blocks within which rows may not learn from each other.
 
     Attributes
     ----------
     basis : ndarray of shape (axes, features)
-        The orthonormal axes on which this part's matrices act: the features, unless there are too
+        The orthonormal axes on which this fold's matrices act: the features, unless there are too
         many. It is chosen from these rows alone, or the held-out rows would flatter it.
     """
 
-    def __init__(
-        self,
-        rows: Matrix,
-        labels: Indices,
-        blocks: Indices,
-        weights: Matrix,
-        n_components: int | None,
-    ) -> None:
+    def __init__(self, problem: Problem) -> None:
+        assert problem.groups is not None
+        rows, labels, self._rank = problem.rows, problem.targets, problem.n_components
         residuals = rows - _class_means(rows, labels)
-        self.basis = _basis(rows, residuals, max(MAX_AXES, n_components or 0))
+        self.basis = _basis(rows, residuals, max(MAX_AXES, self._rank or 0))
         self._rows, residuals = self.project(rows - rows.mean(axis=0)), self.project(residuals)
-        self._rank = n_components
-        if not np.ptp(blocks):
-            blocks = runs(labels)  # One group alone would leave no row to learn from.
-        self._tags = np.array([labels, blocks, weights], dtype=np.float32)
+        # One group alone would leave no row to learn from.
+        blocks = problem.groups if problem.groups.any() else runs(labels)
+        weights = problem.importance
+        self._about = labels.astype(np.int32), blocks.astype(np.int32), weights.astype(np.float32)
         self._moments = self._rows.T @ self._rows / len(rows)
         within = residuals.T @ residuals
         within /= within.diagonal().mean() or 1.0
@@ -76,15 +68,12 @@ class TrainingPart:
         )
         growth = max(1.0, len(self._rows) / _USUAL_ROWS) ** 0.5
         references = min(_MAX_REFERENCES, round(_REFERENCE_SHARE * len(self._rows)))
+        anchors = min(references, round(_ANCHORS * growth**0.5))
         trained = descend(
-            (self._rows @ whitening).astype(np.float32),
-            self._tags,
+            Examples((self._rows @ whitening).astype(np.float32), *self._about),
             np.ascontiguousarray(start, dtype=np.float32),
-            round(steps * growth),
-            min(references, round(_ANCHORS * growth**0.5)),
-            references,
-            *map(float, (recipe.turn, recipe.stretch, recipe.softness, recipe.dropout)),
-            seed,
+            Recipe(*map(float, recipe)),
+            Schedule(round(steps * growth), anchors, references, seed),
         )
         return self.normalise(trained @ whitening)
 

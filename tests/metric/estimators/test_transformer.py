@@ -162,6 +162,8 @@ def test_groups_are_routed_to_fit():
         {"objective": "f1"},
         {"init": np.eye(3)},
         {"settings": {"sigma": 1}, "genome": "full"},
+        {"settings": "junk"},
+        {"device": "gpu"},
     ],
 )
 def test_a_bad_setting_is_named(options):

@@ -1,0 +1,111 @@
+"""The fitness of the default search: k-NN on rows that the matrices never saw."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from deap_metric.io.scaling import Matrix, Scaling
+from deap_metric.metric.axes import principal_axes, symmetric_form
+from deap_metric.metric.fitness import KNNFitness
+from deap_metric.metric.problem import Budget, Problem
+from deap_metric.metric.search.splits import split
+from deap_metric.metric.search.training import TrainingFold
+from deap_metric.parallel import thread_map
+
+# Wider margins reward a matrix for dropping dimensions, even where that costs hits.
+_MARGIN_WIDTH = 0.02
+
+
+class HeldOutFitness:
+    """Score an individual's matrices, each on the fold that it was trained without.
+
+    Calling it on an individual gives a share of the perfect score, as a 1-tuple.
+
+    Attributes
+    ----------
+    training_folds : list of TrainingFold
+        The rows outside each fold.
+    rows, folds : ndarray
+        The positions among the problem's rows of those that are used, and the fold of each.
+    """
+
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        self.n_components, self.n_jobs = problem.n_components, budget.n_jobs
+        self.rows, self.folds, blocks = split(problem)
+        searched = problem.subset(self.rows)
+        self.scaling = Scaling.measure(searched.rows)
+        self._winsorised = self.scaling.winsorise(searched.rows)
+        standardised = self.scaling.standardise(searched.rows)
+        training = replace(
+            searched, rows=self._winsorised, weights=searched.importance, groups=blocks
+        )
+
+        def prepare(fold: int) -> tuple[TrainingFold, KNNFitness]:
+            held_out = self.folds == fold
+            training_fold = TrainingFold(training.subset(~held_out))
+            return training_fold, KNNFitness(
+                training_fold.project(standardised),
+                searched.targets,
+                k=min(problem.k, int(np.sum(~held_out))),
+                cv=held_out.astype(np.intp),
+                rows=held_out,
+                objective=problem.objective or "margin",
+                margin_width=_MARGIN_WIDTH,
+                n_jobs=1,
+                device=budget.device,
+            )
+
+        prepared = thread_map(prepare, range(self.folds.max() + 1), self.n_jobs)
+        self.training_folds, self._judges = zip(*prepared, strict=True)
+
+    def __call__(self, individual: Any) -> tuple[float]:
+        return self.batch([individual])[0]
+
+    def batch(self, individuals: Sequence[Any]) -> list[tuple[float]]:
+        """Score several individuals, in one kernel call a fold."""
+        matrices = np.stack([individual.matrices for individual in individuals], axis=1)
+        scores = thread_map(
+            lambda fold: self._judges[fold].scores(matrices[fold]) / self._judges[fold].perfect,
+            range(len(self._judges)),
+            self.n_jobs,
+        )
+        shares = np.average(scores, axis=0, weights=np.bincount(self.folds))
+        return [(share,) for share in shares.tolist()]
+
+    def on_folds(self, matrix: Matrix) -> Matrix:
+        """Turn a matrix for raw rows into an individual's matrices."""
+        matrix = self.scaling.on_standardised(matrix)
+        folds = self.training_folds
+        return np.array([fold.normalise(symmetric_form(fold.project(matrix))) for fold in folds])
+
+    def fold_matrices(self, matrices: Matrix) -> Matrix:
+        """Rewrite each of an individual's matrices as one for raw rows."""
+        pairs = zip(self.training_folds, matrices, strict=True)
+        return np.array([self._for_raw_rows(matrix @ fold.basis) for fold, matrix in pairs])
+
+    def matrix(self, matrices: Matrix) -> Matrix:
+        """Return the mean of an individual's matrices, as one for raw rows.
+
+        Its rows are ordered by how widely they spread the data.
+        """
+        if not self._wide:
+            return self._for_raw_rows(matrices.mean(axis=0))
+        # The folds have different axes, which must meet in one space to average.
+        bases = np.array([fold.basis for fold in self.training_folds])
+        axes, images = np.concatenate(bases), np.concatenate(matrices @ bases)
+        overlaps, directions = np.linalg.eigh(axes @ axes.T)
+        spanned = overlaps > 1e-9
+        placement = (directions[:, spanned] * np.sqrt(overlaps[spanned])).T
+        return self._for_raw_rows(placement @ images / len(bases))
+
+    @property
+    def _wide(self) -> bool:
+        axes, features = self.training_folds[0].basis.shape
+        return axes < features
+
+    def _for_raw_rows(self, matrix: Matrix) -> Matrix:
+        # n rows spread along n - 1 axes at most, and no further axis changes a neighbour.
+        count = self.n_components or (len(self.rows) - 1 if self._wide else None)
+        return principal_axes(matrix, self._winsorised)[:count] @ matrix * self.scaling.weights
