@@ -28,7 +28,7 @@ def search_named(
         Whether the search is to see standardised rows. The default learner always does.
     """
     # These load numba and scikit-learn, which takes seconds.
-    from deap_metric.metric.search import default_search
+    from deap_metric.metric.search.learner import default_search
     from deap_metric.metric.thesis import ThesisSearch
 
     check_choice("search", name, SEARCHES)

@@ -60,34 +60,22 @@ class Problem:
     init: tuple[Matrix, ...] = ()
 
     @classmethod
-    def of(
-        cls,
-        X: ArrayLike,
-        y: ArrayLike,
-        *,
-        groups: ArrayLike | None = None,
-        cv: Any = None,
-        k: int = 1,
-        objective: Any = None,
-        n_components: int | None = None,
-        init: object = None,
-    ) -> Self:
-        """Check a user's arguments. The fitness checks `cv` and `objective` when it reads them."""
+    def of(cls, X: ArrayLike, y: ArrayLike, **fields: Any) -> Self:
+        """Check a user's arguments, which after `X` and `y` are the attributes by name.
+
+        The fitness checks `cv` and `objective` when it reads them.
+        """
         rows = as_features(X)
-        count, width = rows.shape
-        check_count("k", k)
-        if n_components is not None:
-            check_count("n_components", n_components, 1, width)
-        return cls(
-            rows,
-            as_classes(y, count),
-            groups=None if groups is None else as_codes(groups, "groups", count),
+        given = cls(rows, as_classes(y, len(rows)), **fields)
+        check_count("k", given.k)
+        if given.n_components is not None:
+            check_count("n_components", given.n_components, 1, rows.shape[1])
+        return replace(
+            given,
+            groups=None if given.groups is None else as_codes(given.groups, "groups", len(rows)),
             # An iterator of splits can be read only once, and a problem may be searched twice.
-            cv=list(cv) if isinstance(cv, Iterator) else cv,
-            k=int(k),
-            objective=objective,
-            n_components=n_components,
-            init=tuple(starting_matrices(init, width)),
+            cv=list(given.cv) if isinstance(given.cv, Iterator) else given.cv,
+            init=tuple(starting_matrices(given.init, rows.shape[1])),
         )
 
     @cached_property

@@ -16,11 +16,11 @@ from deap_metric.evolution.seeding import rng
 from deap_metric.metric.search import Recipe, consensus, make_search_toolbox
 from deap_metric.metric.search import candidates as defaults
 from deap_metric.metric.search.candidates import FOUNDERS, LEAST, MOST, founder
-from deap_metric.metric.search.learner import GENERATIONS
+from deap_metric.metric.search.learner import GENERATIONS, POPULATION_SIZE
 
 
 def evolved(toolbox: base.Toolbox, seed: int, generations: int = GENERATIONS) -> list:
-    options = {"population_size": defaults.POPULATION_SIZE, "random_state": seed}
+    options = {"population_size": POPULATION_SIZE, "random_state": seed}
     return dm.evolve(toolbox, generations, **options).population
 
 
@@ -46,7 +46,7 @@ def first_population_alone(toolbox: base.Toolbox, seed: int) -> np.ndarray:
 
 def random_search(toolbox: base.Toolbox, seed: int) -> np.ndarray:
     """Spend the search's gradient steps on recipes drawn from the genes' whole range."""
-    children = GENERATIONS * (defaults.POPULATION_SIZE // 2)
+    children = GENERATIONS * (POPULATION_SIZE // 2)
     steps = children * defaults.MUTATION_STEPS
     count = len(FOUNDERS) + round(steps / defaults.FOUNDER_STEPS)
     draws = np.random.default_rng(seed)
@@ -59,7 +59,7 @@ def with_crossover(toolbox: base.Toolbox, seed: int) -> np.ndarray:
     """Breed as many children, of which two in five are the mean of two parents."""
 
     def offspring(population: list) -> list:
-        parents = toolbox.select(population, defaults.POPULATION_SIZE // 2)
+        parents = toolbox.select(population, POPULATION_SIZE // 2)
         children = list(map(toolbox.clone, parents))
         for child in children:
             if rng.random() < 0.4:

@@ -8,7 +8,7 @@ import numpy as np
 
 from deap_metric.io.scaling import Matrix
 from deap_metric.metric.catalogue import identity
-from deap_metric.metric.fitness.vote import WEIGHTS, Vote, winners
+from deap_metric.metric.fitness.vote import Vote, winners
 from deap_metric.metric.problem import Budget, FoldMatrices, Problem, Search
 from deap_metric.metric.search.splits import split
 
@@ -41,16 +41,6 @@ class PlainKNN:
     k: int
     weighting: str
     _votes: dict[tuple, Vote] = field(default_factory=dict, init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        # A model's file may have been written by any program.
-        if not (
-            self.rows.shape == (*self.targets.shape, self.matrices.shape[2])
-            and np.isfinite(self.rows).all() & np.isfinite(self.matrices).all()
-            and 1 <= self.k <= len(self.rows)
-            and self.weighting in WEIGHTS
-        ):
-            raise ValueError("its parts do not fit together")
 
     def predict(self, queries: Matrix, n_jobs: int | None) -> Matrix:
         """Return each class's share of the vote."""

@@ -16,6 +16,7 @@ from deap_metric.metric.estimators.packing import pack, unpack
 from deap_metric.metric.estimators.predictors import PlainKNN
 from deap_metric.metric.estimators.table_model import TableModel
 from deap_metric.metric.estimators.transformer import EvolvedMetric
+from deap_metric.metric.fitness.vote import WEIGHTS
 from deap_metric.storage.files import Sources
 
 VERSION = 2
@@ -145,13 +146,14 @@ def _upgrade(estimator: Any, table: dict[str, Any] | None) -> None:
 
 def _check_whole(estimator: Any) -> None:
     """Check what the checksum cannot: that whatever wrote the file wrote a whole model."""
-    matrix, width = estimator.components_, (len(estimator.encoded_names_),)
-    whole = matrix.shape[1:] == width and np.isfinite(matrix).all()
-    if isinstance(estimator, EvolvedKNNClassifier):
-        rows, targets = estimator.predictor_.rows, estimator.predictor_.targets
-        whole &= rows.shape[1:] == width
-        whole &= np.array_equal(np.unique(targets), range(len(estimator.classes_)))
-    if not whole:
+    arrays, whole = [estimator.components_], True
+    if predictor := getattr(estimator, "predictor_", None):
+        arrays += [predictor.rows, *predictor.matrices]
+        whole = 1 <= predictor.k <= len(predictor.rows) == len(predictor.targets)
+        whole &= predictor.weighting in WEIGHTS
+        whole &= np.array_equal(np.unique(predictor.targets), range(len(estimator.classes_)))
+    width = (len(estimator.encoded_names_),)
+    if not (whole and all(one.shape[1:] == width and np.isfinite(one).all() for one in arrays)):
         raise ValueError("its parts do not fit together")
 
 

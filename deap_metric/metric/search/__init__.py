@@ -7,15 +7,6 @@ so selection favours what generalises. The result is a mean that favours the fit
 
 from deap_metric.kernels.training.descent import Recipe
 from deap_metric.metric.search.candidates import Candidate, consensus, mut_descend
-from deap_metric.metric.search.held_out import HeldOutFitness
-from deap_metric.metric.search.learner import default_search, make_search_toolbox
+from deap_metric.metric.search.learner import make_search_toolbox
 
-__all__ = [
-    "Candidate",
-    "HeldOutFitness",
-    "Recipe",
-    "consensus",
-    "default_search",
-    "make_search_toolbox",
-    "mut_descend",
-]
+__all__ = ["Candidate", "Recipe", "consensus", "make_search_toolbox", "mut_descend"]

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self, cast
 
 import numpy as np
+from deap import algorithms, base
 
-from deap_metric.evolution.operators import FitnessMax
+from deap_metric.evolution.operators import FitnessMax, sel_fittest
 from deap_metric.evolution.seeding import paused_step, rng
 from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.training.descent import Recipe
@@ -25,7 +26,6 @@ FOUNDERS = (
     Recipe(1e3, 0.03, 0.001, 0.02, 0.0),  # nearly Euclidean
 )
 
-POPULATION_SIZE = 1 + len(FOUNDERS)
 FOUNDER_STEPS, MUTATION_STEPS = 30, 20
 
 LEAST = Recipe(1e-9, 1e-3, 1e-3, 1e-3, 0.0)
@@ -131,3 +131,26 @@ def _trained(
 
     with serial_blas(), paused_step():
         return np.array(thread_map(train, range(len(starts)), fitness.n_jobs))
+
+
+def result(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matrix:
+    """Return the `consensus` as one matrix for raw rows."""
+    return fitness.matrix(consensus(population, fitness))
+
+
+def offspring(population: Sequence[Candidate], toolbox: base.Toolbox) -> list[Candidate]:
+    """Breed half as many mutants as there are founders. Crossover adds no accuracy."""
+    size = len(_founders(population) or population)
+    parents = toolbox.select(sel_fittest(population, size), max(1, size // 2))
+    return algorithms.varAnd(parents, toolbox, cxpb=0, mutpb=1)
+
+
+def survivors(individuals: Sequence[Candidate], k: int) -> list[Candidate]:
+    """Keep the founders, who share in the result, and as many of the fittest mutants."""
+    founders = _founders(individuals)
+    mutants = [individual for individual in individuals if individual.mutations]
+    return founders + sel_fittest(mutants, len(founders) or k)
+
+
+def _founders(population: Sequence[Candidate]) -> list[Candidate]:
+    return [individual for individual in population if not individual.mutations]

@@ -11,7 +11,7 @@ from deap_metric.metric.axes import principal_axes, symmetric_form
 from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.problem import Budget, Problem
 from deap_metric.metric.search.splits import split
-from deap_metric.metric.search.training import TrainingFold
+from deap_metric.metric.search.training import MAX_AXES, TrainingFold
 from deap_metric.parallel import thread_map
 
 # Wider margins reward a matrix for dropping dimensions, even where that costs hits.
@@ -37,25 +37,17 @@ class HeldOutFitness:
         searched = problem.subset(self.rows)
         self.scaling = Scaling.measure(searched.rows)
         self._winsorised = self.scaling.winsorise(searched.rows)
+        training = replace(searched, rows=self._winsorised, groups=blocks)
+        scored = replace(searched, groups=None, objective=problem.objective or "margin")
         standardised = self.scaling.standardise(searched.rows)
-        training = replace(
-            searched, rows=self._winsorised, weights=searched.importance, groups=blocks
-        )
+        one_thread = replace(budget, n_jobs=1)
 
         def prepare(fold: int) -> tuple[TrainingFold, KNNFitness]:
-            held_out = self.folds == fold
-            training_fold = TrainingFold(training.subset(~held_out))
-            return training_fold, KNNFitness(
-                training_fold.project(standardised),
-                searched.targets,
-                k=min(problem.k, int(np.sum(~held_out))),
-                cv=held_out.astype(np.intp),
-                rows=held_out,
-                objective=problem.objective or "margin",
-                margin_width=_MARGIN_WIDTH,
-                n_jobs=1,
-                device=budget.device,
-            )
+            held = self.folds == fold
+            training_fold, k = TrainingFold(training.subset(~held)), min(problem.k, np.sum(~held))
+            test = replace(scored, rows=training_fold.project(standardised), cv=held, k=k)
+            judge = KNNFitness.from_problem(test, one_thread, rows=held, margin_width=_MARGIN_WIDTH)
+            return training_fold, judge
 
         prepared = thread_map(prepare, range(self.folds.max() + 1), self.n_jobs)
         self.training_folds, self._judges = zip(*prepared, strict=True)
@@ -90,22 +82,13 @@ class HeldOutFitness:
 
         Its rows are ordered by how widely they spread the data.
         """
-        if not self._wide:
-            return self._for_raw_rows(matrices.mean(axis=0))
-        # The folds have different axes, which must meet in one space to average.
+        # On a wide table the folds have different axes, which must meet in one space to average.
+        # The R of their QR decomposition gives each axis its coordinates in that space.
         bases = np.array([fold.basis for fold in self.training_folds])
-        axes, images = np.concatenate(bases), np.concatenate(matrices @ bases)
-        overlaps, directions = np.linalg.eigh(axes @ axes.T)
-        spanned = overlaps > 1e-9
-        placement = (directions[:, spanned] * np.sqrt(overlaps[spanned])).T
-        return self._for_raw_rows(placement @ images / len(bases))
-
-    @property
-    def _wide(self) -> bool:
-        axes, features = self.training_folds[0].basis.shape
-        return axes < features
+        placement = np.linalg.qr(np.concatenate(bases).T, mode="r")
+        return self._for_raw_rows(placement @ np.concatenate(matrices @ bases) / len(bases))
 
     def _for_raw_rows(self, matrix: Matrix) -> Matrix:
         # n rows spread along n - 1 axes at most, and no further axis changes a neighbour.
-        count = self.n_components or (len(self.rows) - 1 if self._wide else None)
+        count = self.n_components or (len(self.rows) - 1 if matrix.shape[1] > MAX_AXES else None)
         return principal_axes(matrix, self._winsorised)[:count] @ matrix * self.scaling.weights

@@ -4,26 +4,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from deap import algorithms, base, tools
+from deap import base, tools
 from numpy.typing import ArrayLike
 
 from deap_metric.evolution.batching import batch_map
-from deap_metric.evolution.operators import sel_fittest, sel_tournament
-from deap_metric.io.scaling import Matrix
+from deap_metric.evolution.operators import sel_tournament
 from deap_metric.metric.problem import Budget, FoldMatrices, Learned, Problem
-from deap_metric.metric.search.candidates import (
-    POPULATION_SIZE,
-    Candidate,
-    consensus,
-    first_population,
-    mut_descend,
-)
+from deap_metric.metric.search import candidates
 from deap_metric.metric.search.held_out import HeldOutFitness
 from deap_metric.metric.search.splits import folds_and_blocks, sampled
 from deap_metric.parallel import serial_blas
 from deap_metric.storage.identity import digest
 
-GENERATIONS = 4
+GENERATIONS, POPULATION_SIZE = 4, 1 + len(candidates.FOUNDERS)
 
 
 def make_search_toolbox(
@@ -90,17 +83,17 @@ def _toolbox(problem: Problem, budget: Budget) -> base.Toolbox:
     euclidean = [fold.normalise(np.eye(len(fold.basis))) for fold in fitness.training_folds]
     starts = [*map(fitness.on_folds, problem.init), np.array(euclidean)]
     toolbox = base.Toolbox()
-    toolbox.register("population", first_population, fitness, starts)
+    toolbox.register("population", candidates.first_population, fitness, starts)
     toolbox.register("evaluate", fitness)
     toolbox.register("map", batch_map)
     toolbox.register("select", sel_tournament, size=4, win_probability=1)
     toolbox.register("mate", tools.cxUniform, indpb=0.5)
-    toolbox.register("mutate", mut_descend, fitness=fitness)
-    toolbox.register("vary", _offspring, toolbox=toolbox)
-    toolbox.register("survive", _survivors)
-    toolbox.register("matrix", _result, fitness=fitness)
-    toolbox.register("encode", Candidate.encode)
-    toolbox.register("decode", Candidate.decode)
+    toolbox.register("mutate", candidates.mut_descend, fitness=fitness)
+    toolbox.register("vary", candidates.offspring, toolbox=toolbox)
+    toolbox.register("survive", candidates.survivors)
+    toolbox.register("matrix", candidates.result, fitness=fitness)
+    toolbox.register("encode", candidates.Candidate.encode)
+    toolbox.register("decode", candidates.Candidate.decode)
     return toolbox
 
 
@@ -112,7 +105,7 @@ def default_search(problem: Problem, budget: Budget) -> Learned:
     with serial_blas():
         run = budget.evolve(toolbox, GENERATIONS, POPULATION_SIZE, fingerprint=fingerprint)
         toolbox.unregister("vary")  # It points back at the toolbox, and would keep the rows alive.
-        best = consensus(run.population, fitness)
+        best = candidates.consensus(run.population, fitness)
         by_fold = FoldMatrices(fitness.fold_matrices(best), fitness.rows, fitness.folds)
         return Learned(fitness.matrix(best), run.logbook, run.seconds, by_fold)
 
@@ -124,25 +117,3 @@ def _fingerprint(problem: Problem) -> dict[str, Any]:
     data = digest([problem.rows, problem.targets, folds[sampled(problem.targets)]])
     options = {name: getattr(problem, name) for name in ("k", "objective", "n_components")}
     return {"the data": data, **options, "init": digest(list(problem.init))}
-
-
-def _result(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matrix:
-    return fitness.matrix(consensus(population, fitness))
-
-
-def _offspring(population: Sequence[Candidate], toolbox: base.Toolbox) -> list[Candidate]:
-    """Breed half as many mutants as there are founders. Crossover adds no accuracy."""
-    size = len(_founders(population) or population)
-    parents = toolbox.select(sel_fittest(population, size), max(1, size // 2))
-    return algorithms.varAnd(parents, toolbox, cxpb=0, mutpb=1)
-
-
-def _survivors(individuals: Sequence[Candidate], k: int) -> list[Candidate]:
-    """Keep the founders, who share in the result, and as many of the fittest mutants."""
-    founders = _founders(individuals)
-    mutants = [individual for individual in individuals if individual.mutations]
-    return founders + sel_fittest(mutants, len(founders) or k)
-
-
-def _founders(population: Sequence[Candidate]) -> list[Candidate]:
-    return [individual for individual in population if not individual.mutations]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from deap_metric.errors import InputError
+from deap_metric.checks import check_count
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.problem import Problem
 
@@ -56,8 +56,7 @@ def folds_and_blocks(labels: Indices, cv: Any, groups: ArrayLike | None) -> tupl
             # A matrix then trains within one fold, where only the groups keep rows apart.
             return blocks, fold_ids(labels, "loo", groups)
         return (blocks if blocks.max() < _MAX_FOLDS else blocks % _FOLDS), blocks
-    if not 2 <= count <= _MAX_FOLDS:
-        raise InputError(f"cv is {cv}. The auto search takes from 2 to {_MAX_FOLDS} folds.")
+    check_count("cv", count, 2, _MAX_FOLDS)
     if groups is None:
         blocks = runs(labels, int(count) * _BLOCKS_PER_FOLD)
         return blocks % count, blocks

@@ -26,8 +26,8 @@ class TrainingFold:
     Parameters
     ----------
     problem : Problem
-        Its rows are standardised and winsorised, its weights are set, and its groups are the
-        blocks within which rows may not learn from each other.
+        Its rows are standardised and winsorised, and its groups are the blocks
+        within which rows may not learn from each other.
 
     Attributes
     ----------
