@@ -11,6 +11,7 @@ _HOMES = {
     "EvolvedKNNClassifier": "metric.estimators.classifier",
     "EvolvedMetric": "metric.estimators.transformer",
     "FullMatrix": "metric.genomes",
+    "GASettings": "metric.settings",
     "InputError": "errors",
     "KNNFitness": "metric.fitness",
     "SymmetricMatrix": "metric.genomes",

@@ -17,7 +17,8 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
     """Map like the built-in, but hand an evaluator with a `batch` method all items at once.
 
     Register it as `toolbox.map`, and DEAP's stock loops score each generation in one call.
-    A decorated evaluator, or one registered with extra arguments, is called item by item.
+    An evaluator is called item by item if it is decorated, is registered with extra arguments,
+    or overrides `__call__` and not `batch`.
     """
     evaluator = _batch_evaluator(function)
     if evaluator is None or len(iterables) != 1:
@@ -29,8 +30,8 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> list[A
 class RememberingMap:
     """A `batch_map` that scores equal genomes once, within and across generations.
 
-    It remembers for one evaluator, which must always give a genome the same score. Any other
-    function goes to `batch_map`.
+    It remembers for one evaluator, which must give a genome the same score until one of its
+    attributes is set. Any other function goes to `batch_map`.
 
     Parameters
     ----------
@@ -40,12 +41,13 @@ class RememberingMap:
     """
 
     # Without a `__dict__`, which `Toolbox.register` would copy and so keep old scores alive.
-    __slots__ = ("_evaluator", "_key", "_scores")
+    __slots__ = ("_evaluator", "_key", "_scores", "_settings")
 
     def __init__(self, evaluator: Any, key: Callable[[Individual], bytes | None]) -> None:
         self._evaluator = evaluator
         self._key = key
         self._scores: dict[bytes, Values] = {}
+        self._settings: list[Any] = []
 
     def __call__(self, function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:
         if _batch_evaluator(function) is not self._evaluator or len(iterables) != 1:
@@ -54,6 +56,9 @@ class RememberingMap:
         keys = list(filter(None, map(self._key, individuals)))
         if len(keys) < len(individuals):
             return batch_map(function, individuals)
+        settings = list(vars(self._evaluator).values())
+        if list(map(id, settings)) != list(map(id, self._settings)):
+            self._scores, self._settings = {}, settings
         scores = self._scores
         unseen = {key: one for key, one in zip(keys, individuals, strict=True) if key not in scores}
         if unseen:
@@ -67,5 +72,7 @@ class RememberingMap:
 def _batch_evaluator(function: Callable[..., Any]) -> Any:
     while isinstance(function, partial) and not function.args and not function.keywords:
         function = function.func
-    # Decorators copy an evaluator's attributes but not its class, and must not be skipped.
-    return function if callable(getattr(type(function), "batch", None)) else None
+    # The class is asked, since a decorator copies an evaluator's attributes and must not be
+    # skipped. Nor must a subclass's `__call__`, of which an inherited `batch` knows nothing.
+    owners = (cls for cls in type(function).__mro__ if vars(cls).keys() & {"batch", "__call__"})
+    return function if "batch" in vars(next(owners, object)) else None

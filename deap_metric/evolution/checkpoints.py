@@ -11,25 +11,19 @@ from typing import Any
 import numpy as np
 from deap import base
 
+from deap_metric import storage
 from deap_metric.errors import InputError
+from deap_metric.evolution.breeding import Hooks, Population, evaluate
 from deap_metric.evolution.logs import from_records, to_records
-from deap_metric.evolution.operators import Individual, same_genes
-from deap_metric.evolution.state import Evolution
-from deap_metric.storage import (
-    StrPath,
-    ensure_writable,
-    explain_damage,
-    pack_array,
-    read_document,
-    to_json,
-    unpack_array,
-    write_document,
-)
-from deap_metric.storage.identity import require_same
+from deap_metric.evolution.operators import Individual, attributes, by_fitness, equal
+from deap_metric.evolution.state import Evolution, Limits
+from deap_metric.storage.identity import describe, digest, require_same
 
 _KIND = "checkpoint"
-_VERSION = 1
+_VERSION = 2
 _COUNTERS = ("seed", "generation", "best_generation", "seconds")
+# These change how a run is carried out, never its result.
+_NEUTRAL_OPERATORS = ("map", "clone")
 _SECONDS_BETWEEN_SAVES = 0.5
 _LARGEST_SHARE_OF_TIME = 0.05
 
@@ -37,43 +31,81 @@ _LARGEST_SHARE_OF_TIME = 0.05
 class Checkpoint:
     """The file in which one run keeps its state.
 
+    Leaving its ``with`` block, as on Ctrl-C, saves the last finished generation.
+
     Parameters
     ----------
     path : path-like
     toolbox : deap.base.Toolbox
-        Its `encode`, `decode`, `get_state` and `set_state` are used if it has them.
     settings : mapping
-        A JSON description of all that must be unchanged for the run to resume.
+        The loop's own settings. They and the operators must be unchanged for the run to resume.
+    fingerprint : mapping or None
+        As for `evolve`.
+
+    Attributes
+    ----------
+    seed : int or None
+        The seed of the saved run, or None if there is none.
     """
 
-    def __init__(self, path: StrPath, toolbox: base.Toolbox, settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        path: storage.StrPath,
+        toolbox: base.Toolbox,
+        settings: Mapping[str, Any],
+        fingerprint: Mapping[str, Any] | None,
+    ) -> None:
         self.path = Path(path)
-        self._toolbox = toolbox
-        self._settings = settings
+        self._toolbox, self._hooks = toolbox, Hooks.of(toolbox)
+        if self._hooks.generate and self._hooks.update and not self._hooks.get_state:
+            raise InputError(
+                f"{path}: a checkpoint cannot see inside the strategy behind toolbox.generate. "
+                "Register toolbox.get_state() and toolbox.set_state(values) for it."
+            )
+        operators = {
+            name: op for name, op in vars(toolbox).items() if name not in _NEUTRAL_OPERATORS
+        }
+        self._settings = describe({**settings, **(fingerprint or {}), "toolbox": operators})
+        self._sees_the_data = fingerprint is not None
         self._next_save = 0.0
         self._unsaved: Evolution | None = None
-        self._saved = self._read() if self.path.exists() else None
-        ensure_writable(self.path.parent)
+        self._saved = self._read() if self.path.exists() else {}
+        self.seed: int | None = self._saved.get("seed")
+        storage.ensure_writable(self.path.parent)
 
-    @property
-    def seed(self) -> int | None:
-        """The seed of the saved run, or None if there is none."""
-        return self._saved["seed"] if self._saved else None
+    def __enter__(self) -> None:
+        pass
 
-    def restore(self, seed: int, template: Individual) -> Evolution:
+    def __exit__(self, *error: object) -> None:
+        if self._unsaved:
+            self._save(self._unsaved)
+
+    def restore(self, seed: int, limits: Limits, template: Individual) -> Evolution:
         """Return the saved run, with individuals built like `template`."""
-        assert self._saved is not None
         saved = self._saved
-        require_same(self.path, {"random_state": saved["seed"]}, {"random_state": seed})
-        with explain_damage(self.path, _KIND):
-            if hasattr(self._toolbox, "set_state"):
-                self._toolbox.set_state(saved["toolbox_state"])
-            return Evolution(
+        require_same(self.path, {"random_state": self.seed}, {"random_state": seed})
+        with storage.explain_damage(self.path, _KIND):
+            if self._hooks.set_state:
+                self._hooks.set_state(saved["toolbox_state"])
+            run = Evolution(
                 best=self._unpack(saved["best"], template),
                 population=[self._unpack(packed, template) for packed in saved["population"]],
                 logbook=from_records(saved["logbook"]),
                 **{name: saved[name] for name in _COUNTERS},
             )
+        if run.generation > limits.generations:
+            raise InputError(
+                f"{self.path}: this checkpoint is at generation {run.generation}, past the "
+                f"{limits.generations} asked for. Ask for more, or use another checkpoint path."
+            )
+        if saved["version"] == 1:
+            # Its scores may follow the old rule for ties, and cannot compete with new ones.
+            run.best, *run.population = self._rescored([run.best, *run.population])
+            run.keep_best(run.population, self._toolbox.clone)
+        elif not self._sees_the_data:
+            self._require_same_scores(run.population)
+        run.stopped_by = limits.reached(run, 0.0)
+        return run
 
     def record(self, run: Evolution) -> None:
         """Note a finished generation, and save it if the run has stopped or a save is due."""
@@ -81,15 +113,10 @@ class Checkpoint:
             self._require_round_trip(run.best)
         if run.stopped_by or time.monotonic() >= self._next_save:
             self._save(run)
-        elif not hasattr(self._toolbox, "get_state"):
+        elif not self._hooks.get_state:
             # A generation replaces the run's fields and only appends to its logbook, so a shallow
             # copy stays true. A toolbox's state would not.
             self._unsaved = copy.copy(run)
-
-    def flush(self) -> None:
-        """Save the last finished generation of a run that was interrupted."""
-        if self._unsaved:
-            self._save(self._unsaved)
 
     def _save(self, run: Evolution) -> None:
         started = time.monotonic()
@@ -99,26 +126,48 @@ class Checkpoint:
             "best": self._pack(run.best),
             "population": [self._pack(individual) for individual in run.population],
             "logbook": to_records(run.logbook)[: run.generation + 1],
-            "toolbox_state": getattr(self._toolbox, "get_state", lambda: None)(),
+            "toolbox_state": self._hooks.get_state and self._hooks.get_state(),
         }
-        write_document(self.path, _KIND, _VERSION, state)
+        storage.write_document(self.path, _KIND, _VERSION, state)
         cost = time.monotonic() - started
         self._next_save = started + max(_SECONDS_BETWEEN_SAVES, cost / _LARGEST_SHARE_OF_TIME)
 
     def _read(self) -> dict[str, Any]:
-        document = read_document(self.path, _KIND, _VERSION)
-        with explain_damage(self.path, _KIND):
-            require_same(self.path, document["settings"], self._settings)
+        document = storage.read_document(self.path, _KIND, _VERSION)
+        with storage.explain_damage(self.path, _KIND):
+            saved, older = document["settings"], document["version"] == 1
+            if older:
+                # Operators have since been renamed, and copies of a row now share a fold. The
+                # data is still known, by the fingerprint or else by the evaluator.
+                evaluator = {} if self._sees_the_data else saved["toolbox"]["evaluate"]
+                saved["toolbox"] = {"evaluate": evaluator}
+            ignore = ["folds"] if older else []
+            require_same(self.path, saved, self._settings, older=older, ignore=ignore)
         return document
 
+    def _rescored(self, individuals: Population) -> Population:
+        copies = list(map(self._toolbox.clone, individuals))
+        for individual in copies:
+            del individual.fitness.values
+        evaluate(self._toolbox, copies)
+        return copies
+
+    def _require_same_scores(self, population: Population) -> None:
+        """Notice a change in data that no description reaches, such as a closure's."""
+        versions = population, self._rescored(population), self._rescored(population)
+        saved, now, again = (digest(list(map(by_fitness, version))) for version in versions)
+        # Only an evaluator that agrees with itself can show that the data changed.
+        if now == again:
+            require_same(self.path, {"the fitness": saved}, {"the fitness": now})
+
     def _pack(self, individual: Individual) -> dict[str, Any]:
-        encode = getattr(self._toolbox, "encode", _encode)
+        encode = self._hooks.encode or _encode
         # Weighted, since dividing by a weight and multiplying again may round.
         return {"genome": encode(individual), "weighted_fitness": individual.fitness.wvalues}
 
     def _unpack(self, packed: Mapping[str, Any], template: Individual) -> Individual:
-        if hasattr(self._toolbox, "decode"):
-            individual = self._toolbox.decode(packed["genome"])
+        if self._hooks.decode:
+            individual = self._hooks.decode(packed["genome"])
         else:
             individual = _decode(packed["genome"], self._toolbox.clone(template))
         individual.fitness.wvalues = tuple(packed["weighted_fitness"])
@@ -126,8 +175,8 @@ class Checkpoint:
 
     def _require_round_trip(self, individual: Individual) -> None:
         try:
-            twin = self._unpack(json.loads(to_json(self._pack(individual))), individual)
-            survives = same_genes(twin, individual)
+            twin = self._unpack(json.loads(storage.to_json(self._pack(individual))), individual)
+            survives = equal(twin, individual)
         except (TypeError, ValueError):
             survives = False
         if not survives:
@@ -140,10 +189,9 @@ class Checkpoint:
 
 def _encode(individual: Individual) -> dict[str, Any]:
     """Take the genes, and attributes such as an evolution strategy's step sizes."""
-    attributes = {name: value for name, value in vars(individual).items() if name != "fitness"}
-    if isinstance(individual, array) and individual.typecode == "d":
-        return {"genes": pack_array(individual), "attributes": attributes}
-    return {"genes": list(individual), "attributes": attributes}
+    are_floats = isinstance(individual, array) and individual.typecode == "d"
+    genes = storage.pack_array(individual) if are_floats else list(individual)
+    return {"genes": genes, "attributes": attributes(individual)}
 
 
 def _decode(genome: Mapping[str, Any], blank: Individual) -> Individual:
@@ -151,7 +199,9 @@ def _decode(genome: Mapping[str, Any], blank: Individual) -> Individual:
         like = getattr(blank, name, None)
         setattr(blank, name, _refill(like, value) if isinstance(value, list) else value)
     genes = genome["genes"]
-    return _refill(blank, unpack_array(genes).tolist() if isinstance(genes, dict) else genes)
+    return _refill(
+        blank, storage.unpack_array(genes).tolist() if isinstance(genes, dict) else genes
+    )
 
 
 def _refill(container: Any, values: list[Any]) -> Any:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
+from statistics import fmean
 from typing import Any
 
 from deap import tools
@@ -20,7 +21,7 @@ def statistics() -> tools.Statistics:
     ['avg', 'std', 'min', 'max']
     """
     stats = tools.Statistics(attrgetter("fitness.values"))
-    for name, reduce in (("avg", _mean), ("std", _deviation), ("min", min), ("max", max)):
+    for name, reduce in (("avg", fmean), ("std", _deviation), ("min", min), ("max", max)):
         stats.register(name, _per_objective, reduce)
     return stats
 
@@ -52,9 +53,5 @@ def _per_objective(
     return results[0] if len(results) == 1 else results
 
 
-def _mean(values: list[float]) -> float:
-    return sum(values) / len(values)
-
-
 def _deviation(values: list[float]) -> float:
-    return math.dist(values, [_mean(values)] * len(values)) / math.sqrt(len(values))
+    return math.dist(values, [fmean(values)] * len(values)) / math.sqrt(len(values))

@@ -2,29 +2,20 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from deap import base, tools
 
 from deap_metric.checks import check_count
-from deap_metric.errors import InputError
-from deap_metric.evolution.breeding import Breeder, Sampler, evaluate
+from deap_metric.evolution import seeding
+from deap_metric.evolution.breeding import choose_breeder, evaluate
 from deap_metric.evolution.checkpoints import Checkpoint
 from deap_metric.evolution.logs import statistics
-from deap_metric.evolution.operators import Individual, by_fitness
-from deap_metric.evolution.seeding import (
-    RandomState,
-    borrowed_generators,
-    resolve_seed,
-    seeded_step,
-)
-from deap_metric.evolution.state import Evolution
-from deap_metric.evolution.stopping import Limits
+from deap_metric.evolution.operators import Individual
+from deap_metric.evolution.state import Evolution, Limits
 from deap_metric.storage import StrPath
-from deap_metric.storage.identity import describe, digest, require_same
-
-__all__ = ["Evolution", "evolve"]
+from deap_metric.storage.identity import digest
 
 
 def evolve(
@@ -45,7 +36,7 @@ def evolve(
     progress: bool = False,
     checkpoint: StrPath | None = None,
     fingerprint: Mapping[str, Any] | None = None,
-    random_state: RandomState = None,
+    random_state: seeding.RandomState = None,
 ) -> Evolution:
     """Run a genetic algorithm on any DEAP toolbox, and return the best individual ever seen.
 
@@ -53,14 +44,9 @@ def evolve(
     ----------
     toolbox : deap.base.Toolbox
         With `population(n)`, `evaluate`, `select`, `mate` and `mutate`; or with `evaluate`,
-        `generate` and `update`, as for `deap.cma`. These are used too, if registered:
-
-        - `vary(population)` returns the offspring, in place of selection, crossover and mutation.
-          It clones what it changes, and deletes the clone's fitness.
-        - `survive(individuals, k)` picks the next generation when parents compete.
-        - `encode(individual)` and `decode(values)` take to and from JSON, for checkpoints, an
-          individual that is not a sequence of numbers.
-        - `get_state()` and `set_state(values)` do so for whatever the operators remember.
+        `generate` and `update`, as for `deap.cma`. `deap_metric.evolution.breeding.Hooks` lists
+        the other names that are used if registered. If the fitness has several objectives,
+        survivors are chosen by NSGA-II, or by `select` if that is `selNSGA3` or `selSPEA2`.
     generations : int, default 100
         The most generations to breed after the first population.
     population_size : int, default 50
@@ -69,7 +55,7 @@ def evolve(
     cxpb, mutpb : float, default 0.6 and 0.4
         The probabilities that a pair is crossed and that an individual is then mutated.
     elite : int, default 1
-        How many of the fittest always survive.
+        How many of the fittest always survive. Not used when several objectives compete.
     compete : bool, default True
         Whether the next generation is the fittest of parents and offspring together.
         If not, the offspring replace all parents but the elite.
@@ -111,42 +97,40 @@ def evolve(
     limits = Limits(generations, target, patience, max_time)
     size = population_size if population is None else len(population)
     check_count("population_size", size)
-    samples = hasattr(toolbox, "generate") and hasattr(toolbox, "update")
-    breeder = Sampler(toolbox) if samples else Breeder(toolbox, cxpb, mutpb, elite, compete)
+    breeder = choose_breeder(toolbox, cxpb, mutpb, elite, compete)
     stats = statistics() if stats is None else stats
-
     store = None
     if checkpoint is not None:
-        settings = {
-            "population_size": size,
-            "cxpb": cxpb,
-            "mutpb": mutpb,
-            "elite": elite,
-            "compete": compete,
-            "target": target,
-            "patience": patience,
-            **(fingerprint or {}),
-            "population": population and digest([list(one) for one in population]),
-        }
-        store = _open_checkpoint(checkpoint, breeder, describe(settings))
-    saved_seed = store.seed if store else None
-    seed = resolve_seed(saved_seed if random_state is None else random_state)
+        rates = {"cxpb": cxpb, "mutpb": mutpb, "elite": elite, "compete": compete}
+        genes = population and digest([list(one) for one in population])
+        start = {"population_size": size, "population": genes}
+        settings = {**rates, **start, "target": target, "patience": patience}
+        store = Checkpoint(checkpoint, toolbox, settings, fingerprint)
+    seed = seeding.resolve_seed(store.seed if store and random_state is None else random_state)
 
-    with borrowed_generators(), _progress_bar(progress, generations) as show, ExitStack() as end:
-        if store:
-            end.callback(store.flush)
-        with seeded_step(seed, 0):
-            first = list(map(toolbox.clone, population)) if population else breeder.first(size)
-        if store and saved_seed is not None:
-            run = store.restore(seed, template=first[0])
-            _check_resumable(run, store, toolbox, generations, rescore=fingerprint is None)
-            run.stopped_by = limits.reached(run, 0.0)
-            steps = _later_generations(run, breeder, stats)
-        else:
-            run = _first_generation(first, toolbox, stats, seed)
-            steps = _all_generations(run, breeder, stats)
+    run = Evolution(None, [], tools.Logbook(), seed, generation=-1)
+    run.logbook.header = ["gen", "nevals", "best", *stats.fields]
+    bar = _progress_bar(progress, generations)
+    with seeding.borrowed_generators(), bar as show, store or nullcontext():
+        with seeding.seeded_step(seed, 0):
+            children = list(map(toolbox.clone, population)) if population else breeder.first(size)
+        if store and store.seed is not None:
+            run = store.restore(seed, limits, template=children[0])
         earlier_seconds = run.seconds
-        for _ in steps:
+
+        while not run.stopped_by:
+            run.generation += 1
+            if run.generation > 0:
+                with seeding.seeded_step(seed, run.generation):
+                    children = breeder.offspring(run.population)
+            # Scoring is outside any step, so that runs in other threads go on meanwhile.
+            evaluations = evaluate(toolbox, children)
+            run.keep_best(children, toolbox.clone)
+            run.population = breeder.survivors(run, children) if run.generation else children
+
+            record = {"gen": run.generation, "nevals": evaluations}
+            record["best"] = run.best.fitness.values[0]
+            run.logbook.record(**record | stats.compile(run.population))
             seconds = time.monotonic() - started
             run.seconds = earlier_seconds + seconds
             run.stopped_by = limits.reached(run, seconds)
@@ -155,90 +139,10 @@ def evolve(
             if store:
                 store.record(run)
             show(run)
+
     # A survivor may stand in the population twice, and callers may change what they get.
     run.population = list(map(toolbox.clone, run.population))
     return run
-
-
-def _first_generation(
-    population: list[Individual], toolbox: base.Toolbox, stats: tools.Statistics, seed: int
-) -> Evolution:
-    evaluations = evaluate(toolbox, population)
-    best = toolbox.clone(max(population, key=by_fitness))
-    run = Evolution(best, population, tools.Logbook(), seed)
-    run.logbook.header = ["gen", "nevals", "best", *stats.fields]
-    _record(run, evaluations, stats)
-    return run
-
-
-def _all_generations(
-    run: Evolution, breeder: Breeder | Sampler, stats: tools.Statistics
-) -> Iterator[None]:
-    yield
-    yield from _later_generations(run, breeder, stats)
-
-
-def _later_generations(
-    run: Evolution, breeder: Breeder | Sampler, stats: tools.Statistics
-) -> Iterator[None]:
-    """Advance `run` by a generation at each step, until something stops it."""
-    while not run.stopped_by:
-        run.generation += 1
-        with seeded_step(run.seed, run.generation):
-            children = breeder.offspring(run.population)
-        # Outside the lock, so that runs in other threads breed or score meanwhile.
-        evaluations = evaluate(breeder.toolbox, children)
-        champion = max([run.best, *children], key=by_fitness)
-        if champion is not run.best:
-            run.best, run.best_generation = breeder.toolbox.clone(champion), run.generation
-        # Seeding takes longer than sorting, and only a registered `survive` can draw.
-        draws = hasattr(breeder.toolbox, "survive")
-        with seeded_step(run.seed, run.generation, "survive") if draws else nullcontext():
-            run.population = breeder.survivors(run.population, children)
-        _record(run, evaluations, stats)
-        yield
-
-
-def _record(run: Evolution, evaluations: int, stats: tools.Statistics) -> None:
-    record = {"gen": run.generation, "nevals": evaluations, "best": run.best.fitness.values[0]}
-    run.logbook.record(**record | stats.compile(run.population))
-
-
-def _open_checkpoint(
-    path: StrPath, breeder: Breeder | Sampler, settings: dict[str, Any]
-) -> Checkpoint:
-    toolbox = breeder.toolbox
-    if isinstance(breeder, Sampler) and not hasattr(toolbox, "get_state"):
-        raise InputError(
-            f"{path}: a checkpoint cannot see inside the strategy behind toolbox.generate. "
-            "Register toolbox.get_state() and toolbox.set_state(values) for it."
-        )
-    operators = {name: tool for name, tool in vars(toolbox).items() if name not in ("map", "clone")}
-    return Checkpoint(path, toolbox, settings | {"toolbox": describe(operators)})
-
-
-def _check_resumable(
-    run: Evolution, store: Checkpoint, toolbox: base.Toolbox, generations: int, rescore: bool
-) -> None:
-    if run.generation > generations:
-        raise InputError(
-            f"{store.path}: this checkpoint is at generation {run.generation}, past the "
-            f"{generations} asked for. Ask for more, or start afresh with another checkpoint path."
-        )
-    if rescore:
-        scores = _fresh_scores(toolbox, run.population)
-        # Only an evaluator that agrees with itself can show that the data changed.
-        if scores == _fresh_scores(toolbox, run.population):
-            saved = digest(list(map(by_fitness, run.population)))
-            require_same(store.path, {"the fitness": saved}, {"the fitness": digest(scores)})
-
-
-def _fresh_scores(toolbox: base.Toolbox, population: list[Individual]) -> list[tuple[float, ...]]:
-    copies = list(map(toolbox.clone, population))
-    for copy in copies:
-        del copy.fitness.values
-    evaluate(toolbox, copies)
-    return list(map(by_fitness, copies))
 
 
 @contextmanager

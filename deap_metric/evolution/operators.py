@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from deap import base
+from deap import base, tools
 
 from deap_metric.evolution.seeding import rng
 
@@ -43,6 +43,31 @@ def sel_tournament(
     return winners
 
 
+def assign_fronts(individuals: Sequence[Individual]) -> None:
+    """Give each fitness its `front`, from 0 for the undominated, and its `crowding_dist`."""
+    for number, front in enumerate(tools.sortNondominated(individuals, len(individuals))):
+        tools.emo.assignCrowdingDist(front)
+        for individual in front:
+            individual.fitness.front = number
+
+
+def sel_crowded(individuals: Sequence[Individual], k: int) -> list[Individual]:
+    """Select `k` individuals by NSGA-II's tournaments of two, after `assign_fronts`.
+
+    The entrant on the earlier front wins, and on one front the less crowded does. Unlike DEAP's
+    `selTournamentDCD`, it takes a population of any size.
+
+    References
+    ----------
+    Deb, Pratap, Agarwal and Meyarivan (2002). A fast and elitist multiobjective genetic
+    algorithm: NSGA-II.
+    """
+    pairs = (rng.choices(individuals, k=2) for _ in range(k))
+    return [
+        min(pair, key=lambda one: (one.fitness.front, -one.fitness.crowding_dist)) for pair in pairs
+    ]
+
+
 def sel_fittest(individuals: Sequence[Individual], k: int) -> list[Individual]:
     """Select the `k` fittest, the earlier first among equals: DEAP's `selBest`, but quicker."""
     return sorted(individuals, key=by_fitness, reverse=True)[:k]
@@ -65,8 +90,8 @@ def vary(
 ) -> list[Individual]:
     """Cross neighbours and then mutate, as DEAP's `varAnd` does.
 
-    Unlike there, a child that comes out equal to its parent is the parent itself, with its
-    fitness, so it costs no evaluation.
+    Unlike there, a child that comes out equal to its parent, in genes and in attributes, is the
+    parent itself, with its fitness, so it costs no evaluation.
     """
     children = list(parents)
     clone, draw = toolbox.clone, rng.random
@@ -77,7 +102,7 @@ def vary(
         child = children[i]
         if draw() < mutpb:
             (child,) = toolbox.mutate(clone(parent) if child is parent else child)
-        if child is parent or same_genes(child, parent):
+        if child is parent or (equal(child, parent) and equal(*map(attributes, (child, parent)))):
             children[i] = parent
         else:
             del child.fitness.values
@@ -85,14 +110,22 @@ def vary(
     return children
 
 
-def same_genes(first: Any, second: Any) -> bool:
-    """Tell whether two individuals are equal, even if they are or hold NumPy arrays."""
+def attributes(individual: Individual) -> dict[str, Any]:
+    """Return what an individual holds beside genes and fitness, such as its own step sizes."""
+    names = getattr(individual, "__dict__", None) or individual.__slots__
+    return {name: getattr(individual, name, None) for name in names if name != "fitness"}
+
+
+def equal(first: Any, second: Any) -> bool:
+    """Compare with ``==``, even values that are or hold NumPy arrays."""
     if isinstance(first, np.ndarray):
         return np.array_equal(first, second)
-    if isinstance(first, array):
+    if isinstance(first, array) and isinstance(second, array):
         # Python compares arrays of floats by making an object of each item.
         return first.tobytes() == second.tobytes()
     try:
         return bool(first == second)
     except ValueError:
-        return len(first) == len(second) and all(map(same_genes, first, second))
+        if isinstance(first, dict):
+            first, second = list(first.items()), list(second.items())
+        return len(first) == len(second) and all(map(equal, first, second))

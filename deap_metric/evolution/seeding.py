@@ -34,27 +34,17 @@ class StepRandom(threading.local):
     """
 
     source: Any = random
-    _arrays: np.random.Generator | None = None
+    arrays: np.random.Generator | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.source, name)
 
     def numpy(self) -> np.random.Generator:
         """Return a NumPy generator that is seeded from this stream."""
-        generator = self._arrays or np.random.default_rng(self.source.getrandbits(64))
+        generator = self.arrays or np.random.default_rng(self.source.getrandbits(64))
         if self.source is not random:
-            self._arrays = generator
+            self.arrays = generator
         return generator
-
-    @contextmanager
-    def private(self, seed: int) -> Iterator[None]:
-        """Give this thread a stream of its own for a block."""
-        outer = self.source, self._arrays
-        self.source, self._arrays = random.Random(seed), None
-        try:
-            yield
-        finally:
-            self.source, self._arrays = outer
 
 
 rng = StepRandom()
@@ -96,10 +86,15 @@ def borrowed_generators() -> Iterator[None]:
 def seeded_step(seed: int, *labels: int | str) -> Iterator[None]:
     """Seed `rng` and the borrowed generators for a step, and keep other runs off them."""
     # Three seeds, since the three generators are one algorithm and would give related streams.
-    with _lock, rng.private(derive_seed(seed, *labels)):
+    with _lock:
+        outer = rng.source, rng.arrays
+        rng.source, rng.arrays = random.Random(derive_seed(seed, *labels)), None
         random.seed(derive_seed(seed, *labels, "random"))
         np.random.seed(derive_seed(seed, *labels, "numpy"))
-        yield
+        try:
+            yield
+        finally:
+            rng.source, rng.arrays = outer
 
 
 @contextmanager

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.checks import check_choice, check_count
 from deap_metric.errors import InputError
 from deap_metric.evolution.operators import Individual
 from deap_metric.evolution.seeding import rng
-from deap_metric.io.scaling import deviations
+from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.metric.genomes import GENOMES, FullMatrix, MatrixGenome
 
 MAX_GENES = 2**21
@@ -43,12 +42,8 @@ class Species:
     ) -> "Species":
         """Check the arguments of `make_toolbox`, and settle what they leave open."""
         genome = _genome_name(genome, individual)
-        if n_components is not None:
-            check_count("n_components", n_components, 1, features)
-            if genome != "full" and n_components != features:
-                raise InputError(
-                    f'A {genome} matrix is square. For n_components use genome="full".'
-                )
+        if genome != "full" and n_components not in (None, features):
+            raise InputError(f'A {genome} matrix is square. For n_components use genome="full".')
         shape = (int(n_components or features), features)
         species = cls(genome, shape, individual or GENOMES[genome])
         if species.gene_count > MAX_GENES:
@@ -74,24 +69,34 @@ class Species:
         """Return the `MatrixGenome` with these genes."""
         return self._build(GENOMES[self.genome], genes)
 
-    def diagonal_genes(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the genes of the matrix that has `weights` on its diagonal and 0 elsewhere."""
-        if self.genome == "diagonal":
-            return weights
-        return self.matrix_genes(np.eye(*self.shape) * weights)
+    def starting_genes(self, X: Matrix, init: Sequence[Matrix]) -> list[Matrix]:
+        """Return the genes of the user's matrices, the identity and the standardising diagonal."""
+        weights = Scaling.measure(X, winsorise=False).weights
+        ones = np.ones(len(weights))
+        diagonals = [ones, weights / weights.max() if weights.any() else ones]
+        if self.genome != "diagonal":  # Written out, a wide diagonal would take gigabytes.
+            diagonals = [self._genes(np.eye(*self.shape) * diagonal) for diagonal in diagonals]
+        return [*map(self._genes, init), *diagonals]
 
-    def matrix_genes(self, matrix: ArrayLike) -> NDArray[np.float64]:
+    def population(self, starts: Sequence[Matrix], n: int) -> list[Individual]:
+        """Return `n` individuals: those with the genes in `starts`, then random ones."""
+        self.check_population(n)
+        return [self.individual(starts[i] if i < len(starts) else None) for i in range(n)]
+
+    def individual(self, genes: Iterable[float] | None = None) -> Individual:
+        """Return an individual with `genes`, or by default with genes uniform in [−1, 1]."""
+        if genes is None:
+            genes = rng.numpy().uniform(-1, 1, self.gene_count)
+        return self._build(self.individual_class, genes)
+
+    def _genes(self, matrix: Matrix) -> Matrix:
         """Return the genes of `matrix`, scaled into [−1, 1] if need be."""
         genes = np.array(GENOMES[self.genome].from_matrix(matrix))
-        if np.shape(matrix) != self.shape:
-            raise InputError(f"A matrix in init has shape {np.shape(matrix)}. Give {self.shape}.")
+        if matrix.shape != self.shape:
+            raise InputError(f"A matrix in init has shape {matrix.shape}. Give {self.shape}.")
         largest = np.abs(genes).max()
         # A power of two scales exactly, so every neighbour stays what it was.
         return np.ldexp(genes, -math.frexp(largest)[1]) if largest > 1 else genes
-
-    def individual(self, genes: Iterable[float]) -> Individual:
-        """Return an instance of the toolbox's class with these genes."""
-        return self._build(self.individual_class, genes)
 
     def _build(self, cls: type, genes: Iterable[float]) -> Individual:
         if isinstance(genes, np.ndarray) and not issubclass(cls, MatrixGenome):
@@ -102,61 +107,20 @@ class Species:
         return individual
 
 
-def new_individual(species: Species, genes: Iterable[float] | None = None) -> Individual:
-    """Return an individual with `genes`, or by default with genes uniform in [−1, 1]."""
-    if genes is None:
-        genes = rng.numpy().uniform(-1, 1, species.gene_count)
-    return species.individual(genes)
-
-
-def first_population(
-    species: Species, starts: Sequence[NDArray[np.float64]], n: int
-) -> list[Individual]:
-    """Return `n` individuals: the starting matrices, then random ones."""
-    species.check_population(n)
-    seeded = [species.individual(genes) for genes in starts[:n]]
-    return seeded + [new_individual(species) for _ in range(n - len(seeded))]
-
-
-def starting_genes(
-    species: Species, X: NDArray[np.float64], init: ArrayLike | Sequence[ArrayLike] | None
-) -> list[NDArray[np.float64]]:
-    """Return the genes of the user's matrices, the identity and the diagonal that standardises."""
-    supplied = [species.matrix_genes(matrix) for matrix in _supplied_matrices(init)]
-    diagonals = (np.ones(X.shape[1]), _standardising_weights(X))
-    return supplied + [species.diagonal_genes(weights) for weights in diagonals]
-
-
-def starting_matrices(init: object, features: int) -> list[NDArray[np.float64]]:
-    """Return the matrices in `init`, checked to act on `features` features."""
-    matrices = [FullMatrix.from_matrix(matrix).matrix for matrix in _supplied_matrices(init)]
+def starting_matrices(init: object, features: int) -> list[Matrix]:
+    """Return the matrices in `init`: one matrix, one individual, or a sequence of either."""
+    if isinstance(init, str) or not isinstance(init, Iterable | None):
+        raise InputError(f"init is {init!r}. Give a matrix, or a list of matrices.")
+    given: Any = [] if init is None else getattr(init, "matrix", init)
+    items = np.asarray(given) if hasattr(given, "__array__") else given
+    matrices: list[Any] = [getattr(item, "matrix", item) for item in items]
+    if matrices and np.asarray(matrices[0], dtype=object).ndim < 2:  # These are one matrix's rows.
+        matrices = [matrices]
+    matrices = [FullMatrix.from_matrix(matrix).matrix for matrix in matrices]
     for matrix in matrices:
         if matrix.shape[1] != features:
             raise InputError(f"A matrix in init has shape {matrix.shape}. Give (r, {features}).")
     return matrices
-
-
-def _supplied_matrices(init: object) -> list[ArrayLike]:
-    """Take one matrix, one individual, or a sequence of either."""
-    if init is None:
-        return []
-    if isinstance(init, str) or not isinstance(init, Iterable):
-        raise InputError(f"init is {init!r}. Give a matrix, or a list of matrices.")
-    if isinstance(init, MatrixGenome):
-        return [init.matrix]
-    items = np.asarray(init) if hasattr(init, "__array__") else init
-    matrices: list[Any] = [getattr(item, "matrix", item) for item in items]
-    is_one_matrix = matrices and np.asarray(matrices[0], dtype=object).ndim < 2
-    return [matrices] if is_one_matrix else matrices
-
-
-def _standardising_weights(X: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return weights proportional to 1 / standard deviation, at most 1, and 0 for constants."""
-    spreads = deviations(X)
-    varies = spreads > 0
-    if not varies.any():
-        return np.ones(len(spreads))
-    return np.divide(spreads[varies].min(), spreads, out=np.zeros(len(spreads)), where=varies)
 
 
 def _genome_name(genome: str | None, individual: type | None) -> str:

@@ -41,7 +41,11 @@ class GASettings:
         check_count("generations", self.generations, 0)
         check_number("cxpb", self.cxpb, 0, 1)
         check_number("mutpb", self.mutpb, 0, 1)
-        check_operator_settings(self.sigma, self.indpb, self.tournament_size, self.win_probability)
+        check_number("sigma", self.sigma, 0, 1_000)
+        if self.indpb is not None:
+            check_number("indpb", self.indpb, 0, 1)
+        check_count("tournament_size", self.tournament_size, 1, MAX_POPULATION)
+        check_number("win_probability", self.win_probability, 0, 1)
 
 
 def as_settings(settings: object) -> GASettings:
@@ -49,14 +53,3 @@ def as_settings(settings: object) -> GASettings:
     if not isinstance(settings, GASettings | None):
         raise InputError(f"settings is {settings!r}. Give a GASettings.")
     return settings or GASettings()
-
-
-def check_operator_settings(
-    sigma: float, indpb: float | None, tournament_size: int, win_probability: float
-) -> None:
-    """Raise `InputError` unless the settings of mutation and selection are in range."""
-    check_number("sigma", sigma, 0, 1_000)
-    if indpb is not None:
-        check_number("indpb", indpb, 0, 1)
-    check_count("tournament_size", tournament_size, 1, MAX_POPULATION)
-    check_number("win_probability", win_probability, 0, 1)

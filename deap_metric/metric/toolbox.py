@@ -1,7 +1,8 @@
 """A plain DEAP toolbox that evolves a distance matrix."""
 
 import copy
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +12,12 @@ from numpy.typing import ArrayLike
 
 from deap_metric.evolution.batching import RememberingMap
 from deap_metric.evolution.operators import Individual, cx_one_point, sel_tournament
+from deap_metric.evolution.seeding import resolve_seed, seeded
 from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.genomes import MatrixGenome, genome_key
-from deap_metric.metric.population import Species, first_population, new_individual, starting_genes
-from deap_metric.metric.settings import check_operator_settings
+from deap_metric.metric.population import Species
+from deap_metric.metric.problem import Budget, Learned, Problem
+from deap_metric.metric.settings import GASettings
 
 
 def make_toolbox(
@@ -43,7 +46,8 @@ def make_toolbox(
 
     Parameters
     ----------
-    X : array of shape (rows, features)
+    X : array or DataFrame of shape (rows, features)
+        Finite numbers. M has a column for each of its columns, so none is dropped or encoded.
     y : array of shape (rows,)
     genome : {"diagonal", "symmetric", "full"}, optional
         By default the genome that `individual` derives from, or else "full".
@@ -56,6 +60,7 @@ def make_toolbox(
         One with entries outside [−1, 1] is scaled down, which changes no neighbour.
     individual : type, optional
         A class made with `deap.creator`, from one of the genomes or from a list or an array.
+        If it has a `matrix` of its own, that is what is scored.
     tournament_size : int, default 2
     win_probability : float, default 1
         The probability that the fittest entrant wins. At 1 this is DEAP's `selTournament`;
@@ -76,32 +81,64 @@ def make_toolbox(
     >>> toolbox.evaluate(toolbox.individual([1.0, 0.0]))
     (4,)
     """
-    check_operator_settings(sigma, indpb, tournament_size, win_probability)
-    fitness = KNNFitness(
-        X, y, k=k, cv=cv, groups=groups, objective=objective, n_jobs=n_jobs, device=device
+    settings = GASettings(
+        sigma=sigma, indpb=indpb, tournament_size=tournament_size, win_probability=win_probability
     )
-    rows = np.asarray(X, dtype=np.float64)
-    species = Species.choose(genome, rows.shape[1], n_components, individual)
-    has_matrix = issubclass(species.individual_class, MatrixGenome)
+    problem = Problem.of(
+        X, y, groups=groups, cv=cv, k=k, objective=objective, n_components=n_components, init=init
+    )
+    _warn_of_identifiers(X, problem)
+    species = Species.choose(genome, problem.rows.shape[1], n_components, individual)
+    return problem_toolbox(problem, Budget(n_jobs=n_jobs, device=device), species, settings)
+
+
+def problem_toolbox(
+    problem: Problem, budget: Budget, species: Species, settings: GASettings
+) -> base.Toolbox:
+    """Return the toolbox of `make_toolbox`, from arguments that are already checked."""
+    fitness = KNNFitness.from_problem(problem, budget)
+    has_matrix = "matrix" in dir(species.individual_class([0.0]))
     evaluator = fitness if has_matrix else GeneFitness(fitness, species)
+    starts = species.starting_genes(problem.rows, problem.init)
 
     toolbox = base.Toolbox()
-    toolbox.register("individual", new_individual, species)
-    toolbox.register("population", first_population, species, starting_genes(species, rows, init))
+    toolbox.register("individual", species.individual)
+    toolbox.register("population", species.population, starts)
     toolbox.register("evaluate", evaluator)
     toolbox.register("map", RememberingMap(evaluator, genome_key))
     toolbox.register("clone", clone)
-    if win_probability == 1:
-        toolbox.register("select", tools.selTournament, tournsize=tournament_size)
+    size, chance = settings.tournament_size, settings.win_probability
+    if chance == 1:
+        toolbox.register("select", tools.selTournament, tournsize=size)
     else:
-        toolbox.register(
-            "select", sel_tournament, size=tournament_size, win_probability=win_probability
-        )
-    breaks_deaps = species.gene_count == 1 or issubclass(species.individual_class, np.ndarray)
-    toolbox.register("mate", cx_one_point if breaks_deaps else tools.cxOnePoint)
-    indpb = max(0.1, 1 / species.gene_count) if indpb is None else indpb
-    toolbox.register("mutate", mut_gaussian_clipped, mu=0.0, sigma=sigma, indpb=indpb)
+        toolbox.register("select", sel_tournament, size=size, win_probability=chance)
+    # DEAP's crossover fails on one gene, and corrupts NumPy arrays.
+    is_unsafe = species.gene_count == 1 or issubclass(species.individual_class, np.ndarray)
+    toolbox.register("mate", cx_one_point if is_unsafe else tools.cxOnePoint)
+    indpb = max(0.1, 1 / species.gene_count) if settings.indpb is None else settings.indpb
+    toolbox.register("mutate", mut_gaussian_clipped, mu=0.0, sigma=settings.sigma, indpb=indpb)
     return toolbox
+
+
+@dataclass(frozen=True)
+class ToolboxSearch:
+    """Any function from rows and targets to a toolbox, as a `Search`.
+
+    What it learns is `toolbox.matrix(population)` if that is registered, and otherwise the matrix
+    of the best individual. `settings` gives the rates, and the sizes that the budget leaves open.
+    """
+
+    make: Callable[[np.ndarray, np.ndarray], base.Toolbox]
+    settings: GASettings
+
+    def __call__(self, problem: Problem, budget: Budget) -> Learned:
+        # Making a toolbox may draw random numbers, as for a strategy's first centre.
+        with seeded(resolve_seed(budget.random_state), "toolbox"):
+            toolbox = self.make(problem.rows, problem.targets)
+        sizes = self.settings.generations, self.settings.population_size
+        run = budget.evolve(toolbox, *sizes, cxpb=self.settings.cxpb, mutpb=self.settings.mutpb)
+        matrix = toolbox.matrix(run.population) if hasattr(toolbox, "matrix") else run.best.matrix
+        return Learned(matrix, run.logbook, run.seconds)
 
 
 def clone(individual: Individual) -> Individual:
@@ -134,3 +171,18 @@ class GeneFitness:
     def batch(self, individuals: Sequence[Individual]) -> list[Any]:
         """Score all individuals in one call."""
         return self.fitness.batch([self.species.as_genome(genes) for genes in individuals])
+
+
+def _warn_of_identifiers(X: Any, problem: Problem) -> None:
+    if not hasattr(X, "columns"):
+        return
+    # These import pandas, which a toolbox for arrays does without.
+    from deap_metric.io.columns import as_columns
+    from deap_metric.io.identifiers import find_identifiers
+
+    for name in find_identifiers(as_columns(X), problem.targets):
+        warnings.warn(
+            f"The column {name!r} of X looks like an identifier, from which a search learns the "
+            "order of the rows. Drop it, or give X as an array if it is a real feature.",
+            stacklevel=3,
+        )

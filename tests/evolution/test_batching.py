@@ -76,3 +76,12 @@ def test_a_full_memory_keeps_only_the_latest_generation(lengths, monkeypatch):
     for generation in ([b"a", b"bb"], [b"bb", b"ccc"], [b"a", b"ccc"]):
         assert remembering(lengths, generation) == [(len(item),) for item in generation]
     assert lengths.batches == [[b"a", b"bb"], [b"ccc"], [b"a"]]
+
+
+def test_setting_an_attribute_of_the_evaluator_forgets_its_scores(lengths):
+    remembering = RememberingMap(lengths, bytes)
+    remembering(lengths, [b"a"])
+    lengths.k = 15
+    remembering(lengths, [b"a"])
+    remembering(lengths, [b"a"])
+    assert lengths.batches == [[b"a"], [b"a"]]

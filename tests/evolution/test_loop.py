@@ -204,3 +204,17 @@ def test_a_missing_operator_is_named(toolbox):
     toolbox.unregister("mate")
     with pytest.raises(InputError, match="no mate"):
         evolve(toolbox)
+
+
+@pytest.mark.parametrize("wrap", [float, lambda value: np.full(2, value)], ids=["number", "array"])
+def test_a_child_whose_attributes_alone_were_mutated_is_scored(toolbox, wrap):
+    def halve(one):
+        one.step = one.step / 2
+        return (one,)
+
+    first = toolbox.point([1.0])
+    first.step = wrap(8.0)
+    toolbox.register("mutate", halve)
+    toolbox.register("evaluate", lambda one: (np.max(one.step),))
+    run = evolve(toolbox, 3, population=[first], mutpb=1)
+    assert run.logbook.select("best") == [8, 4, 2, 1]

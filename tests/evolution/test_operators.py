@@ -7,7 +7,7 @@ from deap import algorithms, tools
 from deap_metric.evolution.breeding import evaluate
 from deap_metric.evolution.operators import (
     cx_one_point,
-    same_genes,
+    equal,
     sel_fittest,
     sel_tournament,
     vary,
@@ -58,9 +58,9 @@ def test_vary_is_var_and_but_unchanged_children_keep_their_fitness(toolbox):
 
 
 def test_individuals_that_hold_arrays_can_be_compared():
-    assert same_genes([np.ones(2)], [np.ones(2)])
-    assert not same_genes([np.ones(2)], [np.zeros(2)])
-    assert not same_genes(np.ones(2), np.ones(3))
+    assert equal([np.ones(2)], [np.ones(2)])
+    assert not equal([np.ones(2)], [np.zeros(2)])
+    assert not equal(np.ones(2), np.ones(3))
 
 
 @pytest.mark.parametrize("container", [list, np.array])

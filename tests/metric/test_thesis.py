@@ -1,17 +1,21 @@
+import json
 import random
+import shutil
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from deap_metric import DiagonalMatrix, InputError
+from deap_metric import DiagonalMatrix, InputError, KNNFitness
 from deap_metric.evolution.seeding import seeded
 from deap_metric.metric.thesis import GASettings, mut_gaussian_vectorised, run_thesis_ga
 from deap_metric.metric.toolbox import mut_gaussian_clipped
+from deap_metric.storage import unpack_array
 
 
 @pytest.fixture
@@ -94,3 +98,29 @@ def test_a_foreign_thread_that_draws_random_numbers_changes_nothing(lines):
         finally:
             done.set()
             sys.setswitchinterval(interval)
+
+
+def test_a_version_1_checkpoint_resumes_from_its_population_under_todays_scores(tmp_path):
+    generator = np.random.default_rng(0)
+    X = generator.integers(0, 3, (60, 3)).astype(float)
+    y = (X[:, 0] + generator.integers(0, 2, 60) > 1).astype(int)
+    path = Path(shutil.copy(Path(__file__).parent / "saved" / "thesis-checkpoint-1.json", tmp_path))
+    saved = json.loads(path.read_text())
+
+    def resume(generations, rows=X, **options):
+        settings = GASettings(6, generations)
+        return run_thesis_ga(rows, y, "symmetric", settings, checkpoint=path, **options)
+
+    with pytest.raises(InputError, match="X changed"):
+        resume(4, rows=X + 1)
+    with pytest.raises(InputError, match="k was 1 and is now 3"):
+        resume(4, k=3)
+    restored, fitness = resume(2), KNNFitness(X, y)
+    assert [list(one) for one in restored.population] == [
+        unpack_array(one["genome"]["genes"]).tolist() for one in saved["population"]
+    ]
+    assert [one.fitness.values for one in restored.population] == fitness.batch(restored.population)
+    assert restored.best.fitness.values == max(fitness.batch([restored.best, *restored.population]))
+    assert resume(4).logbook[:3] == saved["logbook"]
+    assert json.loads(path.read_text())["version"] == 2
+    assert resume(5).generation == 5

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from deap import algorithms, base, cma, creator, tools
 from sklearn.model_selection import cross_val_predict
@@ -13,6 +14,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import deap_metric as dm
 from deap_metric.metric.genomes import FitnessMax
+from deap_metric.metric.problem import Budget, Problem
+from deap_metric.metric.toolbox import ToolboxSearch
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(size=(80, 3)) * [1, 1, 100]
@@ -250,3 +253,49 @@ def test_sizes_that_would_exhaust_memory_are_refused():
         dm.make_toolbox(np.eye(4, 10_000), [0, 0, 1, 1], cv=2)
     with pytest.raises(dm.InputError, match="population"):
         dm.make_toolbox(X, y).population(n=10**9)
+
+
+def test_a_subclass_that_overrides_call_keeps_its_penalty():
+    class Penalised(dm.KNNFitness):
+        def __call__(self, individual):
+            return (super().__call__(individual)[0] - 1000,)
+
+    toolbox = dm.make_toolbox(X, y)
+    toolbox.register("evaluate", Penalised(X, y))
+    population = toolbox.population(n=4)
+    expected = [(reference_hits(one.matrix) - 1000,) for one in population]
+    assert toolbox.map(toolbox.evaluate, population) == expected
+
+
+def test_a_list_with_its_own_matrix_is_scored_by_it():
+    class Squares(list):
+        def __init__(self, genes):
+            super().__init__(genes)
+            self.fitness = FitnessMax()
+
+        @property
+        def matrix(self):
+            return np.diag(np.square(self))
+
+    toolbox = dm.make_toolbox(X, y, "diagonal", individual=Squares)
+    one = toolbox.individual([1, 1, 0.03])
+    assert reference_hits(one.matrix) != reference_hits(np.diag(one))
+    assert toolbox.map(toolbox.evaluate, [one]) == [(reference_hits(one.matrix),)]
+
+
+def test_a_frames_identifier_is_pointed_out():
+    frame = pd.DataFrame({"id": np.arange(80), "a": X[:, 0], "b": X[:, 1]})
+    with pytest.warns(UserWarning, match="'id' of X looks like an identifier"):
+        toolbox = dm.make_toolbox(frame, np.sort(y))
+    assert toolbox.individual().matrix.shape == (3, 3)
+
+
+def test_any_function_that_returns_a_toolbox_is_a_search():
+    def make(rows, targets):
+        return dm.make_toolbox(rows, targets, "symmetric", sigma=0.1)
+
+    budget = Budget(generations=3, population_size=6, random_state=0)
+    learned = ToolboxSearch(make, dm.GASettings())(Problem.of(X, y), budget)
+    run = dm.evolve(make(X, y), 3, population_size=6, random_state=0)
+    assert np.array_equal(learned.matrix, run.best.matrix)
+    assert learned.logbook == run.logbook

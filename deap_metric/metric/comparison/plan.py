@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from deap_metric.checks import check_count
 from deap_metric.errors import InputError
-from deap_metric.evolution.stopping import Limits
+from deap_metric.evolution.state import Limits
 from deap_metric.metric.settings import GASettings
 
 METHODS = ("identity", "diagonal", "symmetric", "full", "auto", "nca")
