@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,20 +16,12 @@ Value = TypeVar("Value")
 
 def check_count(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> None:
     """Raise `InputError` unless `value` is a whole number from `minimum` to `maximum`."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not _in(value, minimum, maximum)
-    ):
-        raise InputError(
-            f"{option(name)} is {value!r}. Give a whole number {_span(minimum, maximum)}."
-        )
+    _check_range(name, value, Integral, minimum, maximum)
 
 
 def check_number(name: str, value: object, minimum: float = 0, maximum: float = math.inf) -> None:
     """Raise `InputError` unless `value` is a number from `minimum` to `maximum`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not _in(value, minimum, maximum):
-        raise InputError(f"{option(name)} is {value!r}. Give a number {_span(minimum, maximum)}.")
+    _check_range(name, value, Real, minimum, maximum)
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -46,12 +38,11 @@ def look_up(choices: Mapping[str, Value], name: object, kind: str) -> Value:
     raise InputError(f"There is no {kind} {quoted(name)}. {advice}")
 
 
-def _in(value: Real, minimum: float, maximum: float) -> bool:
-    return minimum <= float(value) <= maximum
-
-
-def _span(minimum: float, maximum: float) -> str:
-    return f"of at least {minimum:,}" if maximum == math.inf else f"from {minimum:,} to {maximum:,}"
+def _check_range(name: str, value: Any, kind: Any, low: float, high: float) -> None:
+    if not isinstance(value, kind) or isinstance(value, bool) or not low <= float(value) <= high:
+        number = "whole number" if kind is Integral else "number"
+        span = f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+        raise InputError(f"{option(name)} is {value!r}. Give a {number} {span}.")
 
 
 def as_features(X: ArrayLike) -> NDArray[np.float64]:

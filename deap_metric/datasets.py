@@ -12,15 +12,16 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from deap_metric.errors import InputError
 
-# numpy and pandas are imported on use: the command line reads NAMES to build its help.
+# pandas is imported on use: the command line reads NAMES to build its help.
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
-    Sample = tuple[np.ndarray, np.ndarray]
-    Seed = int | np.random.Generator | None
+Sample = tuple[np.ndarray, np.ndarray]
+Seed = int | np.random.Generator | None
 
 _POINTS_PER_LINE = 100
 _RANDOM_ROWS = 300
@@ -43,8 +44,6 @@ def noisy_lines(random_state: Seed = 0) -> Sample:
     y : ndarray of shape (200,)
         0 or 1.
     """
-    import numpy as np
-
     rng = np.random.default_rng(random_state)
     y, step = np.divmod(rng.permutation(2 * _POINTS_PER_LINE), _POINTS_PER_LINE)
     return np.column_stack([3 * step, y]) + rng.uniform(-0.25, 0.25, (len(y), 2)), y
@@ -61,8 +60,6 @@ def lines_4d(random_state: Seed = 0) -> Sample:
 
     The rotations are by 45°, in the planes (1, 2), (2, 3) and (3, 4), in that order.
     """
-    import numpy as np
-
     rng = np.random.default_rng(random_state)
     X, y = noisy_lines(rng)
     X = np.hstack([X, rng.uniform(-3, 3, (len(y), 2))])
@@ -74,8 +71,6 @@ def random(random_state: Seed = 0) -> Sample:
 
     x1 and x2 are in [0, 1], x3 and x4 in [0, 100], and the class is 1 where x1 < x2.
     """
-    import numpy as np
-
     X = np.random.default_rng(random_state).uniform(0, [1, 1, 100, 100], (_RANDOM_ROWS, 4))
     return X, (X[:, 0] < X[:, 1]).astype(int)
 

@@ -38,11 +38,8 @@ def option(name: str, value: object = None) -> str:
         return name if value is None else f"{name}={typed}"
     if value is False:
         return _flags[name].replace("--", "--no-", 1)
-    return (
-        _flags[name]
-        if value is None or value is ... or value is True
-        else f"{_flags[name]} {typed}"
-    )
+    bare = value is None or value is ... or value is True
+    return _flags[name] if bare else f"{_flags[name]} {typed}"
 
 
 @contextmanager

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from deap_metric import datasets
-from deap_metric.cli import options, outputs, tables
+from deap_metric.cli import options, outputs
 from deap_metric.cli.terminal import note
 
 if TYPE_CHECKING:
@@ -51,7 +50,9 @@ def load_model(given: Mapping[str, Any]) -> TableModel:
 
 def load_rows(model: TableModel, given: Mapping[str, Any]) -> Table:
     """Read the table to apply `model` to, and say what was read."""
-    dataset = tables.load_matching(given["data"], model.schema, given["header"])
+    from deap_metric.io.matching import read_matching
+
+    dataset = read_matching(given["data"], model.schema, header=given["header"])
     note(*dataset.description)
     return dataset
 
@@ -61,7 +62,7 @@ def write_output(rows: pd.DataFrame, model: TableModel, given: Mapping[str, Any]
     import pandas as pd
 
     if given["copy"]:
-        copied = _copied_columns(model, given)
+        copied = _copied_columns(model, given)[: len(rows)]  # Less any footer that had no row.
         clashes = {name: f"{name} (input)" for name in copied.columns if name in rows.columns}
         rows = pd.concat([copied.rename(columns=clashes), rows], axis="columns")
     outputs.write_rows(rows, given["output"], given["as_json"])
@@ -73,9 +74,6 @@ def _copied_columns(model: TableModel, given: Mapping[str, Any]) -> pd.DataFrame
 
     source = given["data"]
     wanted = given["copy"]
-    if isinstance(source, str):
-        frame = datasets.load(source)
-        return frame[find_columns(list(frame.columns), wanted)]
     table = TableFile(source, header=given["header"], known=model.schema.columns)
     names = find_columns(table.names, wanted)
-    return table.read(text=names, skip=set(table.names) - set(names))[names]
+    return table.read(text=names, skip=set(table.names) - set(names), every_row=True)[names]

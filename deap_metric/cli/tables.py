@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from deap_metric import datasets
 from deap_metric.cli import options
 from deap_metric.cli.terminal import note
 from deap_metric.errors import InputError
@@ -17,7 +16,7 @@ from deap_metric.wording import quoted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from deap_metric.io.table import Schema, Table
+    from deap_metric.io.table import Table
 
 
 training_options = options.bundle(
@@ -42,7 +41,8 @@ training_options = options.bundle(
 
 def load_training(given: Mapping[str, Any]) -> tuple[Table, Table | None]:
     """Read the training table and any test table that `training_options` name, and say so."""
-    from deap_metric.io.roles import assign_roles, read_dataset
+    from deap_metric.io.matching import read_matching
+    from deap_metric.io.roles import read_dataset
 
     source, header, test_source = given["data"], given["header"], given["test"]
     if test_source and Path(test_source).resolve() == Path(source).resolve():
@@ -51,10 +51,7 @@ def load_training(given: Mapping[str, Any]) -> tuple[Table, Table | None]:
             "To test on a single table, use compare without --test: it cross-validates."
         )
     roles = {name: given[name] for name in ("target", "groups", "ignore", "keep", "categorical")}
-    if isinstance(source, Path):
-        training = read_dataset(source, header=header, **roles)
-    else:
-        training = assign_roles(datasets.load(source), source=source, **roles)
+    training = read_dataset(source, header=header, **roles)
     if training.schema.task == "regression":
         raise InputError(
             f"{source}: the label column {quoted(training.schema.target)} looks continuous. Name "
@@ -63,23 +60,9 @@ def load_training(given: Mapping[str, Any]) -> tuple[Table, Table | None]:
     note(*training.description)
     if test_source is None:
         return training, None
-    test = load_matching(test_source, training.schema, header, labelled=True)
+    test = read_matching(test_source, training.schema, header=header, labelled=True)
     note(*test.description)
     return training, test
-
-
-def load_matching(
-    source: Path | str, schema: Schema, header: bool | None, *, labelled: bool = False
-) -> Table:
-    """Read a table that has the features of a training table."""
-    from deap_metric.io.matching import match_table, read_matching
-
-    if isinstance(source, Path):
-        return read_matching(source, schema, labelled=labelled, header=header)
-    frame = datasets.load(source)
-    labels = frame.get(schema.target, frame.iloc[:, -1]).astype(str)
-    frame = frame if schema.has_header else frame.iloc[:, :-1]  # By position, without its label.
-    return match_table(frame, labels.to_numpy(dtype=object), schema, source)
 
 
 def contents(*tables: Table | None) -> list[pd.DataFrame]:

@@ -17,7 +17,7 @@ Column = str | int
 """A column's name, or its number counted from 1."""
 
 Columns = Iterable[Column] | Column
-"""One column or several. ``"FIRST..LAST"`` stands for a range of them."""
+"""One column or several. ``"FIRST..LAST"`` stands for a range of them, and True for all."""
 
 Features = Any
 """A DataFrame of numbers and categories, or an array of float64. A gap is NaN in both."""
@@ -140,6 +140,8 @@ def find_columns(names: Sequence[str], columns: Columns) -> list[str]:
     >>> find_columns(["id", "a", "b", "c", "d"], ["a..C", "5,id"])
     ['a', 'b', 'c', 'd', 'id']
     """
+    if isinstance(columns, bool):
+        return list(names) if columns else []
     folded = {name.casefold() for name in names}
     found: list[str] = []
     for column in [columns] if isinstance(columns, str | int) else columns:

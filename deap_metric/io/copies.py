@@ -75,12 +75,15 @@ def _beyond_chance(
     return suspects & bool(alike and too_many and agree)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _expected_twins(patterns: NDArray[np.float64]) -> NDArray[np.float64]:
     """Estimate each pattern's chance twins from the others that agree with it in half its cells."""
     cells = _cell_keys(patterns)
     cells = cells[:, (cells != cells[0]).any(axis=0)]
     count, width = cells.shape
-    if width < 2:
+    # Columns that all rise or fall together, as age and its square do, are one measurement.
+    steps = np.diff(patterns[np.lexsort(patterns.T[:2])], axis=0)
+    if width < 2 or (count > _CROWDED and ((steps >= 0).all(0) | (steps <= 0).all(0)).all()):
         return np.ones(count)
     expected, random = np.zeros(count), np.random.default_rng(0)
     for split in range(_SPLITS):
@@ -92,10 +95,10 @@ def _expected_twins(patterns: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _matches(keys: NDArray[np.uint64]) -> NDArray[np.float64]:
-    """Count the other rows with each row's key. None may be luck, so the mean is the least."""
+    """Count the other rows with each row's key. A low count may be luck, so it is raised."""
     _, groups, counts = np.unique(keys, return_inverse=True, return_counts=True)
     others = counts[groups] - 1
-    return np.maximum(others, np.minimum(others.mean(), 1.0))
+    return np.maximum(others, max(np.median(others), min(others.mean(), 1.0)))
 
 
 def _row_keys(rows: NDArray[np.float64]) -> NDArray[np.uint64]:

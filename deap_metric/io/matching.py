@@ -92,7 +92,8 @@ def read_matching(
     found = {name: found[name] for name in (*schema.features, schema.target) if name in found}
     text = {found[name] for name in (*schema.categorical, schema.target) if name in found}
     used = list(found.values())
-    frame = file.read(text=text, numbers=set(used) - text, skip=set(file.names).difference(used))
+    unused = set(file.names).difference(used)
+    frame = file.read(text=text, numbers=set(used) - text, skip=unused, every_row=not labelled)
     frame = frame[used].set_axis(list(found), axis="columns")
     _check_units(file, found, schema)
 

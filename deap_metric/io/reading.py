@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,22 +13,28 @@ import pandas as pd
 from deap_metric.errors import InputError, option
 from deap_metric.io.columns import Columns, find_columns, text_positions
 from deap_metric.io.readers import cells
+from deap_metric.io.readers.formats import open_source
 from deap_metric.io.readers.layout import Layout, find_layout
 from deap_metric.io.readers.parsing import Body
-from deap_metric.io.readers.sources import (
-    MAX_CELLS,
-    MAX_COLUMNS,
-    Row,
-    Source,
-    no_rows,
-    open_source,
-    too_large,
-)
+from deap_metric.io.readers.sources import MAX_CELLS, MAX_COLUMNS, Source, no_rows, too_large
 from deap_metric.wording import counted, listed, quoted
 
 _SAMPLE_ROWS = 200
 _SAMPLE_CELLS = 4_000
 _FEWEST_SAMPLE_ROWS = 12
+
+
+class CellError(InputError):
+    """A cell that is no number, in a column of numbers.
+
+    Attributes
+    ----------
+    column : str
+    problem : str
+        The line, the cell and what is wrong with it, without the file's name or advice.
+    """
+
+    column = problem = ""
 
 
 def read_table(
@@ -42,7 +49,8 @@ def read_table(
     Parameters
     ----------
     path : path-like
-        The file. Its content decides how it is read, not its extension.
+        The file. Its content decides how it is read, not its extension. If there is no such
+        file, this may be the name of one of `datasets`.
     header : bool, optional
         Whether the table has a row of names. By default its first rows decide.
     ignore : iterable of str or int
@@ -106,29 +114,33 @@ class TableFile:
         self.path = Path(path)
         with self._reading():
             source = open_source(self.path)
-            sample = _sample(source)
-        rows = [row for _, row in sample]
-        if source.declared:
-            layout = Layout(None, 0, source.declared.numeric)
+            lines, ends, rows = _sample(source)
+        declared = source.declared
+        if declared:
+            layout = Layout(None, 0, declared.numeric)
         else:
             layout = find_layout(rows, header, {name.casefold() for name in known})
-        if layout.start == len(sample):
-            raise no_rows(self.path)
-        self._body = Body(source, layout, sample[layout.start :])
-        self.has_header = bool(source.declared) or layout.header is not None
+        if layout.start == len(rows):
+            raise no_rows(source.name)
+        skipped = (
+            ends[layout.start - 1] if layout.start else declared.header_lines if declared else 0
+        )
+        above = list(islice(source.lines(), skipped))
+        self._layout, self._body = layout, Body(source, layout.width, above, rows[layout.start :])
+        self.has_header = bool(declared) or layout.header is not None
         self.notes = list(source.notes)
         self.units: dict[str, str] = {}
         if titles := layout.start if layout.header is None else layout.header:
             self.notes.append(f"skipped {counted(titles, 'row')} above the table")
         if layout.header is not None and layout.start > layout.header + 1:
-            self.notes.append(f"skipped the units on line {sample[layout.start - 1][0]}")
+            self.notes.append(f"skipped the units on line {lines[layout.start - 1]}")
 
-        if source.declared:
-            given = source.declared.names
+        if declared:
+            given = declared.names
         elif layout.header is None:
             given = [""] * layout.width
         else:
-            given = self._fitted_header(sample[layout.header])
+            given = self._fitted_header(lines[layout.header], rows[layout.header])
         self.names = self._distinct(given)
         used = [at for at, name in enumerate(given) if name or any(self._sampled(at))]
         self.used_names = self.names[used[0] : used[-1] + 1] if used else self.names
@@ -150,23 +162,35 @@ class TableFile:
         text: Collection[str] = (),
         numbers: Collection[str] = (),
         skip: Collection[str] = (),
+        every_row: bool = False,
     ) -> pd.DataFrame:
         """Read the rows into columns of numbers, and categorical columns of text.
 
-        A column that is in neither `text` nor `numbers` is typed by what it holds.
+        A column that is in neither `text` nor `numbers` is typed by what it holds. With
+        `every_row`, a row of empty cells is kept, and so is a last row such as ``Total`` unless it
+        has a word in a column of `numbers`.
         """
         text, numbers, skip = set(text), set(numbers), set(skip)
         if declared := self._body.source.declared:
             is_numeric = dict(zip(self.names, declared.numeric, strict=True))
             text |= {name for name in self.names if not is_numeric[name]} - numbers
             numbers |= set(self.names) - text
+        self._body.every_row = every_row
+
+        def is_footer(row: list[str]) -> bool:
+            if every_row and len(row) == len(self.names):
+                named = zip(self.names, row, strict=True)
+                if not any(name in numbers and cells.is_word(cell) for name, cell in named):
+                    return False
+            return self._layout.is_footer(row)
+
+        if not declared and (line := self._body.cut_footer(is_footer)):
+            self.notes.append(f"skipped totals or remarks from line {line} on")
         with self._reading():
             frame = self._body.parse({at for at, name in enumerate(self.names) if name in text})
             for at in text_positions(frame):
                 if (name := self.names[at]) not in skip:
                     frame[at] = self._typed(name, frame[at].array, name in text, name in numbers)
-        if self._body.footer_line:
-            self.notes.append(f"skipped totals or remarks from line {self._body.footer_line} on")
         frame.columns = self.names
         margins = set(self.names) - set(self.used_names) - text - numbers
         skip |= {name for name in margins if frame[name].isna().all()}
@@ -184,9 +208,8 @@ class TableFile:
     def _sampled(self, position: int) -> Sequence[str]:
         return self._body.sampled_columns[position]
 
-    def _fitted_header(self, header: Row) -> list[str]:
-        line, names = header
-        width = self._body.layout.width
+    def _fitted_header(self, line: int, names: list[str]) -> list[str]:
+        width = self._body.width
         first = self._sampled(0)
         names_rows = all(first) and len(set(first)) == len(first)
         if len(names) == width + 1 and not names[-1]:
@@ -247,35 +270,44 @@ class TableFile:
 
     def _bad_cells(self, name: str, rows: np.ndarray, problem: str) -> InputError:
         line = self._body.line(int(rows[0]))
-        message = f"{self.path}, line {line}, column {quoted(name)}: {problem}"
+        problem = f"line {line}, column {quoted(name)}: {problem}"
         if len(rows) > 1:
-            message += f" (the first of {len(rows):,} such cells)"
-        message += (
-            f". Fix the cell, leave the column out with {option('ignore', name)}, or read it as "
-            f"categories with {option('categorical', name)}."
+            problem += f" (the first of {len(rows):,} such cells)"
+        message = (
+            f"{self.path}, {problem}. Fix the cell, leave the column out with "
+            f"{option('ignore', name)}, or read it as categories with "
+            f"{option('categorical', name)}."
         )
         if rows[0] == 0 and self.has_header:
             message += " If this line holds units or a second header, delete it."
         elif rows[0] == 0:
             message += f" If this line is the header, pass {option('header', True)}."
-        return InputError(message)
+        error = CellError(message)
+        error.column, error.problem = name, problem
+        return error
 
 
-def _sample(source: Source) -> list[Row]:
-    """Return the first rows, cleaned, unless they show that the table is empty or too large."""
-    sample: list[Row] = []
+def _sample(source: Source) -> tuple[list[int], list[int], list[list[str]]]:
+    """Return where the first rows that are not blank start and end, and their cleaned cells.
+
+    They may show that the table is empty or too large.
+    """
+    sample = []
     count = characters = 0
-    for line, row in source.rows():
+    first = source.declared.header_lines if source.declared else 0
+    for line, end, row in source.rows(islice(source.lines(), first, None), first + 1):
         if len(row) > MAX_COLUMNS:
-            raise too_large(source.path, MAX_COLUMNS, "columns")
-        sample.append((line, [cells.clean(cell) for cell in row]))
-        count += len(row)
-        characters += len(row) + sum(map(len, row))
+            raise too_large(source.name, MAX_COLUMNS, "columns")
+        if any(map(str.strip, row)):
+            sample.append((line, end, [cells.clean(cell) for cell in row]))
+            count += len(row)
+            characters += len(row) + sum(map(len, row))
         enough = count >= _SAMPLE_CELLS and len(sample) >= _FEWEST_SAMPLE_ROWS
         if enough or len(sample) == _SAMPLE_ROWS:
             break
     if not sample:
-        raise no_rows(source.path)
-    if source.size * count / characters > MAX_CELLS:
-        raise too_large(source.path, MAX_CELLS, "cells")
-    return sample
+        raise no_rows(source.name)
+    if len(source.content) * count / characters > MAX_CELLS:
+        raise too_large(source.name, MAX_CELLS, "cells")
+    lines, ends, rows = zip(*sample, strict=True)
+    return list(lines), list(ends), list(rows)

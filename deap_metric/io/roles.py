@@ -68,7 +68,9 @@ def make_table(
     labels = as_labels(y, "y", len(features))
     roles = _Roles.find(names, target, None, ignore, keep, categorical)
     if isinstance(features, pd.DataFrame) or roles.categorical:
-        features = _with_text(pd.DataFrame(features).set_axis(names, axis=1), roles.categorical)
+        features = pd.DataFrame(features).set_axis(names, axis=1)
+        for name in roles.categorical:  # As a file would spell them.
+            features[name] = features[name].astype(object).map(str, na_action="ignore")
     schema = Schema(tuple(names), named, target, (), (), (), _checked_task(task) or find_task(y))
     if schema.task == "regression":
         labels = numeric_targets(labels, "y")
@@ -115,32 +117,12 @@ def read_dataset(
     file = TableFile(path, header=header)
     label = file.default_target if target is None else find_column(file.names, target)
     roles = _Roles.find(file.names, label, groups, ignore, keep, categorical)
-    frame = file.read(text=roles.text, skip=roles.ignore)
+    frame = file.read(text={label, *roles.groups, *roles.categorical}, skip=roles.ignore)
     if target is None:
         _refuse_remarks(frame[label], file.path)
     columns = tuple(name for name in file.names if name in frame or name in roles.ignore)
     schema = Schema(columns, file.has_header, label, (), (), (), units=file.units)
     return _split(Table(frame, None, None, schema, str(file.path), tuple(file.notes)), roles, task)
-
-
-def assign_roles(
-    frame: Any,
-    *,
-    target: Column | None = None,
-    ignore: Columns = (),
-    groups: Column | None = None,
-    keep: Columns = (),
-    categorical: Columns = (),
-    task: str | None = None,
-    source: str = "The table",
-) -> Table:
-    """Do what `read_dataset` does, for a frame that holds its labels and is called `source`."""
-    frame = pd.DataFrame(as_columns(frame, source)).rename(columns=str)
-    names = list(frame.columns)
-    label = names[-1] if target is None else find_column(names, target)
-    roles = _Roles.find(names, label, groups, ignore, keep, categorical)
-    schema = Schema(tuple(names), True, label, (), (), ())
-    return _split(Table(_with_text(frame, roles.text), None, None, schema, source), roles, task)
 
 
 def without_unlabelled(table: Table) -> Table:
@@ -154,10 +136,7 @@ def without_unlabelled(table: Table) -> Table:
     if not unlabelled.any():
         return table
     note = f"left out {counted(int(unlabelled.sum()), 'row')} with no label"
-    table = table.take(np.flatnonzero(~unlabelled))
-    return replace(
-        table, features=table.features.reset_index(drop=True), notes=(*table.notes, note)
-    )
+    return replace(table.take(np.flatnonzero(~unlabelled)), notes=(*table.notes, note))
 
 
 @dataclass(frozen=True)
@@ -184,23 +163,11 @@ class _Roles:
         ignore = [name for name in ignore if name not in grouping]
         return cls(target, grouping, ignore, keep, categorical)
 
-    @property
-    def text(self) -> set[str]:
-        return {self.target, *self.groups, *self.categorical}
-
 
 def _checked_task(task: str | None) -> str | None:
     if task is not None:
         check_choice("task", task, TASKS)
     return task
-
-
-def _with_text(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """Spell these columns' values as a file would."""
-    frame = frame.copy(deep=False)
-    for name in names:
-        frame[name] = frame[name].astype(object).map(str, na_action="ignore")
-    return frame
 
 
 def _refuse_remarks(last: pd.Series, source: object) -> None:

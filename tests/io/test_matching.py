@@ -94,3 +94,27 @@ def test_numbers_as_names_are_recognised(match):
 def test_a_file_that_does_not_match_is_refused(match, content, options, message):
     with pytest.raises(InputError, match=message):
         match(content, **options)
+
+
+@pytest.mark.parametrize("rows", [4, 400])
+def test_rows_of_empty_cells_and_a_last_total_are_rows_to_predict(match, rows):
+    content = "id,x,code,y\n,,,\n" + "1,1,B,2\n" * rows + ",,,\n\n2,5,C,1\nTotal,3,B,4\n"
+    empty = [[None] * 3]
+    expected = empty + [[1, "B", 2]] * rows + empty + [[5, "C", 1], [3, "B", 4]]
+    assert cells_of(match(content)) == expected
+
+
+def test_a_last_row_that_cannot_be_data_is_still_a_footer(match):
+    assert cells_of(match("x,code,y\n1,B,2\n3,C,4\nTotal,,6\n")) == [[1, "B", 2], [3, "C", 4]]
+
+
+def test_a_blank_line_in_a_single_column_is_a_row_to_predict(match):
+    assert cells_of(match("x\n1\n\n2\n\n", "x,y\n.1,a\n.2,b\n")) == [[1], [None], [2]]
+
+
+def test_a_changed_unit_is_refused_and_a_bare_number_is_not(match):
+    training = "n,mass,kind\n.1,2500 g,a\n.2,3100 g,b\n"
+    for content in ("n,mass\n1,2600 g\n", "n,mass\n1,2600\n"):
+        assert cells_of(match(content, training)) == [[1, 2600]]
+    with pytest.raises(InputError, match=r'"mass" is in "kg", and the training .* in "g"'):
+        match("n,mass\n1,2.5 kg\n", training)

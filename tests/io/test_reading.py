@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from deap_metric.errors import InputError
 from deap_metric.io import reading
-from deap_metric.io.columns import find_column
-from deap_metric.io.readers import sources
+from deap_metric.io.columns import find_column, find_columns
+from deap_metric.io.readers import formats, sources, workbooks
 from deap_metric.io.readers.parsing import Body
 from deap_metric.io.reading import read_table
 from deap_metric.io.roles import read_dataset
@@ -230,7 +230,6 @@ LONG = "x,y,kind\n" + "".join(f"{n % 7}.5,{n % 11},{'ab'[n % 2]}\n" for n in ran
         (LONG.replace(",", " ") + "1.5 a\n", "line 402: 2 cells"),
         (LONG + "1.5,2x,a\n", 'line 402, column "y"'),
         (LONG + LONG, 'line 402, column "x": "x" is not'),
-        ((LONG * 70).encode() + b"1,2,\xe9\n", "Save it again as UTF-8"),
         ("", "no rows"),
         (" \n,,\n", "no rows"),
         ("a,b,c\n", "no rows"),
@@ -262,7 +261,7 @@ def test_a_path_must_be_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("module", "limit", "unit"),
     [
-        (sources, "MAX_BYTES", "bytes"),
+        (formats, "MAX_BYTES", "bytes"),
         (sources, "MAX_LINE_LENGTH", "characters"),
         (reading, "MAX_CELLS", "cells"),
         (reading, "MAX_COLUMNS", "columns"),
@@ -365,7 +364,7 @@ def test_errors_in_a_workbook_give_its_row_number(read):
 
 @pytest.mark.parametrize("limit", ["MAX_WORKBOOK_BYTES", "MAX_WORKBOOK_CELLS"])
 def test_a_workbook_past_a_limit_is_refused(read, monkeypatch, limit):
-    monkeypatch.setattr(sources, limit, 10)
+    monkeypatch.setattr(workbooks, limit, 10)
     with pytest.raises(InputError, match="limit of 10 "):
         read(workbook(Data=ROWS))
 
@@ -379,6 +378,33 @@ def test_a_column_is_found_by_name_before_number():
         find_column(names, "Stres")
     with pytest.raises(InputError, match="from 1 to 4"):
         find_column(names, 0)
+
+
+def test_columns_may_be_listed_with_commas_and_ranges():
+    names = ["id", "a", "b", "c", "x..y", "p,q"]
+    assert find_columns(names, "c..a") == ["a", "b", "c"]
+    assert find_columns(names, ["1,3..4", "X..Y", "p,q", "id"]) == ["id", "b", "c", "x..y", "p,q"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("padding", [199_990, 199_991, 300_000])
+def test_the_whole_file_decides_the_encoding(read, encoding, padding):
+    rows = "1,a\n" * (padding // 4) + "1," + "a" * (padding % 4 + 1)
+    assert read(f"x,y\n{rows}\n2,é\n".encode(encoding))["y"].iloc[-1] == "é"
+
+
+def test_a_cell_may_be_long_or_span_lines(read):
+    assert len(read(f'x,y\n1,"{"a" * 140_000}"\n2,b\n')["y"][0]) == 140_000
+    rows = [[n / 4, "one two\nthree four", "red fox"] for n in range(90)]
+    assert cells_of(read(as_text(rows, ["n", "text", "label"], delimiter=";"))) == rows
+
+
+def test_a_bad_cell_says_which_column_it_is_in(read):
+    with pytest.raises(reading.CellError) as caught:
+        read(CSV.replace("4.7", "<5"))
+    assert caught.value.column == "length cm"
+    assert caught.value.problem == 'line 4, column "length cm": "<5" is not a number'
+    assert "--" not in str(caught.value).partition("line 4")[2]
 
 
 fuzz = settings(
@@ -445,9 +471,9 @@ def outcome(path):
 def test_totals_and_arff_need_no_pass_in_python(tmp_path, monkeypatch, text):
     (path := tmp_path / "table").write_bytes(text.encode())
     with monkeypatch.context() as patch:
-        patch.setattr(Body, "_parse_as_it_is", lambda *_: None)
+        patch.setattr(Body, "_is_regular", lambda *_: False)
         expected = outcome(path)
-    monkeypatch.delattr(Body, "rows")
+    monkeypatch.delattr(Body, "_rows")
     assert outcome(path) == expected
 
 
@@ -460,7 +486,7 @@ def test_both_ways_of_parsing_agree_on_a_mangled_ending(tmp_path, text, edits):
     for start, splinter in edits:
         text = text[:-start] + splinter + text[-start:]
     (path := tmp_path / "table").write_bytes(text.encode())
-    with mock.patch.object(Body, "_parse_as_it_is", return_value=None):
+    with mock.patch.object(Body, "_is_regular", return_value=False):
         expected = outcome(path)
-    with mock.patch("deap_metric.io.readers.parsing._TAIL_BYTES", 200):
+    with mock.patch("deap_metric.io.readers.formats._MAPPED_BYTES", 10):
         assert outcome(path) == expected

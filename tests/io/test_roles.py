@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from deap_metric.errors import InputError
-from deap_metric.io.roles import assign_roles, read_dataset
+from deap_metric.io.roles import make_table, read_dataset
 from deap_metric.io.table import Schema
 
 ROWS = 120
@@ -191,15 +191,16 @@ def test_a_table_that_cannot_train_a_classifier_is_refused(read, content, option
 def test_a_frame_gets_the_roles_of_its_file_and_is_left_alone(read):
     frame = BASE.assign(row=np.arange(ROWS), kind=np.arange(ROWS) % 3)
     before = frame.copy()
-    from_frame = assign_roles(frame, target="kind")
+    from_frame = make_table(frame.drop(columns="kind"), frame["kind"])
     from_file = read(frame.to_csv(index=False), target="kind")
-    assert from_frame.schema == from_file.schema
-    assert from_frame.labels.tolist() == from_file.labels.tolist()
+    assert from_frame.description[1] == from_file.description[1]
+    assert from_frame.schema.features == from_file.schema.features
+    assert from_frame.targets.tolist() == from_file.targets.tolist()
     pd.testing.assert_frame_equal(frame, before)
 
 
 def test_a_schema_survives_json_and_a_damaged_one_is_refused():
-    schema = assign_roles(BASE).schema
+    schema = make_table(BASE[["x"]], BASE["kind"]).schema
     state = json.loads(json.dumps(schema.to_dict()))
     assert Schema.from_dict(state) == schema
     for damage in ({"features": ["gone"]}, {"classes": [1]}, {"columns": None}, {"target": []}):

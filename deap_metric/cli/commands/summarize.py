@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from deap_metric import datasets
 from deap_metric.cli import options
 from deap_metric.cli.options import valued
 from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
@@ -117,15 +115,11 @@ def _read(given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     from deap_metric.wording import counted
 
     source, header = given["data"], given["header"]
-    built_in = None if isinstance(source, Path) else datasets.load(source)
-    names = TableFile(source, header=header).names if built_in is None else list(built_in)
+    names = TableFile(source, header=header).names
     roles = {role: find_columns(names, given[role]) for role in _ROLES}
     needed = {*roles["target"], *roles["groups"]}
     unread = [name for name in roles["ignore"] if name not in needed]
-    if built_in is None:
-        frame = read_table(source, header=header, ignore=unread, categorical=roles["categorical"])
-    else:
-        frame = built_in.drop(columns=unread)
+    frame = read_table(source, header=header, ignore=unread, categorical=roles["categorical"])
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     note("; ".join([f"Read {size} from {source}", *frame.attrs.get("notes", ())]) + ".")
     for role in ("ignore", "categorical"):

@@ -2,26 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
+from itertools import islice
 
 from deap_metric.errors import InputError
 from deap_metric.io.readers.cells import clean
+from deap_metric.io.readers.sources import Declarations, Source, from_rows
 from deap_metric.wording import quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(\{{|[a-z]+)", re.IGNORECASE)
 _VALUE = re.compile(rf"(?:^|,)\s*+((?:{_QUOTED})(?=\s*+(?:[,%]|$))|[^,%]*+)\s*+(%.*)?")
 _NUMERIC_TYPES = {"numeric", "real", "integer"}
+_MARKS = b"'\"%{"  # Of quotes, comments and sparse rows, which pandas would misread.
 _TEXT_TYPES = {"{", "string", "date"}
-
-
-@dataclass
-class Declarations:
-    """What the lines above ``@data`` say."""
-
-    names: list[str] = field(default_factory=list)
-    numeric: list[bool] = field(default_factory=list)
-    output: str | None = None
 
 
 def is_arff(lines: Iterable[str]) -> bool:
@@ -30,14 +24,25 @@ def is_arff(lines: Iterable[str]) -> bool:
     return first.lower().startswith(("@relation", "@attribute"))
 
 
-def read_declarations(lines: Iterable[str], path: object) -> Declarations:
+def read_arff(source: Source) -> Source:
+    """Return the rows below ``@data``, with what the header declares."""
+    declared = _declarations(source.lines(), source.name)
+    start = len("".join(islice(source.lines(), declared.header_lines)).encode())
+    plain = all(source.content.find(bytes([mark]), start) < 0 for mark in _MARKS)
+    if plain and source.content.find(b",", start) >= 0:
+        return replace(source, declared=declared)
+    rows = _rows(source.lines(), declared, source.name)
+    return replace(from_rows(source.name, rows), declared=declared, notes=source.notes)
+
+
+def _declarations(lines: Iterable[str], path: object) -> Declarations:
     """Read the header, up to ``@data``."""
     declared = Declarations()
     for number, line in _statements(lines):
         keyword, rest = (*line.split(maxsplit=1), "")[:2]
         keyword = keyword.lower()
         if keyword == "@data" and declared.names:
-            return declared
+            return replace(declared, header_lines=number)
         if keyword == "@attribute":
             match = _ATTRIBUTE.match(rest)
             if not match or match[2].lower() not in _NUMERIC_TYPES | _TEXT_TYPES:
@@ -57,20 +62,20 @@ def read_declarations(lines: Iterable[str], path: object) -> Declarations:
     raise InputError(f"{path} ends before its @data line. Check that the file is complete.")
 
 
-def data_rows(lines: Iterable[str], path: object) -> Iterator[tuple[int, list[str]]]:
-    """Yield the line number and the cells of each row below ``@data``."""
-    statements = _statements(lines)
-    next((line for _, line in statements if line.lower().startswith("@data")), None)
-    for number, line in statements:
+def _rows(lines: Iterable[str], declared: Declarations, path: str) -> Iterator[list[str]]:
+    """Yield the cells on each line, which are none above the data."""
+    for number, line in enumerate(map(str.strip, lines), start=1):
+        if number <= declared.header_lines or line.startswith("%"):
+            line = ""
         if line.startswith("{"):
             raise InputError(
                 f"{path}, line {number}: sparse ARFF rows are not read. Save the table as "
                 "dense ARFF or as CSV."
             )
         if "'" in line or '"' in line or "%" in line:
-            yield number, [_unquoted(value) for value, _ in _VALUE.findall(line)]
+            yield [_unquoted(value) for value, _ in _VALUE.findall(line)]
         else:
-            yield number, line.split("," if "," in line else None)
+            yield line.split("," if "," in line else None)
 
 
 def _statements(lines: Iterable[str]) -> Iterator[tuple[int, str]]:

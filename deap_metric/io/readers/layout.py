@@ -40,7 +40,7 @@ class Layout:
         """Whether these cleaned cells, at the end of the table, are totals or a remark."""
         filled = [position for position, cell in enumerate(cells) if cell]
         if not filled:
-            return True
+            return False
         first = cells[filled[0]]
         out_of_place = len(cells) != self.width or self.numeric[filled[0]]
         if _TOTAL.fullmatch(first):
@@ -48,11 +48,6 @@ class Layout:
         if _AVERAGE.fullmatch(first):
             return out_of_place or (len(filled) < self.width and any(self.numeric))
         return filled == [0] and self.width > 1 and out_of_place and _is_remark(first)
-
-
-def may_be_total(cell: object) -> bool:
-    """Whether a cell in the last row calls for a closer look at that row."""
-    return bool(_TOTAL.fullmatch(str(cell)) or _AVERAGE.fullmatch(str(cell)))
 
 
 def find_layout(rows: Sequence[Cells], header: bool | None, known: Collection[str] = ()) -> Layout:

@@ -1,219 +1,176 @@
 """The rows of a table into columns, through pandas' parser.
 
-A regular text file goes to pandas as it is. Anything else is first copied, row by checked row,
-into regular CSV: pandas alone would pad short rows and keep blank ones without a word.
+pandas pads short rows without a word. So where its result could hide one, the delimiters are
+counted, and if they do not add up, the rows are checked in Python and parsed from a copy.
 """
 
-import csv
 import io
 import warnings
 from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from deap_metric.errors import InputError
-from deap_metric.io.columns import text_positions
-from deap_metric.io.readers.cells import (
-    LARGEST_NUMBER,
-    MISSING_NUMBER,
-    are_plain,
-    clean,
-    decimal_mark,
-    is_number,
-)
-from deap_metric.io.readers.layout import Layout, may_be_total
-from deap_metric.io.readers.sources import Row, Source, no_rows
+from deap_metric.io.readers import cells
+from deap_metric.io.readers.sources import Row, Source, from_rows, no_rows, split_lines
 from deap_metric.wording import counted
 
 _LONGEST_FOOTER = 8
 _TAIL_BYTES = 100_000
 _WIDE = 200
-# Quotes, escapes, comments and sparse rows, which only our own reader understands.
-_ARFF_MARKS = "'\"\\%{"
 # A file's delimiter shows the habits of whoever saved it, where its numbers do not.
 _DECIMAL_BY_DELIMITER = {",": ".", ";": ","}
 
 
 @dataclass
 class Body:
-    """The rows of data in a source, of which `sample` holds the first, cleaned."""
+    """The rows of data in a source.
+
+    Attributes
+    ----------
+    width : int
+    above : list of str
+        The lines above the data.
+    sample : list of list of str
+        The first rows that are not blank, cleaned.
+    every_row : bool
+        Whether a row of empty cells is a row.
+    """
 
     source: Source
-    layout: Layout
-    sample: list[Row]
-    footer_line: int | None = None
+    width: int
+    above: list[str]
+    sample: list[list[str]]
+    every_row: bool = False
+
+    def __post_init__(self) -> None:
+        self._start, self._end = len("".join(self.above).encode()), len(self.source.content)
 
     @cached_property
     def sampled_columns(self) -> list[tuple[str, ...]]:
         """The cells of the sample's whole rows, by column."""
-        whole = [cells for _, cells in self.sample if len(cells) == self.layout.width]
-        return list(zip(*whole, strict=True)) or [()] * self.layout.width
+        whole = [row for row in self.sample if len(row) == self.width]
+        return list(zip(*whole, strict=True)) or [()] * self.width
 
     @cached_property
     def decimal(self) -> str | None:
         """The file's decimal mark, or None if it has commas that could be either mark."""
-        cells = list(chain.from_iterable(self.sampled_columns))
-        if not (self.source.delimiter and any("," in cell and is_number(cell) for cell in cells)):
+        sampled = list(chain.from_iterable(self.sampled_columns))
+        if self.source.converted or not any("," in c and cells.is_number(c) for c in sampled):
             return "."
-        return decimal_mark(cells) or _DECIMAL_BY_DELIMITER.get(self.source.delimiter)
+        return cells.decimal_mark(sampled) or _DECIMAL_BY_DELIMITER.get(self.source.delimiter)
 
-    def rows(self) -> Iterator[Row]:
-        """Yield the rows of data, each of the right width, and set `footer_line`."""
-        footer: list[Row] = []
-        for row in islice(self.source.rows(), self.layout.start, None):
-            if self._is_footer(row[1]) and len(footer) < _LONGEST_FOOTER:
-                footer.append(row)
-                continue
-            if footer:
-                yield from map(self._checked, footer)
-                footer.clear()
-            yield self._checked(row)
-        self.footer_line = footer[0][0] if footer else None
+    def cut_footer(self, is_footer: Callable[[list[str]], bool]) -> int | None:
+        """End the data above any last rows that are totals or remarks, and return their line."""
+        start = max(self._start, self._end - _TAIL_BYTES)
+        lines = self.source.content[start : self._end].splitlines(keepends=True)
+        end, remarks = self._end, list[int]()
+        # The tail may begin inside a line, and a line with an odd quote inside a cell.
+        for line in reversed(lines[start > self._start :]):
+            row = next(split_lines([line.decode()], self.source.delimiter))
+            row = list(map(cells.clean, row))
+            if line.count(b'"') % 2 or len(remarks) == _LONGEST_FOOTER:
+                break
+            if self._is_row(row) and not is_footer(row):
+                break
+            end -= len(line)
+            if any(row):
+                remarks.append(end)
+        # Blank lines do pandas no harm, and cutting them off would cost a copy.
+        if self.source.content[end : self._end].strip():
+            self._end = end
+        if not remarks:
+            return None
+        return self._count(b"\n" if b"\n" in lines[0] else b"\r", 0, remarks[-1]) + 1
 
     def line(self, position: int) -> int:
         """Return the line of the file on which a row of data starts."""
-        return next(islice(self.rows(), position, None))[0]
+        return next(islice(self._rows(), position, None))[0]
 
     def parse(self, text: Set[int]) -> pd.DataFrame:
         """Return columns, labelled by position, of finite numbers or else of categorical text.
 
         The columns at the positions in `text` are never numbers.
         """
-        decimal = self.decimal or "."
-        text = text | {
-            at for at, cells in enumerate(self.sampled_columns) if not are_plain(cells, decimal)
-        }
-        frame = self._parse_as_it_is(text)
-        if frame is None:
-            frame = self._parse_csv(self._regular_copy(), text, skipinitialspace=True)
-        return frame
+        delimiter = self.source.delimiter
+        decimal = "." if self.decimal in (None, delimiter) else str(self.decimal)
+        sampled = enumerate(self.sampled_columns)
+        text = text | {at for at, column in sampled if not cells.are_plain(column, decimal)}
+        with suppress(ValueError, OverflowError):
+            frame = self._typed_read(text, decimal=decimal)
+            if len(self.sample[0]) == self.width and len(frame) and self._is_regular(frame):
+                return frame
+        copy = from_rows(self.source.name, (row for _, row in self._rows()))
+        if not copy.content:
+            raise no_rows(copy.name)
+        return Body(copy, self.width, [], self.sample)._typed_read(text, decimal=decimal)
 
-    def _is_footer(self, cells: list[str]) -> bool:
-        if self.source.declared or cells[0][:1].isdigit():
-            return False
-        whole = len(cells) == self.layout.width and cells[0] and cells[-1]
-        if whole and not may_be_total(cells[0].strip()):  # Spares most rows the full test.
-            return False
-        return self.layout.is_footer([clean(cell) for cell in cells])
+    def _is_row(self, row: list[str]) -> bool:
+        return any(map(str.strip, row)) or (self.every_row and len(row) == self.width)
 
-    def _checked(self, row: Row) -> Row:
-        line, cells = row
-        width = self.layout.width
-        if len(cells) == width:
-            return row
-        if len(cells) == width + 1 and not cells[-1].strip():
-            return line, cells[:width]
-        raise InputError(
-            f"{self.source.path}, line {line}: {counted(len(cells), 'cell')} where the table has "
-            f"{counted(width, 'column')}. Look for a missing or extra separator, or a line that "
-            "was cut short; write ? for a missing value."
+    def _rows(self) -> Iterator[Row]:
+        """Yield the rows of data, each of the right width."""
+        data = Source(
+            self.source.name, self.source.content[self._start : self._end].rstrip(b"\r\n")
         )
+        for line, _, row in self.source.rows(data.lines(), len(self.above) + 1):
+            row = row or [""]  # In a table of one column, a blank line is an empty cell.
+            if len(row) == self.width + 1 and not row[-1].strip():
+                row.pop()
+            if not self._is_row(row):
+                continue
+            if len(row) != self.width:
+                raise InputError(
+                    f"{self.source.name}, line {line}: {counted(len(row), 'cell')} where the table "
+                    f"has {counted(self.width, 'column')}. Look for a missing or extra separator, "
+                    "or a line that was cut short; write ? for a missing value."
+                )
+            yield line, row
 
-    def _regular_copy(self) -> bytes:
-        copy = io.BytesIO()
-        with io.TextIOWrapper(copy, encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(cells for _, cells in self.rows())
-            file.flush()
-            if not copy.tell():
-                raise no_rows(self.source.path)
-            return copy.getvalue()
-
-    def _parse_as_it_is(self, text: Set[int]) -> pd.DataFrame | None:
-        """Hand pandas the file itself, and return None unless it proves to be regular."""
-        source, width = self.source, self.layout.width
-        delimiter = "," if source.declared else source.delimiter
-        if delimiter in ("", self.decimal) or any(len(c) != width for _, c in self.sample):
-            return None
-        *above, first = islice(source.lines(), self.sample[0][0])
-        # pandas miscounts the lines to skip after an open quote or a bare carriage return.
-        if any(line.count('"') % 2 or line.endswith("\r") for line in above):
-            return None
-        footer, remarks = self._footer()
-        file = source.path.read_bytes()[: -len(footer)] if footer else source.path.resolve()
-        try:
-            frame = self._parse_csv(
-                file,
-                text,
-                sep=r"\s+" if delimiter == " " else delimiter,
-                quoting=csv.QUOTE_NONE if source.declared else csv.QUOTE_MINIMAL,
-                skipinitialspace=f"{delimiter} " in first,  # It slows the parser.
-                encoding=source.encoding,
-                skiprows=len(above),
-            )
-        except (ValueError, OverflowError):
-            return None
-        outside = "".join(above).count(delimiter) + footer.count(delimiter.encode())
-        if not self._is_regular(frame, delimiter, outside):
-            return None
-        if remarks:
-            self.footer_line = _count_byte(source.path, ord("\n")) - remarks.count(b"\n") + 1
-        return frame
-
-    def _footer(self) -> tuple[bytes, bytes]:
-        """Return what follows a long file's last row of data, and the same from its first remark.
-
-        Both are empty unless the last lines alone show where the data ends.
-        """
-        source = self.source
-        if source.size < 2 * _TAIL_BYTES or source.delimiter in " " or "16" in source.encoding:
-            return b"", b""
-        with source.path.open("rb") as file:
-            file.seek(-_TAIL_BYTES, io.SEEK_END)
-            lines = file.readlines()[1:]
-        remarks = [len(lines)]
-        for at in reversed(range(len(lines))):
-            typed = lines[at].decode(source.encoding, "replace").rstrip("\r\n")
-            if typed.count('"') % 2 or "\r" in typed or len(remarks) > _LONGEST_FOOTER:
-                break
-            cells = next(csv.reader([typed], delimiter=source.delimiter, skipinitialspace=True))
-            if any(map(str.strip, cells)):
-                if not self._is_footer(cells):
-                    footer = b"".join(lines[at + 1 :])
-                    return footer if footer.strip() else b"", b"".join(lines[remarks[-1] :])
-                remarks.append(at)
-        return b"", b""
-
-    def _is_regular(self, frame: pd.DataFrame, delimiter: str, outside: int) -> bool:
-        """Whether pandas read what `rows` would. `outside` counts delimiters round the table."""
-        words = [frame[at] for at in text_positions(frame)]
-        if any(may_be_total(clean(str(column.iloc[-1]))) for column in words):
+    def _is_regular(self, frame: pd.DataFrame) -> bool:
+        """Tell whether pandas is sure to have read what `_rows` would."""
+        words = (
+            column.cat.categories.tolist() for _, column in frame.select_dtypes("category").items()
+        )
+        spelled, delimiter = "\n".join(chain.from_iterable(words)), self.source.delimiter
+        # After a space, pandas leaves a quoted cell in its quotes. A first row that is too long
+        # becomes its index. It skips blank lines, which in a table of one column are cells.
+        if ' "' in spelled or not isinstance(frame.index, pd.RangeIndex) or self.width == 1:
             return False
-        spelled = "\n".join(chain.from_iterable(c.cat.categories.tolist() for c in words))
-        if ' "' in spelled:  # It may be a quoted cell after a space, left in its quotes.
-            return False
-        if self.source.declared and any(mark in spelled for mark in _ARFF_MARKS):
-            return False
-        # Short rows, blank rows and remarks all leave the last column empty.
-        suspects = np.flatnonzero(_blank(frame.iloc[:, -1]))
-        if not len(suspects):
+        blank = np.flatnonzero(_blank(frame.iloc[:, -1]))  # Short rows leave the last column empty.
+        if not len(blank):
             return True
-        for position in range(1, frame.shape[1] - 1):
-            if len(suspects):
-                suspects = suspects[_blank(frame[position].iloc[suspects])]
-        if len(suspects) or delimiter in f" {spelled}" or "16" in self.source.encoding:
+        delimiters = self._count(delimiter.encode(), self._start, self._end)
+        if delimiter in f" {spelled}" or delimiters != len(frame) * (self.width - 1):
             return False
-        expected = outside + len(frame) * (frame.shape[1] - 1)
-        return _count_byte(self.source.path, ord(delimiter)) == expected
+        for position in range(self.width - 1):
+            if len(blank):
+                blank = blank[_blank(frame[position].iloc[blank])]
+        # What is left are rows of empty cells, or of marks such as "?", which look the same here.
+        return self.every_row or not len(blank)
 
-    def _parse_csv(self, file: Path | bytes, text: Set[int], **dialect: Any) -> pd.DataFrame:
+    def _count(self, byte: bytes, start: int, end: int) -> int:
+        content = np.frombuffer(self.source.content, np.uint8)[start:end]
+        blocks = np.array_split(content, 1 + (len(content) >> 18))
+        return sum(int(np.count_nonzero(block == ord(byte))) for block in blocks)
+
+    def _typed_read(self, text: Set[int], **dialect: Any) -> pd.DataFrame:
         """Parse, and parse again as text any column that turns out to hold more than numbers."""
-        read: Callable[..., pd.DataFrame] = partial(
-            _read_csv, file, self.layout.width, decimal=self.decimal or ".", **dialect
-        )
+        read = partial(self._read_csv, **dialect)
         dtypes = {at: _text_dtype(self.sampled_columns[at]) for at in text}
-        marks = sorted(MISSING_NUMBER)
+        marks = sorted(cells.MISSING_NUMBER)
 
         def read_exactly() -> pd.DataFrame:
-            by_column = {at: [""] if at in dtypes else marks for at in range(self.layout.width)}
+            by_column = {at: [""] if at in dtypes else marks for at in range(self.width)}
             return read(dtype=dtypes, na_values=by_column)
 
-        if self.layout.width > _WIDE:
+        if self.width > _WIDE:
             # Here options by column cost pandas most of its time, and they seldom matter.
             frame = read(dtype=dtypes if "object" in dtypes.values() else None, na_values=marks)
             exact = all(_is_whole_text(frame[at]) for at in text)
@@ -229,19 +186,26 @@ class Body:
                 frame[at] = pd.Categorical.from_codes(codes, pd.Index(values, dtype=object))
         return frame
 
-
-def _read_csv(file: Path | bytes, width: int, /, **options: Any) -> pd.DataFrame:
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        frame = pd.read_csv(
-            io.BytesIO(file) if isinstance(file, bytes) else file,
-            header=None,
-            keep_default_na=False,
-            compression=None,
-            **options,
-        )
-    if frame.shape[1] != width:
-        raise InputError(f"Found {frame.shape[1]} columns instead of {width}. Save the file again.")
-    return frame
+    def _read_csv(self, **options: Any) -> pd.DataFrame:
+        source = self.source
+        # pandas miscounts the lines to skip after an open quote or a bare carriage return.
+        countable = not any(line.count('"') % 2 or line.endswith("\r") for line in self.above)
+        if source.path and countable and self._end == len(source.content):
+            file: Any = source.path.resolve()
+            options["skiprows"] = len(self.above)
+        else:
+            file = io.BytesIO(source.content[self._start : self._end])
+        start = source.content[self._start : self._start + _TAIL_BYTES]
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                file,
+                sep=r"\s+" if source.delimiter == " " else source.delimiter,
+                names=range(self.width),
+                skipinitialspace=f"{source.delimiter} ".encode() in start,  # It slows the parser.
+                keep_default_na=False,
+                compression=None,
+                **options,
+            )
 
 
 def _is_whole_text(column: pd.Series) -> bool:
@@ -250,7 +214,7 @@ def _is_whole_text(column: pd.Series) -> bool:
 
 def _text_dtype(sampled: tuple[str, ...]) -> str:
     """Categories are quickest, but unless one is a plain word, pandas turns 01 into 1."""
-    values = {cell.lower() for cell in set(sampled) - MISSING_NUMBER}
+    values = {cell.lower() for cell in set(sampled) - cells.MISSING_NUMBER}
     words = filter(str.isalpha, values - {"true", "false", "inf", "infinity", "nan"})
     return "category" if any(words) and 2 * len(values) <= len(sampled) else "object"
 
@@ -267,10 +231,7 @@ def _is_sound(column: pd.Series) -> bool:
     if column.dtype.kind != "f":
         return column.dtype.kind in "iu"
     values = column.to_numpy()
-    return not (np.fmax.reduce(values) > LARGEST_NUMBER or np.fmin.reduce(values) < -LARGEST_NUMBER)
-
-
-def _count_byte(path: Path, byte: int) -> int:
-    with path.open("rb") as file:
-        blocks = iter(partial(file.read, 1 << 18), b"")
-        return sum(int(np.count_nonzero(np.frombuffer(b, np.uint8) == byte)) for b in blocks)
+    return not (
+        np.fmax.reduce(values) > cells.LARGEST_NUMBER
+        or np.fmin.reduce(values) < -cells.LARGEST_NUMBER
+    )

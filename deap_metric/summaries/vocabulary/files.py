@@ -9,7 +9,7 @@ import tomli_w
 
 from deap_metric.checks import look_up
 from deap_metric.errors import InputError, located
-from deap_metric.io.readers.sources import text_encoding
+from deap_metric.io.readers.text import decode
 from deap_metric.storage import StrPath, write_atomic
 from deap_metric.summaries.vocabulary.model import QUANTIFIERS, Quantifier, Variable, Vocabulary
 from deap_metric.summaries.vocabulary.terms import Term
@@ -41,10 +41,9 @@ def read_vocabulary(path: StrPath, operator_set: str | None = None) -> Vocabular
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read this ({error.strerror}). Check the path.") from None
-    encoding = text_encoding(content)
-    if encoding is None or len(content) > MAX_BYTES:
+    text = decode(content)
+    if text is None or len(content) > MAX_BYTES:
         raise InputError(f"{path}: a vocabulary is text of up to 4 MB. Check the path.")
-    text = content.decode(encoding, errors="replace")
     with located(f"{path}, "):
         is_xfl = Path(path).suffix.lower() == ".xfl"
         return parse_xfl(text, operator_set) if is_xfl else parse_toml(text)

@@ -1,0 +1,75 @@
+"""Delimited text: its encoding and its delimiter."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+import charset_normalizer
+import numpy as np
+
+from deap_metric.io.readers.cells import is_number
+from deap_metric.io.readers.sources import Source, not_a_table, split_lines
+
+# What spreadsheets write. Left to choose among all encodings, detectors misread short accents.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_CONTROL_CODES = re.compile(rb"[\0-\x08\x0e-\x19]")
+# Among equals the first wins: a semicolon in every row is seldom a comma-separated cell's own.
+_DELIMITERS = "\t;|, "
+_SPLIT_WRONGLY = re.compile(r'[\t;|,"]|\d\s+-?\d')
+_SAMPLE_LINES = 120
+_SAMPLE_LENGTH = 30_000
+
+
+def decode(content: bytes) -> str | None:
+    """Return `content` as text, in the first of our encodings in which all of it is valid."""
+    # A chunk of one letter turns off the scoring of prose, which a table of numbers would fail.
+    match = charset_normalizer.from_bytes(
+        content, 1, 1, np.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    return None if match is None else str(match)
+
+
+def as_utf8(source: Source) -> Source:
+    """Return a source whose content is UTF-8 without a byte-order mark."""
+    if np.frombuffer(source.content, np.uint8).max(initial=0) > 127:  # ASCII needs no copy.
+        original = source.content[:]
+        if (text := decode(original)) is None:
+            raise not_a_table(source.name)
+        if (content := text.encode()) != original:
+            source = replace(source, content=content, path=None)
+        if len(text) == len(original):  # Only in Windows-1252 is an accent one byte.
+            source.notes.append("read as cp1252 (if letters look wrong, save the file as UTF-8)")
+    if len(_CONTROL_CODES.findall(source.content[:1_000])) > 20:
+        raise not_a_table(source.name)
+    return source
+
+
+def find_delimiter(lines: Iterable[str]) -> str:
+    """Return the delimiter that splits the first lines most evenly, into the plainest cells."""
+    sample: list[str] = []
+    for line in islice(filter(str.strip, lines), _SAMPLE_LINES):
+        if len(sample) > 3 and sum(map(len, sample)) > _SAMPLE_LENGTH:
+            break
+        sample.append(line)
+    return max(_DELIMITERS, key=lambda delimiter: _fit(sample, delimiter))
+
+
+def _fit(lines: list[str], delimiter: str) -> float:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows = list(split_lines(lines, delimiter))
+    if not rows:
+        return 0
+    # Later rows count for more, because titles and comments at the top have no delimiter.
+    weights = Counter[int]()
+    for position, row in enumerate(rows, start=1):
+        weights[len(row)] += position
+    width, weight = weights.most_common(1)[0]
+    cells = [cell.strip() for row in rows if len(row) == width for cell in row[:20]][-200:]
+    wrong = sum(bool(_SPLIT_WRONGLY.search(cell)) and not is_number(cell) for cell in cells)
+    # One column is even under any delimiter, so it must win by more.
+    return weight / weights.total() * (1 - wrong / len(cells) / 2) * (1 if width > 1 else 0.6)

@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from deap_metric.io.copies import find_copies
+from deap_metric.io.matching import evidence_notes, match_table
+from deap_metric.io.roles import make_table
+
+RNG = np.random.default_rng(0)
+PARTY = RNG.integers(0, 2, (435, 1))
+AGE = RNG.integers(18, 80, 300)
+DISCRETE = {
+    "four binary columns": RNG.integers(0, 2, (2000, 4)),
+    "twelve binary columns": RNG.integers(0, 2, (1000, 12)),
+    "passengers": RNG.integers(0, [4, 2, 2], (2201, 3)),
+    "one-hot": np.hstack([np.eye(levels)[RNG.integers(0, levels, 1000)] for levels in (30, 20, 8)]),
+    "sparse": RNG.random((1000, 60)) < 0.03,
+    "votes": PARTY ^ (RNG.random((435, 16)) < 0.1),
+    "correlated and rounded": (RNG.normal(size=(500, 1)) + RNG.normal(0, 0.1, (500, 3))).round(1),
+    "one measurement": AGE[:, None],
+    "one measurement in three forms": np.c_[AGE, AGE**2, -np.log(AGE)],
+}
+WIDE = {
+    "two measurements": RNG.normal(size=(200, 2)),
+    "rounded measurements": RNG.normal(size=(200, 8)).round(1),
+    "categories": RNG.integers(0, 3, (200, 20)),
+    "gaps": np.where(RNG.random((200, 9)) < 0.1, np.nan, RNG.normal(size=(200, 9))),
+}
+
+
+@pytest.mark.parametrize("rows", DISCRETE.values(), ids=DISCRETE)
+def test_twins_by_chance_are_no_copies(rows):
+    assert pd.DataFrame(rows).duplicated().sum() > 50
+    np.testing.assert_array_equal(find_copies(rows), np.arange(len(rows)))
+
+
+@pytest.mark.parametrize("rows", WIDE.values(), ids=WIDE)
+@pytest.mark.parametrize("extra", [np.r_[0:200, 0:200], np.r_[0:10].repeat(15), np.r_[5:60]])
+def test_repeated_and_oversampled_rows_point_to_their_original(rows, extra):
+    origins = np.r_[0:200, extra]
+    np.testing.assert_array_equal(find_copies(rows[origins], origins % 2), origins)
+
+
+def test_a_repeated_discrete_table_keeps_its_chance_twins_apart():
+    rows = RNG.integers(0, 2, (300, 7))
+    copies = find_copies(np.repeat(rows, 3, axis=0))
+    np.testing.assert_array_equal(copies, np.arange(0, 900, 3).repeat(3))
+
+
+def test_twins_whose_targets_differ_are_separate_observations():
+    towns = RNG.normal(size=(100, 5))[RNG.integers(0, 100, 500)]
+    np.testing.assert_array_equal(find_copies(towns, RNG.integers(0, 2, 500)), np.arange(500))
+
+
+def test_zero_equals_minus_zero_and_columns_are_not_interchangeable():
+    rows = np.vstack([[0.0, 1.5, 2.5], [-0.0, 1.5, 2.5], [0.0, 2.5, 1.5], RNG.random((50, 3))])
+    assert find_copies(rows)[:3].tolist() == [0, 0, 2]
+
+
+def test_notes_count_copies_within_a_table_and_between_two():
+    frame = pd.DataFrame(RNG.normal(size=(150, 3))).add_prefix("x")
+    frame["colour"], labels = RNG.choice(["red", "blue"], 150), RNG.choice(["a", "b"], 150)
+    train, test = np.r_[0:100, 0:7], np.r_[88:150]
+    training = make_table(frame.iloc[train], labels[train])
+    later = frame.iloc[test, ::-1].astype({"colour": "category"})
+    within, between = evidence_notes(training, match_table(later, labels[test], training.schema))
+    assert "7 of 107" in within
+    assert "12 of 62" in between
