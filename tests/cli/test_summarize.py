@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -55,3 +56,10 @@ def test_the_report_can_be_skipped(shell, plants):
     shell("summarize plants.csv --target kind --no-report --out run")
     assert Path("run/summary.csv").exists()
     assert not Path("run/report.html").exists()
+
+
+def test_a_run_folder_of_the_first_release_resumes(shell):
+    saved = Path(__file__).parents[1] / "summaries" / "saved"
+    shutil.copytree(saved, ".", dirs_exist_ok=True)
+    found = shell.json("summarize --resume run-v1")
+    assert (found["method"], list(found["sentences"][0]["filter"])) == ("hybrid", ["heat"])

@@ -1,5 +1,6 @@
 """What counts as an observation, and what a search saved by the first release still does."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -49,3 +50,20 @@ def test_a_polars_frame_gives_the_same_summary(steels):
 def test_a_run_of_columns_is_named_by_its_ends(steels):
     summary = summarize(steels, "stress", ignore="heat..alloy", confirm=False)
     assert {name for s in summary for name in s.columns}.isdisjoint(["heat", "hours", "alloy"])
+
+
+def test_a_checkpoint_of_the_first_release_resumes_from_its_population(tmp_path):
+    """It was stopped at generation 3. The table has a gap in one column, and ten copies."""
+    path = shutil.copy(SAVED / "checkpoint-v1.json", tmp_path)
+    frame, seen = pd.read_csv(SAVED / "alloys.csv"), []
+    settings = {"method": "hybrid", "size": 3, "population_size": 4, "checkpoint": path}
+    for generations in (5, 7):
+        summary = summarize(
+            frame,
+            "stress",
+            generations=generations,
+            callback=lambda run: seen.append(run.generation),
+            **settings,
+        )
+    assert seen == [4, 5, 6, 7]
+    assert summary[0].columns == ["heat", "stress"]
