@@ -65,7 +65,7 @@ def write_output(rows: pd.DataFrame, model: TableModel, given: Mapping[str, Any]
         copied = _copied_columns(model, given)[: len(rows)]  # Less any footer that had no row.
         clashes = {name: f"{name} (input)" for name in copied.columns if name in rows.columns}
         rows = pd.concat([copied.rename(columns=clashes), rows], axis="columns")
-    outputs.write_rows(rows, given["output"], given["as_json"])
+    outputs.write_rows(rows, given["output"], given["as_json"], given["data"])
 
 
 def _copied_columns(model: TableModel, given: Mapping[str, Any]) -> pd.DataFrame:

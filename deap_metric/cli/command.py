@@ -63,6 +63,7 @@ class Command(click.Command):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.context_settings["show_default"] = True
         self.params.append(
             click.Option(
                 ["--config"],

@@ -24,10 +24,8 @@ def bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def valued(name: str, kind: Any, default: Any, text: str, metavar: str | None = None) -> Any:
-    """Return an option that takes one value, and whose help shows its default."""
-    return click.option(
-        name, type=kind, default=default, show_default=True, help=text, metavar=metavar
-    )
+    """Return an option that takes one value."""
+    return click.option(name, type=kind, default=default, help=text, metavar=metavar)
 
 
 def columns(name: str, text: str) -> Any:
@@ -79,21 +77,7 @@ header = click.option(
 shuffle = click.option(
     "--shuffle/--no-shuffle", help="Shuffle the rows; else folds follow file order."
 )
-seed = click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32 - 1),
-    default=0,
-    show_default=True,
-    metavar="N",
-    help="The same seed gives the same result.",
-)
-jobs = click.option(
-    "--jobs", "-j", type=COUNT, metavar="N", help="Cores to use.  [default: all of them]"
-)
-as_json = click.option(
-    "--json",
-    "as_json",
-    is_flag=True,
-    help="Print one JSON object, and nothing else, as the result.",
-)
+seed = valued("--seed", click.IntRange(0, 2**32 - 1), 0, "The same seed, the same result.", "N")
+jobs = click.option("--jobs", "-j", type=COUNT, metavar="N", help="Cores to use.  [default: all]")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print only one JSON object.")
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print no progress or notes.")

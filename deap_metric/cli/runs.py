@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from deap_metric.storage.runs import Run
 
 _LATEST = "latest"
+_TABLES = ("data", "test")
 # These say where and how a run works, not what it finds, so a resumed run may change them.
 _OUTPUTS = {"model", "overwrite", "report"}
 _INCIDENTAL = _OUTPUTS | {"device", "jobs", "json", "out", "quiet", "scheduler"}
@@ -34,9 +35,7 @@ run_options = options.bundle(
         metavar="FOLDER",
         help="A new or empty folder for this run's files.  [default: a new one in ./runs]",
     ),
-    click.option(
-        "--report/--no-report", default=True, show_default=True, help="Write report.html."
-    ),
+    click.option("--report/--no-report", default=True, help="Write report.html."),
     click.option(
         "--resume",
         is_flag=False,
@@ -73,6 +72,8 @@ class RunCommand(Command):
 def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
     """Start the current command's run, or reopen it for ``--resume``.
 
+    With ``--json``, the run's results are printed when the block ends.
+
     Parameters
     ----------
     *tables : DataFrame
@@ -82,22 +83,29 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
     """
     from deap_metric.cli.compiling import announce_compiling
     from deap_metric.storage import runs
+    from deap_metric.storage.identity import digest, require_same
 
     announce_compiling()
     ctx = click.get_current_context()
     command, chosen, folder = str(ctx.command.name), _chosen(ctx), ctx.params["out"]
-    record = {"command": command, "options": chosen, "data": runs.fingerprint(tables)}
+    record = {"command": command, "options": chosen, "data": digest(*tables)}
     if ctx.params["resume"]:
-        _refuse_changes(ctx, folder, runs.read_record(folder, command), record)
+        saved = runs.read_record(folder, command)
+        advice = "Undo the change, or leave --resume out to start a new run."
+        # An older release's record lacks the options that were added since.
+        require_same(folder, _decisive(saved), _decisive(record), older=True, advice=advice)
         run = runs.Run.reopen(folder, command, space)
     else:
         config = {key: value for key, value in chosen.items() if key not in _INCIDENTAL}
         name = f"{command}-{Path(chosen['data']).stem}"
         run = runs.Run.create(folder, name, record, config, space)
+    run.sources = [path for key in _TABLES if isinstance(path := ctx.params.get(key), Path)]
     try:
         with run:
             if run.finished:
-                _report_finished(ctx, run)
+                note(f"That run had finished. Its results are in {run.folder}")
+                _show_json(ctx, run)
+                ctx.exit()
             yield run
     except BaseException as error:
         refused_again = ctx.params["resume"] and isinstance(error, InputError)
@@ -105,18 +113,12 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
             note(f'\nTo continue this run: deap-metric {command} --resume "{run.folder}"')
         raise
     note(f"Saved in {run.folder}")
+    _show_json(ctx, run)
 
 
-def show_json(run: Run) -> None:
-    """Print the run's ``results.json``."""
-    click.echo(run.results_path.read_bytes().strip())
-
-
-def _report_finished(ctx: click.Context, run: Run) -> None:
-    note(f"That run had finished. Its results are in {run.folder}")
+def _show_json(ctx: click.Context, run: Run) -> None:
     if ctx.params["as_json"]:
-        show_json(run)
-    ctx.exit()
+        click.echo(run.results_path.read_bytes().strip())
 
 
 def _chosen(ctx: click.Context) -> dict[str, Any]:
@@ -176,21 +178,8 @@ def _adopt(ctx: click.Context, saved: dict[str, Any]) -> None:
             ctx.params[str(param.name)] = param.type_cast_value(ctx, saved[key])
 
 
-def _refuse_changes(
-    ctx: click.Context, folder: Path, saved: dict[str, Any], current: dict[str, Any]
-) -> None:
-    # A table is known by its content, so it may have moved.
-    changes = [
-        f"--{key} was {saved['options'].get(key)} and is now {current['options'][key]}"
-        for key, param in parameters(ctx.command).items()
-        if key in current["options"].keys() - _INCIDENTAL
-        and not isinstance(param.type, options.Source)
-        and saved["options"].get(key) != current["options"][key]
-    ]
-    if not changes and saved["data"] != current["data"]:
-        changes = [f"the data has changed since it read {saved['options'].get('data')}"]
-    if changes:
-        raise InputError(
-            f"Cannot resume the run in {folder}: {'; '.join(changes)}. "
-            "Undo the change, or leave --resume out to start a new run."
-        )
+def _decisive(record: dict[str, Any]) -> dict[str, Any]:
+    """Return what decides a run's result. A table is known by its content, so it may move."""
+    options = record["options"].items()
+    kept = {f"--{key}": value for key, value in options if key not in (*_INCIDENTAL, *_TABLES)}
+    return kept | {"the data": record["data"]}

@@ -7,6 +7,7 @@ import click
 
 from deap_metric.cli import options
 from deap_metric.cli.options import valued
+from deap_metric.metric.choices import DEVICES, OBJECTIVES
 from deap_metric.metric.settings import MAX_POPULATION, GASettings
 
 DEFAULTS = GASettings()
@@ -43,11 +44,11 @@ def search_options(*, left_to_learner: bool) -> Callable[[Any], Any]:
         return valued(name, kind, default, text, metavar)
 
     share, sizes = options.SHARE, click.IntRange(2, MAX_POPULATION)
-    objectives = click.Choice(["hits", "balanced", "margin"])
+    seconds = options.Number(0, min_open=True)
     return options.bundle(
         budget("--generations", click.IntRange(0), DEFAULTS.generations, "Most generations.", "N"),
         budget("--population", sizes, DEFAULTS.population_size, "Matrices a generation.", "N"),
-        budget("--objective", objectives, "hits", "What the search maximises."),
+        budget("--objective", click.Choice(OBJECTIVES), "hits", "What the search maximises."),
         budget("--inner-folds", Folds(), 10, "Folds of the fitness.", "N|loo"),
         valued("--sigma", options.Number(0), DEFAULTS.sigma, "Deviation of a mutation's step."),
         valued("--crossover-rate", share, DEFAULTS.cxpb, "Chance that a pair is crossed."),
@@ -59,24 +60,12 @@ def search_options(*, left_to_learner: bool) -> Callable[[Any], Any]:
             "Chance that a mutation moves each gene.  [default: 0.1, or 1/genes if more]",
         ),
         valued(
-            "--tournament-size",
-            options.COUNT,
-            DEFAULTS.tournament_size,
-            "Entrants to a tournament.",
-            "N",
+            "--tournament-size", options.COUNT, DEFAULTS.tournament_size, "Entrants to each.", "N"
         ),
-        valued(
-            "--win-probability", share, DEFAULTS.win_probability, "Chance that the fittest wins."
-        ),
+        valued("--win-probability", share, DEFAULTS.win_probability, "Chance that the best wins."),
         valued("--patience", options.COUNT, None, "Stop after N generations with no gain.", "N"),
-        valued(
-            "--max-time",
-            options.Number(0, min_open=True),
-            None,
-            "Stop each search after this long.",
-            "SECONDS",
-        ),
-        valued("--device", click.Choice(["cpu", "cuda"]), "cpu", "Where to score matrices."),
+        valued("--max-time", seconds, None, "Stop each search after this long.", "SECONDS"),
+        valued("--device", click.Choice(DEVICES), "cpu", "Where to score matrices."),
     )
 
 

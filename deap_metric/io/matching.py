@@ -46,7 +46,7 @@ def evidence_notes(training: Table, test: Table | None = None) -> list[str]:
     if copies := np.count_nonzero(training.copies_in(test)):
         notes.append(
             f"Test rows that are copies of training rows: {copies:,} of {len(test):,}. They were "
-            "not held out, so remove them for a fair score."
+            "not held out, so the score leaves them out."
         )
     ranges = measure_ranges(training.numbers)
     return notes + range_doubts(ranges, test.numbers, training.schema.features)

@@ -1,10 +1,9 @@
 """Run folders: what one run of a command was asked, its checkpoints, and its results."""
 
-import hashlib
 import itertools
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
@@ -12,7 +11,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import orjson
-import pandas as pd
 from filelock import BaseFileLock, FileLock, Timeout
 
 from deap_metric import __version__, storage
@@ -31,12 +29,19 @@ class Run:
     """A run's folder, locked against other processes until the ``with`` block ends.
 
     Leaving the block without an error marks the run finished and deletes its checkpoints.
+
+    Attributes
+    ----------
+    sources : list of Path
+        The run's data files. Reports and tables show their rows, so what `write` writes is no more
+        readable than they are.
     """
 
     def __init__(self, folder: Path, record: dict[str, Any], lock: BaseFileLock) -> None:
         self.folder = folder
         self.checkpoints = folder / "checkpoints"
         self.results_path = folder / "results.json"
+        self.sources: list[Path] = []
         self._record = record
         self._lock = lock
 
@@ -57,7 +62,7 @@ class Run:
             A new or empty folder. None makes one in `ROOT`, named by the time and `name`.
         name : str
         record : mapping
-            The ``command``, all its ``options``, and the `fingerprint` of its ``data``.
+            The ``command``, all its ``options``, and the `digest` of its ``data``.
         config : mapping
             The options that repeat the run.
         space : int
@@ -72,8 +77,6 @@ class Run:
         about = {"started": started.isoformat(), "finished": False, "config": dict(config)}
         run = cls(folder, {**record, **about, "versions": versions}, lock)
         run._write_record()
-        run.write(_CONFIG, format_config(config))
-        run.checkpoints.mkdir()
         return run
 
     @classmethod
@@ -83,8 +86,6 @@ class Run:
         run = cls(folder, read_record(folder, command), lock)
         if not run.finished:
             require_space(folder, space + _REPORT_BYTES)
-            run.write(_CONFIG, format_config(run.config))
-            run.checkpoints.mkdir(exist_ok=True)
         return run
 
     @property
@@ -108,7 +109,7 @@ class Run:
         """Write a file of the run atomically. `name` may start with a subfolder."""
         path = self.folder / name
         path.parent.mkdir(exist_ok=True)
-        storage.write_atomic(path, content)
+        storage.write_atomic(path, content, self.sources)
 
     def write_results(self, results: Mapping[str, Any]) -> None:
         """Write ``results.json``."""
@@ -117,6 +118,9 @@ class Run:
         self.write(self.results_path.name, strict_json(content, indent=True) + b"\n")
 
     def __enter__(self) -> Self:
+        if not self.finished:
+            self.write(_CONFIG, format_config(self.config))
+            self.checkpoints.mkdir(exist_ok=True)
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, _: object) -> None:
@@ -140,10 +144,7 @@ class Run:
         """Leave nothing behind when a setting was refused before any work was done."""
         written = {path for path in self.folder.rglob("*") if path.is_file()}
         if written <= {self.folder / name for name in (_RECORD, _CONFIG, _LOCK)}:
-            for path in written:
-                path.unlink()
-            shutil.rmtree(self.checkpoints)
-            self.folder.rmdir()
+            shutil.rmtree(self.folder)
 
 
 def read_record(folder: Path, command: str) -> dict[str, Any]:
@@ -197,15 +198,6 @@ def strict_json(content: object, *, indent: bool = False) -> bytes:
     """Return JSON that any program reads: arrays become lists, and NaN and infinity null."""
     style = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS | orjson.OPT_INDENT_2 * indent
     return orjson.dumps(content, default=lambda value: value.tolist(), option=style)
-
-
-def fingerprint(tables: Iterable[pd.DataFrame]) -> str:
-    """Return a digest that changes with any cell, column name or order of the tables."""
-    digest = hashlib.sha256()
-    for table in tables:
-        digest.update(ascii((table.shape, list(table.columns))).encode())
-        digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
-    return digest.hexdigest()
 
 
 def _claim_new_folder(started: datetime, name: str) -> Path:

@@ -62,4 +62,6 @@ def best_matrix(runs: list[Comparison], method: str) -> pd.DataFrame:
     """Return the matrix of highest training fitness, scaled so that its largest entry is ±1."""
     folds = [fold for run in runs for fold in run[method].folds]
     matrix = max(folds, key=lambda fold: fold.training_fitness).matrix
-    return pd.DataFrame(matrix / np.abs(matrix).max(), columns=runs[0].holdout.columns)
+    return pd.DataFrame(
+        matrix / np.abs(matrix).max(), columns=runs[0].holdout.table.schema.features
+    )

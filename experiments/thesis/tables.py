@@ -25,7 +25,7 @@ def write_tables(results: Results, folder: Path) -> None:
     write_atomic(folder / "summary.csv", summary.to_csv(index_label="domain"))
     write_atomic(folder / "summary.tex", _latex(summary_table(results)))
     for domain, table in numbers.items():
-        folds = {run.plan.random_state: run.folds_frame() for run in results[domain]}
+        folds = {run.holdout.seed: run.folds_frame() for run in results[domain]}
         by_seed = pd.concat(folds, names=["seed"]).droplevel(1)
         write_atomic(folder / f"{domain.key}.csv", table.to_csv())
         write_atomic(folder / f"{domain.key}-folds.csv", by_seed.to_csv())
@@ -42,7 +42,7 @@ def write_annex(results: Results, folder: Path) -> None:
         file = f"{domain.key}-matrices.csv"
         write_atomic(folder / file, pd.concat(matrices, names=["genome", "row"]).to_csv())
         pages.append(f"## {domain.title}")
-        if len(runs[0].holdout.columns) > _MAX_ANNEX_COLUMNS:
+        if len(runs[0].holdout.table.schema.features) > _MAX_ANNEX_COLUMNS:
             pages.append(f"Too wide for a page: see [{file}]({file}).")
             continue
         for name, matrix in matrices.items():
@@ -63,7 +63,7 @@ def results_page(results: Results, protocol: str, images: str) -> str:
     ]
     for domain, runs in results.items():
         if runs:
-            rows, features = runs[0].holdout.table.shape
+            rows, features = runs[0].holdout.table.features.shape
             parts += [
                 f"### {domain.title}",
                 f"{rows:,} rows of {features} features, scored on {runs[0].holdout.description}.",

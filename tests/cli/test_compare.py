@@ -45,7 +45,7 @@ def test_a_test_file_is_matched_by_name(shell):
     [((60, 4), ""), ((20, 600), "full"), ((30_000, 2), "diagonal, symmetric, full")],
 )
 def test_the_default_genomes_suit_the_size_of_the_table(shell, monkeypatch, shape, slow):
-    def stop(X, y, genomes, **options):
+    def stop(table, genomes, **options):
         raise InputError(f"Asked for {genomes}")
 
     monkeypatch.setattr(comparison, "compare", stop)
@@ -79,10 +79,10 @@ def test_every_option_reaches_the_library(shell, plants, monkeypatch):
         "--sigma 0.2 --crossover-rate 0.1 --mutation-rate 0.9 --gene-rate 0.3 --tournament-size 3 "
         "--win-probability 0.8 --patience 7 --max-time 60 --seed 5 --jobs 1 --no-report"
     )
-    [((X, _, genomes), passed)] = calls
-    assert (list(X), genomes) == (["length", "noise"], ["full", "diagonal"])
+    [((table,), passed)] = calls
+    assert (list(table.features), passed["genomes"]) == (["length", "noise"], ["full", "diagonal"])
     assert passed["settings"] == GASettings(6, 2, 0.1, 0.9, 0.2, 0.3, 3, 0.8)
-    assert len(set(passed["groups"])) == 10
+    assert len(set(table.groups)) == 10
     expected = {"k": 3, "cv": 2, "shuffle": True, "objective": "margin", "inner_cv": 4}
     expected |= {"patience": 7, "max_time": 60, "random_state": 5, "n_jobs": 1}
     assert {name: passed[name] for name in expected} == expected

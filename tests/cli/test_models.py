@@ -166,11 +166,12 @@ def test_predict_warns_of_other_units(shell, plants):
 
 
 def test_the_report_gives_the_accuracy_on_a_test_table(shell, plants):
-    plants[:20].assign(kind=["other"] * 5 + list(plants["kind"][5:20])).to_csv("test.csv")
+    test = plants[:20].assign(length=plants["length"] + 0.001)
+    test.assign(kind=["other"] * 5 + list(plants["kind"][5:20])).to_csv("test.csv")
     result = shell.json("fit plants.csv --generations 0 --test test.csv --out run")
     page = Path("run/report.html").read_text(encoding="utf-8")
     assert result["test_accuracy"] == 0.75
-    assert "<strong>75.0%</strong> of the test table" in page
+    assert "on a test set of 20 rows: 75.0%" in page
     assert "No rows were kept aside" not in page
 
 

@@ -127,3 +127,13 @@ def test_the_run_folders_of_version_1_still_resume_and_repeat(shell):
     repeated = shell.json("compare --config run/config.toml --no-report")
     assert resumed["k"] == repeated["k"] == 3
     assert resumed["results"]["identity"]["accuracy"] == repeated["results"]["identity"]["accuracy"]
+
+
+@pytest.mark.parametrize("command", ["compare", "fit"])
+def test_a_search_that_version_1_left_half_done_goes_on_from_there(shell, command):
+    saved = Path(__file__).parent / "saved"
+    shutil.copytree(saved / f"{command}-1", "run")
+    [search] = Path("run/checkpoints").glob("*search")
+    before = [record["avg"] for record in json.loads(search.read_text())["logbook"]]
+    shell(f"{command} --resume run", saved / "plants.csv")
+    assert list(pd.read_csv("run/trace.csv")["avg"][-6:-3]) == pytest.approx(before)

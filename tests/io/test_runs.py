@@ -78,10 +78,3 @@ def test_only_a_wide_diagonal_is_written_as_one_row():
         export.write_matrix(run, "wide", np.ones(1001), list(map(str, range(1001))))
     assert (run.folder / "narrow.csv").read_text() == "a,b\n1.0,0.0\n0.0,2.0\n"
     assert pd.read_csv(run.folder / "wide-one-row.csv").shape == (1, 1001)
-
-
-def test_the_fingerprint_follows_cells_names_and_order():
-    table = pd.DataFrame({"a": [1.0, 2.0], "b": ["x", "y"]})
-    changed = [table[::-1], table.rename(columns={"a": "c"}), table.assign(a=[1, 2 + 1e-15])]
-    assert runs.fingerprint([table]) == runs.fingerprint([table.copy()])
-    assert len({runs.fingerprint([each]) for each in [table, *changed]}) == 4

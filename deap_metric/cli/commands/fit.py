@@ -4,46 +4,39 @@ from __future__ import annotations
 
 import shutil
 import time
-from dataclasses import replace
+import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from deap_metric.cli import options, outputs, tables
-from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
+from deap_metric.cli.runs import RunCommand, open_run, run_options
 from deap_metric.cli.search_options import changed_operators, ga_settings, search_options
 from deap_metric.cli.terminal import note, show
 from deap_metric.errors import InputError
 
 if TYPE_CHECKING:
     from deap_metric.io.table import Table
+    from deap_metric.metric.comparison.scores import Scores
     from deap_metric.metric.estimators.table_model import TableModel
     from deap_metric.storage.runs import Run
 
 _BYTES_A_CELL = 11  # The model holds the training rows, as float64 in base64, and two indices.
 _FEATURES_SHOWN = 5
+# On a larger table a fit is dear and one fold is many cells, so only one is held out.
+_MOST_CELLS_FOR_ALL_FOLDS = 100_000
 
 
 @click.command(cls=RunCommand, short_help="Learn a distance and a classifier, and save them.")
 @tables.training_options
 @click.option("--model", type=options.FILE, help="A file for a copy of the run's model.json.")
 @outputs.overwrite
-@click.option(
-    "--genome",
-    type=click.Choice(["auto", "diagonal", "symmetric", "full"]),
-    default="auto",
-    show_default=True,
-    help="The default learner, or one of the thesis's genomes.",
-)
+@options.valued("--genome", str, "auto", "The default learner, or a genome such as full.", "NAME")
 @click.option("-k", "--k", type=options.COUNT, metavar="N", help="Neighbours.  [default: chosen]")
-@click.option(
-    "--weights",
-    type=click.Choice(["auto", "uniform", "distance", "linear", "quadratic"]),
-    default="auto",
-    show_default=True,
-    help="How the neighbours' votes count.",
-)
+@options.valued("--weights", str, "auto", "How votes count, such as uniform or distance.", "NAME")
+@click.option("--validate/--no-validate", default=True, help="Measure held-out accuracy.")
 @click.option("--components", type=options.COUNT, metavar="N", help="Reduce to N dimensions.")
 @options.shuffle
 @search_options(left_to_learner=True)
@@ -52,6 +45,9 @@ def fit(**given: Any) -> None:
     """Learn a distance and a k-NN classifier from all of DATA, and save them for predict.
 
     DATA is a text, ARFF, KEEL or xlsx file, or a built-in table such as wine or noisy_lines.
+
+    Held-out accuracy is the model's own on --test, or else that of the same fit repeated without
+    each of five folds. The model holds the rows of DATA.
 
     The options from --sigma to --win-probability set the genetic algorithm of diagonal, symmetric
     and full.
@@ -62,26 +58,50 @@ def fit(**given: Any) -> None:
     space = _model_bytes(training)
     with open_run(*tables.contents(training, test), space=space) as run:
         _check_copy(run, given, space)
+        import numpy as np
+
+        from deap_metric.io.matching import evidence_notes
         from deap_metric.metric.estimators.saving import save
         from deap_metric.metric.estimators.table_model import TableModel
 
+        note(*(doubts := evidence_notes(training, test)))
+        read = tables.descriptions(training, test) + doubts
         if given["shuffle"]:
-            training = _shuffled(training, given["seed"])
+            training = training.take(
+                np.random.default_rng(given["seed"]).permutation(len(training))
+            )
         started = time.perf_counter()
         model = TableModel(_classifier(given, run).fit(training, None))
         seconds = time.perf_counter() - started
-        save(model, run.folder / "model.json", sources=[given["data"]])
-        summary = _summarise(model, training, test) | {"seconds": seconds}
-        read = tables.descriptions(training, test)
+        save(model, run.folder / "model.json", sources=run.sources)
+        scores, validation = None, "not measured, as asked"
+        if given["validate"]:
+            scores, validation = _held_out(model.estimator, training, test)
         _write_tables(run, model)
         if given["report"]:
-            _write_report(run, model, training, read, summary["test_accuracy"])
+            from deap_metric.metric.report import model_report
+
+            page = model_report(
+                model.estimator,
+                training.features,
+                training.labels,
+                title=Path(given["data"]).name,
+                notes=read,
+                settings=run.config,
+                held_out=scores,
+                validation=validation,
+            )
+            run.write("report.html", page)
         path = _copy_model(run, given)
+        summary = _summarise(model, training) | {
+            "seconds": seconds,
+            "validation": validation,
+            "held_out": scores and asdict(scores),
+            "test_accuracy": scores.accuracy if scores and test else None,
+        }
         run.write_results({**summary, "read": read, "model": str(path.absolute())})
         if not given["as_json"]:
-            _show_summary(summary, path)
-    if given["as_json"]:
-        show_json(run)
+            _show_summary(summary, scores, path)
     note(f'Next: deap-metric predict "{path}" NEW_DATA')
 
 
@@ -109,7 +129,7 @@ def _classifier(given: dict[str, Any], run: Run) -> Any:
         "generations": given["generations"],
         "cv": given["inner_folds"],
         "objective": given["objective"],
-        "settings": None if given["genome"] == "auto" else ga_settings(given),
+        "settings": ga_settings(given) if changed_operators(given) else None,
         "patience": given["patience"],
         "max_time": given["max_time"],
         "checkpoint": run.checkpoints / "search",
@@ -122,33 +142,47 @@ def _classifier(given: dict[str, Any], run: Run) -> Any:
     return EvolvedKNNClassifier(given["genome"], **chosen)
 
 
-def _shuffled(table: Table, seed: int) -> Table:
+def _held_out(fitted: Any, training: Table, test: Table | None) -> tuple[Scores | None, str]:
+    """Score a model on rows that it never saw, and say which rows those were, or why not."""
     import numpy as np
+    from sklearn.base import clone
 
-    order = np.random.default_rng(seed).permutation(len(table.labels))
-    groups = None if table.groups is None else table.groups[order]
-    return replace(
-        table, features=table.features.iloc[order], labels=table.labels[order], groups=groups
-    )
+    from deap_metric.metric.comparison.holdout import Holdout
+    from deap_metric.metric.comparison.scores import Scores
+
+    labels, predicted = [], []
+    try:
+        holdout = Holdout(training, test or training)
+        splits = holdout.splits[: 1 if training.numbers.size > _MOST_CELLS_FOR_ALL_FOLDS else None]
+        for train, tested in splits:
+            model, rows = fitted, holdout.test_table.take(tested)
+            if test is None:
+                model = clone(fitted).set_params(checkpoint=None, verbose=False)
+                model.fit(training.take(train), None)
+            # `evidence_notes` has already said how a test table differs from the training rows.
+            with warnings.catch_warnings(action="ignore"):
+                predicted.extend(model.predict(rows.features))
+            labels.extend(rows.labels)
+    except InputError as error:  # The table may be too small to split. The model still stands.
+        return None, f"not measured. {error}".rstrip(".")
+    share = "" if len(splits) == len(holdout.splits) else "one of "
+    return Scores.of(labels, np.equal(labels, predicted)), f"on {share}{holdout.description}"
 
 
-def _summarise(model: TableModel, training: Table, test: Table | None) -> dict[str, Any]:
-    estimator = model.estimator
-    hits = None if test is None else model.predict(test.features).astype(str) == test.labels
+def _summarise(model: TableModel, training: Table) -> dict[str, Any]:
     return {
-        "rows": len(training.features),
+        "rows": len(training),
         "features": training.features.shape[1],
         "classes": len(model.classes_),
-        "genome": estimator.genome,
-        "k": estimator.n_neighbors_,
-        "weights": estimator.weights_,
-        "components": len(estimator.components_),
-        "test_accuracy": None if hits is None else hits.mean(),
+        "genome": model.genome,
+        "k": model.n_neighbors_,
+        "weights": model.weights_,
+        "components": len(model.components_),
         "importances": dict(sorted(model.importances.items(), key=lambda pair: -pair[1])),
     }
 
 
-def _show_summary(summary: dict[str, Any], path: Path) -> None:
+def _show_summary(summary: dict[str, Any], scores: Scores | None, path: Path) -> None:
     from deap_metric.wording import quoted
 
     leading = list(summary["importances"].items())[:_FEATURES_SHOWN]
@@ -157,11 +191,8 @@ def _show_summary(summary: dict[str, Any], path: Path) -> None:
         f"genome in {summary['seconds']:.1f} s."
     )
     show("Weightiest: " + ", ".join(f"{quoted(name)} {share:.0%}" for name, share in leading))
-    if summary["test_accuracy"] is None:
-        show(f"Held-out accuracy: not measured. Add --test, or run compare -k {summary['k']}.")
-    else:
-        show(f"Held-out accuracy: {summary['test_accuracy']:.1%} on the test table.")
-    show(f"Model: {path}")
+    show(f"Held-out accuracy {summary['validation']}" + (f": {scores}" if scores else "."))
+    show(f"Model: {path}. It holds the training rows, so share it only as you would share them.")
 
 
 def _write_tables(run: Run, model: TableModel) -> None:
@@ -178,23 +209,6 @@ def _write_tables(run: Run, model: TableModel) -> None:
     )
     export.write_csv(run, "importances.csv", pd.DataFrame(importances))
     export.write_csv(run, "trace.csv", pd.DataFrame(list(estimator.logbook_) or {"gen": []}))
-
-
-def _write_report(
-    run: Run, model: TableModel, training: Table, read: list[str], accuracy: float | None
-) -> None:
-    from deap_metric.metric.report import model_report
-
-    page = model_report(
-        model.estimator,
-        model.encode(training.features),
-        training.labels,
-        title=Path(run.config["data"]).name,
-        notes=read,
-        settings=run.config,
-        test_accuracy=accuracy,
-    )
-    run.write("report.html", page)
 
 
 def _check_copy(run: Run, given: dict[str, Any], space: int) -> None:
@@ -216,6 +230,6 @@ def _copy_model(run: Run, given: dict[str, Any]) -> Path:
     if copy is None or copy.resolve() == original.resolve():
         return original
     _check_copy(run, given, original.stat().st_size)  # Another run may have taken the name since.
-    with original.open("rb") as source, storage.atomic_open(copy) as target:
+    with original.open("rb") as source, storage.atomic_open(copy, run.sources) as target:
         shutil.copyfileobj(source, target)
     return copy

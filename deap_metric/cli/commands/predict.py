@@ -36,8 +36,11 @@ def predict(**given: Any) -> None:
         rows = rows.join(pd.DataFrame(shares, columns=names))
     write_output(rows, model, given)
     if dataset.labels is not None and (labelled := pd.notna(dataset.labels)).any():
-        agree = (predicted.astype(str) == dataset.labels)[labelled]
+        from deap_metric.metric.comparison.scores import Scores
+
+        labels = dataset.labels[labelled]
+        agree = predicted[labelled].astype(str) == labels
         note(
-            f"{agree.sum():,} of {len(agree):,} labels agree with the predictions "
-            f"({agree.mean():.1%}). That is accuracy only if the model never saw these rows."
+            f"{agree.sum():,} of {len(agree):,} labels agree with the predictions: "
+            f"{Scores.of(labels, agree)}\nThat is accuracy only if the model never saw these rows."
         )

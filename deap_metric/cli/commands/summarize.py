@@ -9,7 +9,7 @@ import click
 
 from deap_metric.cli import options
 from deap_metric.cli.options import valued
-from deap_metric.cli.runs import RunCommand, open_run, run_options, show_json
+from deap_metric.cli.runs import RunCommand, open_run, run_options
 from deap_metric.cli.terminal import note, show
 from deap_metric.errors import InputError
 from deap_metric.summaries.options import METHODS, MOST_TERMS, Options
@@ -85,8 +85,6 @@ def summarize(**given: Any) -> None:
             run.write("report.html", summary.to_html())
         about = ("format", "version")
         run.write_results({k: v for k, v in summary.to_dict().items() if k not in about})
-    if given["as_json"]:
-        show_json(run)
 
 
 def _check_mode(given: dict[str, Any]) -> None:

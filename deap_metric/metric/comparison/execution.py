@@ -5,16 +5,17 @@ import warnings
 from collections.abc import Generator
 from concurrent.futures import CancelledError
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
 
 from deap_metric.errors import InputError
 from deap_metric.metric.comparison.holdout import Holdout
-from deap_metric.metric.comparison.methods import Resources, peak_bytes, run_task
+from deap_metric.metric.comparison.methods import Report, run_task
 from deap_metric.metric.comparison.plan import Plan, Task
 from deap_metric.metric.comparison.results import FoldResult
+from deap_metric.metric.problem import Budget
 from deap_metric.parallel import thread_count
 
 Finished = Generator[tuple[Task, FoldResult], None, None]
@@ -24,25 +25,31 @@ _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
 
-def run_locally(holdout: Holdout, plan: Plan, tasks: list[Task], resources: Resources) -> Finished:
+def run_locally(
+    holdout: Holdout, plan: Plan, tasks: list[Task], budget: Budget, report: Report
+) -> Finished:
     """Run the tasks through joblib, and yield each as it ends.
 
     The workers are threads unless `joblib.parallel_config` says otherwise: the kernels release
     the GIL, and a thread starts at once where a process spends seconds on imports.
     """
-    cores = thread_count(resources.n_jobs)
+    cores = thread_count(budget.n_jobs)
     # Large tasks take turns, and each gets more threads for its kernels instead.
-    workers = max(1, min(cores, len(tasks), _MEMORY_BYTES // peak_bytes(holdout, plan)))
-    relay = _Relay(resources)
-    shared = replace(resources, n_jobs=cores // workers, on_generation=relay)
-    parallel = Parallel(workers, prefer="threads", batch_size=1, return_as="generator_unordered")
-    _import_learners(plan)
-    with relay:
-        yield from parallel(delayed(run_task)(holdout, plan, task, shared) for task in tasks)
+    room = _MEMORY_BYTES // plan.peak_bytes(holdout.most_training_rows, holdout.width)
+    workers = max(1, min(cores, len(tasks), room))
+    share = replace(budget, n_jobs=cores // workers)
+    # Results are saved as they come, which joblib's "multiprocessing" cannot do and loky can.
+    backend = None if get_active_backend()[0].supports_return_generator else "loky"
+    parallel = Parallel(workers, backend, "generator_unordered", prefer="threads", batch_size=1)
+    relay = _Relay(report)
+    try:
+        yield from parallel(delayed(run_task)(holdout, plan, task, share, relay) for task in tasks)
+    finally:
+        relay.abandoned.set()
 
 
 def run_on_cluster(
-    holdout: Holdout, plan: Plan, tasks: list[Task], device: str, address: str
+    holdout: Holdout, plan: Plan, tasks: list[Task], budget: Budget, address: str
 ) -> Finished:
     """Run the tasks on the Dask cluster at `address`, and yield each as it ends.
 
@@ -56,8 +63,9 @@ def run_on_cluster(
         # whereas scattered data dies with the worker that holds it.
         warnings.filterwarnings("ignore", "Sending large graph")
         data = client.submit(_unchanged, holdout, pure=False)
-        resources = Resources(n_jobs=1, device=device)
-        futures = [client.submit(run_task, data, plan, t, resources, pure=False) for t in tasks]
+        # A worker may not see this machine's folder, so only finished tasks are saved.
+        share = replace(budget, n_jobs=1, checkpoint=None)
+        futures = [client.submit(run_task, data, plan, t, share, pure=False) for t in tasks]
         try:
             for future in as_completed(futures, loop=client.loop):
                 yield future.result()
@@ -71,33 +79,18 @@ def run_on_cluster(
 class _Relay:
     """Passes on the progress of tasks in this process, and ends them once nobody waits for them."""
 
-    def __init__(self, resources: Resources) -> None:
-        self._report = resources.on_generation
-        self._abandoned = threading.Event()
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self.abandoned = threading.Event()
 
     def __call__(self, task: Task, share: float) -> None:
-        if self._abandoned.is_set():
+        if self.abandoned.is_set():
             raise CancelledError
-        if self._report:
-            self._report(task, share)
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *error: object) -> None:
-        self._abandoned.set()
+        self._report(task, share)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # In another process there is no bar to move, and joblib itself ends the work.
         return type(None), ()
-
-
-def _import_learners(plan: Plan) -> None:
-    """Import the learners once, before several threads race to."""
-    if "auto" in plan.genomes:
-        import_module("..estimators.transformer", __package__)
-    if "nca" in plan.genomes:
-        import_module("sklearn.neighbors")
 
 
 def _connect(address: str) -> Any:

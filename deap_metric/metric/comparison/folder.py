@@ -1,15 +1,16 @@
-"""The checkpoint folder of a comparison: what it is of, and each finished task."""
+"""The checkpoint folder of a comparison: what it is of, and the matrix of each finished task.
 
-from collections.abc import Iterable
-from dataclasses import asdict
+No score is read back. A saved matrix is judged again, so a folder outlasts a change in the rules.
+"""
+
+from collections.abc import Mapping
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from deap_metric.evolution.logs import from_records, to_records
-from deap_metric.metric.comparison.holdout import Holdout
-from deap_metric.metric.comparison.plan import Plan, Task
+from deap_metric.metric.comparison.plan import Task
 from deap_metric.metric.comparison.results import FoldResult
+from deap_metric.metric.problem import Learned
 from deap_metric.storage import (
     StrPath,
     ensure_writable,
@@ -21,64 +22,61 @@ from deap_metric.storage import (
 )
 from deap_metric.storage.identity import describe, digest, require_same
 
-_MANIFEST = "comparison.json"
 _KIND = "comparison checkpoint"
 _TASK_KIND = "fold checkpoint"
-_VERSION = 1
-
-
-def saved_seed(path: StrPath | None) -> int | None:
-    """Return the seed of the comparison saved in the folder `path`, if there is one."""
-    if path is None or not (manifest := Path(path, _MANIFEST)).exists():
-        return None
-    with explain_damage(manifest, _KIND):
-        return read_document(manifest, _KIND, _VERSION)["settings"]["random_state"]
+_VERSION = 2
 
 
 class Folder:
-    """A checkpoint folder that is new, or was made with this same data and plan."""
+    """A checkpoint folder, new or not.
 
-    def __init__(self, path: StrPath, holdout: Holdout, plan: Plan) -> None:
-        self.path = ensure_writable(path)
-        settings = describe(asdict(plan) | holdout.fingerprint)
-        self._owner = digest(settings)
-        manifest = self.path / _MANIFEST
-        if manifest.exists():
-            with explain_damage(manifest, _KIND):
-                require_same(
-                    self.path, read_document(manifest, _KIND, _VERSION)["settings"], settings
-                )
-        else:
-            write_document(manifest, _KIND, _VERSION, {"settings": settings})
+    Attributes
+    ----------
+    seed : int or None
+        The seed of the comparison that it holds.
+    deals_copies : bool
+        Whether that comparison dealt copies of a row into its folds, as version 1 did.
+    """
 
-    def load(self, tasks: Iterable[Task]) -> dict[Task, FoldResult]:
-        """Return the results of those tasks that have finished."""
-        return {task: self._read(self._file(task)) for task in tasks if self._file(task).exists()}
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self._manifest = self.path / "comparison.json"
+        self._settings, self.seed, self.deals_copies = None, None, False
+        if self._manifest.exists():
+            saved = read_document(self._manifest, _KIND, _VERSION)
+            with explain_damage(self._manifest, _KIND):
+                self._settings, self.seed = saved["settings"], saved["settings"]["random_state"]
+            self.deals_copies = saved["version"] == 1
 
-    def save(self, task: Task, result: FoldResult) -> None:
-        """Keep a task's result, and drop the checkpoint of its search, which it supersedes."""
-        content = vars(result) | {
-            "correct": result.correct.astype(np.uint8),
-            "logbook": to_records(result.logbook),
-            "entries": pack_array(result.entries),
-            "comparison": self._owner,
-        }
-        write_document(self._file(task), _TASK_KIND, _VERSION, content)
-        task.search_checkpoint(self.path).unlink(missing_ok=True)
+    def claim(self, settings: Mapping[str, Any]) -> None:
+        """Record the data and settings of a new comparison, or check those of a resumed one."""
+        ensure_writable(self.path)
+        if self._settings is None:
+            self._settings = describe(settings)
+            write_document(self._manifest, _KIND, _VERSION, {"settings": self._settings})
+        require_same(self.path, self._settings, describe(settings))
 
-    def _read(self, path: Path) -> FoldResult:
+    def load(self, task: Task) -> Learned | None:
+        """Return what a task learned, if it has finished."""
+        if not (path := self._file(task)).exists():
+            return None
         saved = read_document(path, _TASK_KIND, _VERSION)
         with explain_damage(path, _TASK_KIND):
-            require_same(path, {"the run": saved["comparison"]}, {"the run": self._owner})
-            return FoldResult(
-                correct=np.array(saved["correct"], dtype=bool),
-                fitness=saved["fitness"],
-                perfect=saved["perfect"],
-                seconds=saved["seconds"],
-                logbook=from_records(saved["logbook"]),
-                entries=unpack_array(saved["entries"]),
-                scales=np.array(saved["scales"]),
-            )
+            owner = digest(self._settings)
+            require_same(path, {"the run": saved["comparison"]}, {"the run": owner})
+            logbook = from_records(saved["logbook"])
+            return Learned(unpack_array(saved["entries"]), logbook, saved["seconds"])
+
+    def save(self, task: Task, result: FoldResult) -> None:
+        """Keep a task's matrix, and drop the checkpoint of its search, which that supersedes."""
+        content = {
+            "entries": pack_array(result.entries),
+            "logbook": to_records(result.logbook),
+            "seconds": result.seconds,
+            "comparison": digest(self._settings),
+        }
+        write_document(self._file(task), _TASK_KIND, _VERSION, content)
+        (self.path / task.search_file).unlink(missing_ok=True)
 
     def _file(self, task: Task) -> Path:
         return self.path / f"{task.method}-{task.fold}.json"

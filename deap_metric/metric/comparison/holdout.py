@@ -1,260 +1,279 @@
-"""The data of a comparison, cut into training and test parts that never leak into each other."""
+"""A table cut into training and test folds that never leak into each other.
+
+A copy of a row is no new evidence, and would be its original's nearest neighbour. So only the
+first of a set of copies takes part, and a test row that copies a training row is not scored.
+"""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from deap_metric.checks import as_codes
 from deap_metric.errors import InputError
 from deap_metric.evolution.seeding import derive_seed
-from deap_metric.io.scaling import deviations, require_standardised
-from deap_metric.kernels.knn.neighbours import kneighbors
-from deap_metric.metric.comparison.inputs import (
-    Table,
-    as_arrays_if_plain,
-    as_table,
-    default_names,
-    encode_labels,
-    like_training,
-    table_fingerprint,
-)
+from deap_metric.io.scaling import Matrix, Scaling
+from deap_metric.io.table import Table
 from deap_metric.metric.fitness.folds import fold_ids
+from deap_metric.metric.fitness.vote import Vote
 
-Indices = NDArray[np.intp]
-Rows = NDArray[np.float64]
+Positions = NDArray[np.intp]
 
 
 class Split(NamedTuple):
     """The positions of a fold's training rows and test rows."""
 
-    train: Indices
-    test: Indices
+    train: Positions
+    test: Positions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fold:
-    """A training part and a test part, encoded and scaled by what the training part shows.
+    """Training and test rows, encoded and standardised by what the training rows show.
 
-    Labels are positions in `Holdout.classes`. `scales` is what each feature was divided by.
+    Attributes
+    ----------
+    raw_train, raw_test : ndarray
+        The encoded rows, in their own units.
+    train_labels, test_labels : ndarray
+        Positions in `Holdout.classes`.
+    scaling : Scaling or None
     """
 
-    train_rows: Rows
-    train_labels: Indices
-    train_groups: Indices | None
-    test_rows: Rows
-    test_labels: Indices
+    raw_train: Matrix
+    train_labels: Positions
+    train_groups: Positions | None
+    raw_test: Matrix
+    test_labels: Positions
     feature_names: list[str]
-    scales: Rows
+    scaling: Scaling | None
 
-    def outcomes(self, entries: Rows, k: int, n_jobs: int | None) -> NDArray[np.bool_]:
-        """Predict each test row by k-NN under a matrix, or a diagonal, and say if it is right.
+    @cached_property
+    def train_rows(self) -> Matrix:
+        """The training rows as a search gets them."""
+        return self._scaled(self.raw_train)
 
-        As in scikit-learn, a tied vote goes to the class that sorts first.
-        """
-        train, test = (
-            rows * entries if entries.ndim == 1 else rows @ entries.T
-            for rows in (self.train_rows, self.test_rows)
-        )
-        _, neighbours = kneighbors(train, test, k, n_jobs=n_jobs)
-        votes = np.sort(self.train_labels[neighbours], axis=1)
-        counts = np.column_stack([(votes == vote[:, None]).sum(axis=1) for vote in votes.T])
-        return votes[np.arange(len(votes)), counts.argmax(axis=1)] == self.test_labels
+    @cached_property
+    def test_rows(self) -> Matrix:
+        """The test rows, scaled like `train_rows`."""
+        return self._scaled(self.raw_test)
+
+    @property
+    def weights(self) -> Matrix:
+        """What each feature was multiplied by."""
+        return self.scaling.weights if self.scaling else np.ones(len(self.feature_names))
+
+    def predict(self, matrix: Matrix, k: int, n_jobs: int | None) -> np.ndarray:
+        """Predict each test row by k-NN, under a matrix or a diagonal for `train_rows`."""
+        # On the raw rows, since standardising rounds, which would part distances that are tied.
+        vote = Vote(self.raw_train, self.train_labels, matrix * self.weights, n_jobs=n_jobs)
+        return vote.predict(self.raw_test, k)
+
+    def _scaled(self, rows: Matrix) -> Matrix:
+        return self.scaling.standardise(rows, self.feature_names) if self.scaling else rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Holdout:
-    """A table, its labels, and the outer folds.
+    """A table and its outer folds. `compare` explains the fields.
 
     Attributes
     ----------
-    table, labels
+    table : Table
         The rows that `Split.train` indexes.
-    test_table, test_labels
-        The rows that `Split.test` indexes: the test set, or else the same objects as above.
-    classes : array
-        The labels as they were given, sorted. `labels` and `test_labels` are positions in it.
-    splits : list of Split
-    description : str
-        How the rows were split, in words.
+    test_table : Table
+        The rows that `Split.test` indexes: the test set, or else `table` itself.
+    deals_copies : bool
+        True only to resume a version 1 checkpoint, whose searches were given the copies too.
     """
 
     table: Table
-    labels: Indices
     test_table: Table
-    test_labels: Indices
-    columns: list[str]
-    classes: np.ndarray
-    groups: Indices | None
-    splits: list[Split]
-    description: str
-    scale: bool
-    shuffle: bool
-    reorderable: bool
+    cv: Any = 5
+    shuffle: bool = False
+    scale: bool = True
+    seed: int = 0
+    deals_copies: bool = False
 
-    @classmethod
-    def build(
-        cls,
-        X: Any,
-        y: ArrayLike,
-        *,
-        groups: ArrayLike | None,
-        test: tuple[Any, ArrayLike] | None,
-        cv: Any,
-        shuffle: bool,
-        scale: bool,
-        seed: int,
-    ) -> "Holdout":
-        """Check and split the data. `compare` explains the arguments."""
-        table = as_table(X, "X")
-        group_codes = None if groups is None else as_codes(groups, "groups", len(table))
-        order = _row_order(len(table), shuffle, seed)
-        if test is None:
-            classes, (labels,) = encode_labels({"y": (y, len(table))})
-            test_table, test_labels = table, labels
-            splits = _outer_splits(labels, cv, group_codes, order)
-            description = _describe(len(splits), cv, shuffle, groups is not None)
-        else:
-            if not isinstance(test, tuple | list) or len(test) != 2:
-                raise InputError("test is not a pair. Give test=(X_test, y_test).")
-            test_table = like_training(as_table(test[0], "The test set's X"), table)
-            parts = {"y": (y, len(table)), "The test set's y": (test[1], len(test_table))}
-            classes, (labels, test_labels) = encode_labels(parts)
-            splits = [Split(order, np.arange(len(test_table)))]
-            description = f"a test set of {len(test_table):,} rows"
-        _require_two_classes(labels, splits)
-        columns = list(map(str, getattr(table, "columns", default_names(table.shape[1]))))
-        table, test_table = as_arrays_if_plain(table, test_table)
-        reorderable = test is None and groups is None and isinstance(cv, Integral)
-        return cls(
-            table, labels, test_table, test_labels, columns, classes, group_codes, splits,
-            description, bool(scale), bool(shuffle), reorderable,
-        )  # fmt: skip
+    def __post_init__(self) -> None:
+        if not np.isin(self.test_labels, self.labels).any():
+            raise InputError(
+                "No label of the test set occurs in y. Spell the classes alike in both."
+            )
+        for number, (train, test) in enumerate(self.splits, 1):
+            if len(np.unique(self.labels[train])) < 2:
+                raise InputError(
+                    f"The training rows of fold {number} hold fewer than two classes, so there is "
+                    "nothing to tell apart. Check the label column, the groups and the folds."
+                )
+            if not len(test):
+                raise InputError(
+                    f"All test rows of fold {number} are copies of training rows, so none is held "
+                    "out. Test on other rows, or cross-validate with a new checkpoint or none."
+                )
 
     @property
-    def class_count(self) -> int:
-        """The number of classes in the table."""
-        return len(np.unique(self.labels))
+    def has_test_set(self) -> bool:
+        """Whether the test rows are a table of their own."""
+        return self.test_table is not self.table
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The labels of both tables as they were given, sorted."""
+        labels = np.concatenate([self.table.classes, self.test_table.classes], dtype=object)
+        codes = as_codes(labels, "The label column of both sets")
+        return labels[np.unique(codes, return_index=True)[1]]
+
+    @cached_property
+    def labels(self) -> Positions:
+        """The position in `classes` of each row of `table`."""
+        return np.searchsorted(self.classes, self.table.classes)[self.table.targets]
+
+    @cached_property
+    def test_labels(self) -> Positions:
+        """The position in `classes` of each row of `test_table`."""
+        return np.searchsorted(self.classes, self.test_table.classes)[self.test_table.targets]
+
+    @cached_property
+    def groups(self) -> Positions | None:
+        """The number of each row's group."""
+        return None if self.table.groups is None else as_codes(self.table.groups, "groups")
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        """The rows of each fold."""
+        return [Split(train, self._new_rows(train, test)) for train, test in self._dealt]
+
+    @cached_property
+    def width(self) -> int:
+        """The number of features once the categories are encoded."""
+        return len(self.fold(0).feature_names)
 
     @property
-    def largest_training_part(self) -> int:
+    def tested(self) -> Positions:
+        """The test rows of all folds, one fold after another."""
+        return np.concatenate([split.test for split in self.splits])
+
+    @property
+    def most_training_rows(self) -> int:
         """The most rows that any fold trains on."""
         return max(len(split.train) for split in self.splits)
 
     @property
     def test_to_train(self) -> float:
         """The ratio of test rows to training rows."""
-        return sum(len(s.test) for s in self.splits) / sum(len(s.train) for s in self.splits)
+        return len(self.tested) / sum(len(split.train) for split in self.splits)
+
+    @property
+    def description(self) -> str:
+        """How the rows were split, in words."""
+        count = len(self.splits)
+        if self.has_test_set:
+            return f"a test set of {len(self.tested):,} rows"
+        if not isinstance(self.cv, Integral):
+            return f"{count:,} folds"
+        if self.groups is not None:
+            return f"{count:,} folds of whole groups"
+        return f"{count:,} shuffled folds" if self.shuffle else f"{count:,} folds in file order"
 
     @property
     def fingerprint(self) -> dict[str, Any]:
         """All here that bears on a result, for a checkpoint to verify."""
-        has_test_set = self.test_table is not self.table
+
+        def cells(table: Table) -> Any:
+            by_column = not self._is_numeric and hasattr(table.features, "items")
+            return [cells for _, cells in table.features.items()] if by_column else table.numbers
+
         return {
             "scale": self.scale,
             "shuffle": self.shuffle,
-            "columns": self.columns,
-            "X": table_fingerprint(self.table),
+            "columns": self.table.schema.features,
+            "X": cells(self.table),
             "y": self.labels,
             "groups": self.groups,
-            "test": has_test_set and [table_fingerprint(self.test_table), self.test_labels],
-            "the folds": self.splits,
+            "test": self.has_test_set and [cells(self.test_table), self.test_labels],
+            "the folds": self._dealt,
         }
 
-    def in_other_order(self, seed: int) -> "Holdout | None":
+    def in_other_order(self) -> "Holdout | None":
         """Return this with `shuffle` turned over, or None if the caller fixed the folds."""
-        if not self.reorderable:
+        if self.has_test_set or self.groups is not None or not isinstance(self.cv, Integral):
             return None
-        order = _row_order(len(self.labels), not self.shuffle, seed)
-        splits = _outer_splits(self.labels, len(self.splits), None, order)
-        return replace(self, splits=splits, shuffle=not self.shuffle)
+        return replace(self, shuffle=not self.shuffle, deals_copies=False)
 
     def fold(self, number: int) -> Fold:
         """Return a fold's rows, encoded and scaled."""
         train, test = self.splits[number]
-        train_rows, test_rows = self.table.take(train, axis=0), self.test_table.take(test, axis=0)
-        names = self.columns
-        if not isinstance(train_rows, np.ndarray):
-            train_rows, test_rows, names = _encode(train_rows, test_rows)
-        scales = np.ones(len(names))
-        if self.scale:
-            train_rows, test_rows, scales = _standardise(train_rows, test_rows, names)
+        if self._is_numeric:
+            names = list(self.table.schema.features)
+            raw_train, raw_test = self.table.numbers[train], self.test_table.numbers[test]
+        else:
+            from deap_metric.io.encoding import TableEncoder  # scikit-learn is slow to import.
+
+            cells, test_cells = self.table.take(train), self.test_table.take(test)
+            encoder = TableEncoder().fit(cells.features, names=self.table.schema.features)
+            names = list(encoder.get_feature_names_out())
+            raw_train, raw_test = map(encoder.encode, (cells.features, test_cells.features))
         groups = None if self.groups is None else self.groups[train]
         if groups is not None and groups.min() == groups.max():
-            groups = None  # One group cannot be split by group; row order is the next safest.
-        labels, test_labels = self.labels[train], self.test_labels[test]
-        return Fold(train_rows, labels, groups, test_rows, test_labels, names, scales)
-
-
-def _encode(train: Table, test: Table) -> tuple[Rows, Rows, list[str]]:
-    from deap_metric.io.encoding import (
-        TableEncoder,  # It imports scikit-learn, which takes a second.
-    )
-
-    encoder = TableEncoder().fit(train)
-    names = list(map(str, encoder.get_feature_names_out()))
-    return encoder.transform(train), encoder.transform(test), names
-
-
-def _standardise(train: Rows, test: Rows, names: list[str]) -> tuple[Rows, Rows, Rows]:
-    with np.errstate(over="ignore", invalid="ignore"):
-        centre, spreads = train.mean(axis=0), deviations(train)
-        scales = np.where(spreads > 0, spreads, 1.0)
-        train, test = (train - centre) / scales, (test - centre) / scales
-    require_standardised(train, names)
-    require_standardised(test, names)
-    return train, test, scales
-
-
-def _row_order(rows: int, shuffle: bool, seed: int) -> Indices:
-    if shuffle:
-        return np.random.default_rng(derive_seed(seed, "shuffle")).permutation(rows)
-    return np.arange(rows)
-
-
-def _outer_splits(labels: Indices, cv: Any, groups: Indices | None, order: Indices) -> list[Split]:
-    """Split the rows. A count or a splitter deals them in `order`, which training keeps."""
-    if hasattr(cv, "get_n_splits"):
-        # Not through fold ids, which cannot express a time series split or repeated folds.
-        return _splitter_splits(labels, cv, groups, order)
-    if isinstance(cv, Integral):
-        ids = fold_ids(labels[order], cv, None if groups is None else groups[order])
-    else:
-        ids = fold_ids(labels, cv, groups)[order]
-    return [Split(order[ids != fold], order[ids == fold]) for fold in range(ids.max() + 1)]
-
-
-def _splitter_splits(
-    labels: Indices, splitter: Any, groups: Indices | None, order: Indices
-) -> list[Split]:
-    ordered_groups = None if groups is None else groups[order]
-    try:
-        pairs = splitter.split(np.zeros((len(labels), 1)), labels[order], ordered_groups)
-        splits = [Split(order[train], order[test]) for train, test in pairs]
-    except ValueError as error:
-        raise InputError(f"cv cannot split these rows: {error}") from error
-    if groups is not None and any(np.isin(groups[s.test], groups[s.train]).any() for s in splits):
-        raise InputError(
-            "cv puts rows of one group in both training and test, which would leak it. "
-            "Give a count or a splitter such as GroupKFold, or leave out groups."
+            groups = None  # One group cannot be split by group, and row order is the next safest.
+        scaling = Scaling.measure(raw_train, winsorise=False) if self.scale else None
+        return Fold(
+            raw_train, self.labels[train], groups, raw_test, self.test_labels[test], names, scaling
         )
-    return splits
 
+    @cached_property
+    def _is_numeric(self) -> bool:
+        """Whether both tables are finite numbers throughout, and so need no encoder."""
+        return all(np.isfinite(table.numbers).all() for table in (self.table, self.test_table))
 
-def _require_two_classes(labels: Indices, splits: list[Split]) -> None:
-    for number, split in enumerate(splits, 1):
-        if len(np.unique(labels[split.train])) < 2:
+    @cached_property
+    def _dealt(self) -> list[Split]:
+        """Split the rows. Training keeps the order in which they were dealt."""
+        rows = np.arange(len(self.table))
+        kept = (self.table.copies == rows) | self.deals_copies
+        counted = isinstance(self.cv, Integral | str)
+        # A splitter or fold ids describe all the rows, so there the copies are removed afterwards.
+        order = rows[kept] if counted else rows
+        if self.shuffle:
+            generator = np.random.default_rng(derive_seed(self.seed, "shuffle"))
+            order = order[generator.permutation(len(order))]
+        if self.has_test_set:
+            return [Split(order[kept[order]], np.arange(len(self.test_table)))]
+        if hasattr(self.cv, "get_n_splits"):
+            # Not through fold ids, which cannot express a time series split or repeated folds.
+            splits = self._by_splitter(order)
+        else:
+            groups = None if self.groups is None else self.groups[order]
+            if counted:
+                ids = fold_ids(self.labels[order], self.cv, groups)
+            else:
+                ids = fold_ids(self.labels, self.cv, self.groups)[order]
+            splits = [Split(order[ids != fold], order[ids == fold]) for fold in np.unique(ids)]
+        return [Split(*(r[kept[r]] for r in split)) for split in splits if kept[split.test].any()]
+
+    def _by_splitter(self, order: Positions) -> list[Split]:
+        groups = self.groups
+        try:
+            in_order = self.labels[order], None if groups is None else groups[order]
+            pairs = self.cv.split(np.zeros((len(order), 1)), *in_order)
+            splits = [Split(order[train], order[test]) for train, test in pairs]
+        except ValueError as error:
+            raise InputError(f"cv cannot split these rows: {error}") from error
+        if groups is not None and any(np.isin(groups[a], groups[b]).any() for a, b in splits):
             raise InputError(
-                f"The training part of fold {number} holds fewer than two classes, so there is "
-                "nothing to tell apart. Check the label column, the groups and the folds."
+                "cv puts rows of one group in both training and test, which would leak it. "
+                "Give a count or a splitter such as GroupKFold, or leave out groups."
             )
+        return splits
 
-
-def _describe(count: int, cv: Any, shuffle: bool, grouped: bool) -> str:
-    if not isinstance(cv, Integral):
-        return f"{count:,} folds"
-    if grouped:
-        return f"{count:,} folds of whole groups"
-    return f"{count:,} shuffled folds" if shuffle else f"{count:,} folds in file order"
+    def _new_rows(self, train: Positions, test: Positions) -> Positions:
+        """Return the test rows that copy neither a training row nor an earlier test row."""
+        originals = self.test_table.copies
+        test = test[np.sort(np.unique(originals[test], return_index=True)[1])]
+        if self.has_test_set:
+            return test[~self.table.copies_in(self.test_table)[test]]
+        return test[~np.isin(originals[test], originals[train])]

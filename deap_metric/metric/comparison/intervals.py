@@ -1,7 +1,14 @@
 """95% intervals for held-out accuracy, and for its paired difference between two methods.
 
 Two things make a score uncertain: how few the test rows are, and how much the folds disagree.
-Each gives an interval, and the one reported spans both.
+Each gives an interval, and the one reported spans both. A row that repeated folds test several
+times is still one row, and counts by its mean outcome.
+
+References
+----------
+Wilson (1927). Probable inference, the law of succession, and statistical inference.
+Agresti and Min (2005). Simple improved confidence intervals for comparing matched proportions.
+Nadeau and Bengio (2003). Inference for the generalization error.
 """
 
 import math
@@ -9,43 +16,44 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
 
 Interval = tuple[float, float]
 Outcomes = Sequence[NDArray[np.bool_]]
 """For each fold, whether each of its test rows was predicted correctly."""
 
-_Z = 1.959963984540054
+_Z = float(ndtri(0.975))
 
 
-def accuracy_interval(outcomes: Outcomes, test_to_train: float) -> Interval:
-    """Span Wilson's interval over the rows and the corrected t interval over the folds."""
-    scores = [float(correct.mean()) for correct in outcomes]
-    share, rows = float(np.mean(scores)), sum(map(len, outcomes))
-    centre = (share * rows + _Z**2 / 2) / (rows + _Z**2)
-    by_rows = _Z * math.sqrt(rows * share * (1 - share) + _Z**2 / 4) / (rows + _Z**2)
-    by_folds = _fold_margin(scores, test_to_train)
-    low, high = min(centre - by_rows, share - by_folds), max(centre + by_rows, share + by_folds)
+def accuracy_interval(outcomes: Outcomes, rows: int, test_to_train: float) -> Interval:
+    """Span Wilson's interval over the distinct test `rows` and the t interval over the folds."""
+    hits = rows * float(np.concatenate(outcomes).mean())
+    centre = (hits + _Z**2 / 2) / (rows + _Z**2)
+    margin = _Z * math.sqrt(hits * (1 - hits / rows) + _Z**2 / 4) / (rows + _Z**2)
+    low, high = _span(centre, margin, [correct.mean() for correct in outcomes], test_to_train)
     return max(low, 0.0), min(high, 1.0)
 
 
-def difference_interval(outcomes: Outcomes, baseline: Outcomes, test_to_train: float) -> Interval:
-    """Span the paired interval over the rows and the corrected t interval over the folds."""
+def difference_interval(
+    outcomes: Outcomes, baseline: Outcomes, rows: int, test_to_train: float
+) -> Interval:
+    """Span Agresti and Min's interval over the test `rows` and the t interval over the folds."""
     changes = [a.astype(np.int8) - b for a, b in zip(outcomes, baseline, strict=True)]
-    differences = [float(change.mean()) for change in changes]
     pooled = np.concatenate(changes)
-    # Agresti and Min's half a row in each cell, so that agreement on a few rows is not certainty.
-    rows, disagreements = len(pooled) + 2, np.count_nonzero(pooled) + 1
-    by_rows = _Z * math.sqrt(disagreements - int(pooled.sum()) ** 2 / rows) / rows
-    margin = max(by_rows, _fold_margin(differences, test_to_train))
-    mean = float(np.mean(differences))
-    return max(mean - margin, -1.0), min(mean + margin, 1.0)
+    # Half a row is added to each of the four cells, so agreement on a few rows is not certainty.
+    gains, losses = (rows * float(np.mean(pooled == sign)) + 0.5 for sign in (1, -1))
+    total = rows + 2
+    centre = (gains - losses) / total
+    margin = _Z * math.sqrt(gains + losses - (gains - losses) ** 2 / total) / total
+    low, high = _span(centre, margin, [change.mean() for change in changes], test_to_train)
+    return max(low, -1.0), min(high, 1.0)
 
 
-def _fold_margin(scores: Sequence[float], test_to_train: float) -> float:
-    """Nadeau and Bengio's correction: folds share training rows, so they are not independent."""
-    if len(scores) < 2:
-        return 0.0
-    from scipy.special import stdtrit  # Slow to import, and a test set never needs it.
-
-    variance = float(np.var(scores, ddof=1)) * (1 / len(scores) + test_to_train)
-    return float(stdtrit(len(scores) - 1, 0.975)) * math.sqrt(variance)
+def _span(centre: float, margin: float, scores: Sequence[float], test_to_train: float) -> Interval:
+    """Widen an interval over the rows until it holds the t interval over the folds' `scores`."""
+    mean, by_folds = float(np.mean(scores)), 0.0
+    if len(scores) > 1:
+        # Nadeau and Bengio's correction: folds share training rows, so they are not independent.
+        variance = float(np.var(scores, ddof=1)) * (1 / len(scores) + test_to_train)
+        by_folds = float(stdtrit(len(scores) - 1, 0.975)) * math.sqrt(variance)
+    return min(centre - margin, mean - by_folds), max(centre + margin, mean + by_folds)

@@ -1,19 +1,19 @@
-"""What a comparison found."""
+"""What a comparison found, and its table for a terminal or a notebook."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, dataclass, field, replace
+from html import escape
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from deap import tools
 from numpy.typing import NDArray
 
-from deap_metric.metric.comparison import display
 from deap_metric.metric.comparison.holdout import Fold, Holdout
 from deap_metric.metric.comparison.intervals import Interval, accuracy_interval, difference_interval
-from deap_metric.metric.comparison.plan import Plan
-
-if TYPE_CHECKING:
-    import pandas as pd
+from deap_metric.metric.comparison.plan import BASELINE, Plan
+from deap_metric.metric.comparison.scores import MOST_CLASSES_SHOWN, Scores
+from deap_metric.wording import quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +25,16 @@ class FoldResult:
     correct : array of bool
         Whether k-NN predicted each test row correctly.
     fitness, perfect : float
-        The matrix's score on the training part, and the best possible score.
+        The matrix's score on the training rows, and the best possible score.
     seconds : float
-        The time taken to find the matrix and to predict with it.
+        The time taken to find the matrix.
     logbook : deap.tools.Logbook
         Every generation of the search, or none if there was no search. For the thesis's genomes
         `held_out` is the test accuracy of the best so far, which the search never sees.
     entries : array
         The matrix that acts on the scaled rows, or only its diagonal if it is diagonal.
-    scales : array
-        What each feature was divided by.
+    weights : array
+        What each feature was multiplied by to scale it.
     """
 
     correct: NDArray[np.bool_] = field(repr=False)
@@ -43,7 +43,7 @@ class FoldResult:
     seconds: float
     logbook: tools.Logbook = field(repr=False)
     entries: NDArray[np.float64] = field(repr=False)
-    scales: NDArray[np.float64] = field(repr=False)
+    weights: NDArray[np.float64] = field(repr=False)
 
     @property
     def accuracy(self) -> float:
@@ -52,7 +52,7 @@ class FoldResult:
 
     @property
     def training_fitness(self) -> float:
-        """The score on the training part as a share of a perfect one. It is not accuracy."""
+        """The score on the training rows as a share of a perfect one. It is not accuracy."""
         return self.fitness / self.perfect
 
     @property
@@ -63,11 +63,11 @@ class FoldResult:
     @property
     def matrix(self) -> NDArray[np.float64]:
         """M for the features in their own units, with categories one-hot encoded."""
-        return self.scaled_matrix / self.scales
+        return self.scaled_matrix * self.weights
 
 
-@dataclass(frozen=True, eq=False)
-class MethodResult:
+@dataclass(frozen=True)
+class MethodResult(Scores):
     """One method over all outer folds. Scores are shares, from 0 to 1.
 
     Attributes
@@ -75,8 +75,10 @@ class MethodResult:
     folds : list of FoldResult
     accuracy : float
         The mean held-out accuracy over the folds.
+    commonest_share, balanced_accuracy, recall
+        As in `Scores`, over the test rows of all folds.
     spread : float or None
-        Its standard deviation over the folds; None with a single test set.
+        The accuracy's standard deviation over the folds; None with a single test set.
     interval : (float, float)
         A 95% interval for `accuracy`.
     difference : float
@@ -90,7 +92,6 @@ class MethodResult:
     """
 
     folds: list[FoldResult] = field(repr=False)
-    accuracy: float
     spread: float | None
     interval: Interval
     difference: float
@@ -100,19 +101,23 @@ class MethodResult:
 
     @classmethod
     def summarise(
-        cls, folds: list[FoldResult], baseline: list[FoldResult], test_to_train: float
-    ) -> "MethodResult":
-        """Sum up `folds` beside the identity's."""
-        outcomes = [fold.correct for fold in folds]
-        scores = np.array([fold.accuracy for fold in folds])
-        paired = difference_interval(outcomes, [fold.correct for fold in baseline], test_to_train)
+        cls, folds: list[FoldResult], baseline: list[FoldResult], holdout: Holdout
+    ) -> Self:
+        """Sum up `folds` beside the baseline's."""
+        outcomes, euclidean = ([fold.correct for fold in each] for each in (folds, baseline))
+        accuracies = np.array([fold.accuracy for fold in folds])
+        pooled = Scores.of(holdout.test_table.labels[holdout.tested], np.concatenate(outcomes))
+        sizes = len(np.unique(holdout.tested)), holdout.test_to_train
+        paired = (
+            (0.0, 0.0) if folds == baseline else difference_interval(outcomes, euclidean, *sizes)
+        )
         return cls(
+            **asdict(replace(pooled, accuracy=float(accuracies.mean()))),
             folds=folds,
-            accuracy=float(scores.mean()),
-            spread=float(scores.std(ddof=1)) if len(folds) > 1 else None,
-            interval=accuracy_interval(outcomes, test_to_train),
-            difference=float(np.mean(scores - [fold.accuracy for fold in baseline])),
-            difference_interval=(0.0, 0.0) if folds is baseline else paired,
+            spread=float(accuracies.std(ddof=1)) if len(folds) > 1 else None,
+            interval=accuracy_interval(outcomes, *sizes),
+            difference=float(np.mean(accuracies - [fold.accuracy for fold in baseline])),
+            difference_interval=paired,
             training_fitness=float(np.mean([fold.training_fitness for fold in folds])),
             seconds=sum(fold.seconds for fold in folds),
         )
@@ -139,9 +144,9 @@ class Comparison:
     notes : list of str
         What a reader of the table should know.
     holdout : Holdout
-        The data, with the rows of each fold in `splits`.
+        The data, with the rows of each fold in `splits` and the `seed` that repeats the run.
     plan : Plan
-        The settings, with the `random_state` that repeats the run.
+        The settings.
     """
 
     results: dict[str, MethodResult]
@@ -159,20 +164,20 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as JSON values."""
-        rows, features = self.holdout.table.shape
+        rows, features = self.holdout.table.features.shape
         return {
             "rows": rows,
             "features": features,
-            "classes": self.holdout.class_count,
+            "classes": len(self.holdout.table.classes),
             "k": int(self.plan.k),
             "validation": self.holdout.description,
-            "random_state": self.plan.random_state,
+            "random_state": self.holdout.seed,
             "results": {name: result.to_dict() for name, result in self.results.items()},
             "order_effect": self.order_effect,
             "notes": self.notes,
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """Return one row a method, indexed by genome."""
         records = [
             {
@@ -186,12 +191,15 @@ class Comparison:
                 "difference_high": result.difference_interval[1],
                 "training_fitness": result.training_fitness,
                 "seconds": result.seconds,
+                "commonest_share": result.commonest_share,
+                "balanced_accuracy": result.balanced_accuracy,
+                **{f"recall: {label}": recall for label, recall in result.recall.items()},
             }
             for name, result in self.results.items()
         ]
-        return _frame(records).set_index("genome")
+        return pd.DataFrame(records).set_index("genome")
 
-    def folds_frame(self) -> "pd.DataFrame":
+    def folds_frame(self) -> pd.DataFrame:
         """Return one row for each method and fold."""
         records = [
             {
@@ -206,9 +214,9 @@ class Comparison:
             for name, result in self.results.items()
             for number, fold in enumerate(result.folds)
         ]
-        return _frame(records)
+        return pd.DataFrame(records)
 
-    def trace_frame(self) -> "pd.DataFrame":
+    def trace_frame(self) -> pd.DataFrame:
         """Return one row for each generation of each method and fold."""
         records = [
             {"genome": name, "fold": number, **record}
@@ -216,16 +224,41 @@ class Comparison:
             for number, fold in enumerate(result.folds)
             for record in fold.logbook
         ]
-        return _frame(records or {"genome": [], "fold": [], "gen": []})
+        return pd.DataFrame(records or {"genome": [], "fold": [], "gen": []})
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the printed tables, with text in their cells, by their captions."""
+        results = self.results.items()
+        figures = pd.DataFrame.from_dict({n: _cells(n, result) for n, result in results}, "index")
+        recall = 100 * pd.DataFrame.from_dict({n: result.recall for n, result in results}, "index")
+        hardest = recall.mean().nsmallest(MOST_CLASSES_SHOWN).index
+        spread = ", ± their standard deviation" if len(self.holdout.splits) > 1 else ""
+        guess = 100 * next(iter(self.results.values())).commonest_share
+        caption = (
+            f"{self.plan.k}-NN, in percent, on {self.holdout.description}{spread}. "
+            f"Guessing the commonest class scores {guess:.1f}."
+        )
+        which = "each class" if len(hardest) == recall.shape[1] else "the hardest classes"
+        recall = recall[hardest].map("{:.1f}".format).rename(columns=quoted)
+        return {caption: figures, f"Recall of {which}:": recall}
 
     def __repr__(self) -> str:
-        return display.as_text(self)
+        tables = [f"{text}\n{t.to_string(line_width=100)}" for text, t in self.tables().items()]
+        return "\n".join([*tables, *self.notes])
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        tables = [f"<p>{escape(text)}</p>{t.to_html()}" for text, t in self.tables().items()]
+        return "".join([*tables, *(f"<p>{escape(note)}</p>" for note in self.notes)])
 
 
-def _frame(records: Any) -> "pd.DataFrame":
-    import pandas as pd  # Slow to import, and comparing arrays does not need it.
-
-    return pd.DataFrame(records)
+def _cells(name: str, result: MethodResult) -> dict[str, str]:
+    spread = "" if result.spread is None else f" ± {100 * result.spread:4.1f}"
+    low, high = result.difference_interval
+    difference = f"{100 * result.difference:+z.1f} ({100 * low:+z.1f} to {100 * high:+z.1f})"
+    return {
+        "held-out accuracy": f"{100 * result.accuracy:.1f}{spread}",
+        "balanced": f"{100 * result.balanced_accuracy:.1f}",
+        "vs Euclidean (95%)": "" if name == BASELINE else difference,
+        "training fitness": f"{100 * result.training_fitness:.1f}",
+        "seconds": f"{result.seconds:.2f}",
+    }

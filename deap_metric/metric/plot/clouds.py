@@ -6,12 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from deap_metric.metric.plot.classes import Classes, class_legend
-from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, names_of
+from deap_metric.metric.plot.inputs import Metric
+from deap_metric.metric.plot.scene import Scene, class_legend, without_outliers
 from deap_metric.reporting.pages import axes_or_new, plain
-
-# Rows this many times farther out than nearly all others would shrink the rest to a dot.
-_FAR = 5
 
 
 def data(
@@ -36,11 +33,9 @@ def data(
         By default, the columns of X.
     ax : Axes, optional
     """
-    rows = as_rows(X, y)
-    matrix = None if metric is None else as_matrix(metric, rows.shape[1])
-    names = names_of(rows.shape[1], feature_names, X, metric)
+    scene = Scene(metric, X, y, feature_names)
     ax = axes_or_new(ax)
-    _cloud(ax, rows, Classes.of(y), matrix, names)
+    _cloud(ax, scene, mapped=metric is not None)
     class_legend(ax)
     return ax
 
@@ -57,55 +52,35 @@ def before_after(
 
     The two panels are the returned axes' ``child_axes``.
     """
-    rows = as_rows(X, y)
-    matrix = as_matrix(metric, rows.shape[1])
-    names = names_of(rows.shape[1], feature_names, X, metric)
-    classes = Classes.of(y)
+    scene = Scene(metric, X, y, feature_names)
     ax = axes_or_new(ax, (9.6, 4.0))
     ax.set_axis_off()
     before = ax.inset_axes((0, 0, 0.44, 1), title="Before: Euclidean distance")
     after = ax.inset_axes((0.56, 0, 0.44, 1), title="After: learned distance")
-    _cloud(before, rows, classes, None, names)
-    _cloud(after, rows, classes, matrix, names)
+    _cloud(before, scene, mapped=False)
+    _cloud(after, scene, mapped=True)
     class_legend(after)
     return ax
 
 
-def without_outliers(points: np.ndarray) -> np.ndarray:
-    """Return a copy with far rows set to NaN, which matplotlib neither draws nor makes room for."""
-    reach = np.abs(points - np.median(points, axis=0)).max(axis=1)
-    usual = np.quantile(reach, 0.95) or np.inf
-    return np.where(reach[:, None] > _FAR * usual, np.nan, points)
-
-
-def note_hidden_rows(ax: Axes, points: np.ndarray, total: int) -> None:
-    """Say on the plot how many rows it shows, unless it shows them all."""
-    shown = np.count_nonzero(~np.isnan(points[:, 0]))
-    if shown < total:
-        backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
-        note = f"{shown:,} of {total:,} rows"
-        ax.text(0.98, 0.02, note, transform=ax.transAxes, ha="right", size="small", bbox=backing)
-
-
-def _cloud(
-    ax: Axes, rows: np.ndarray, classes: Classes, matrix: np.ndarray | None, names: list[str]
-) -> None:
-    points = rows[classes.sample]
-    if matrix is not None:
-        points = points @ matrix.T
-        names = [f"axis {number} of Mx" for number in range(1, len(matrix) + 1)]
+def _cloud(ax: Axes, scene: Scene, *, mapped: bool) -> None:
+    points, names = scene.rows[scene.sample], scene.names
+    if mapped:
+        points, names = (
+            points @ scene.matrix.T,
+            ["axis 1 of Mx", "axis 2 of Mx"][: len(scene.matrix)],
+        )
     points, labels = without_outliers(points), [plain(name) for name in names[:2]]
     if points.shape[1] == 1:
         # Spread out, rows on a line no longer hide one another.
-        points, labels = np.column_stack([points, classes.sample + 1]), [*labels, "row"]
+        points, labels = np.column_stack([points, scene.sample + 1]), [*labels, "row"]
     else:
         ax.set_aspect("equal", adjustable="datalim")
     if points.shape[1] > 2:
         points, labels = _principal_plane(points)
-    classes.scatter(ax, points)
+    scene.scatter(ax, points)
     ax.set(xlabel=labels[0], ylabel=labels[1])
     ax.locator_params(nbins=5)
-    note_hidden_rows(ax, points, len(rows))
 
 
 def _principal_plane(points: np.ndarray) -> tuple[np.ndarray, list[str]]:

@@ -12,7 +12,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from deap_metric.errors import InputError
 from deap_metric.metric.comparison import Comparison
-from deap_metric.metric.genomes import GENOMES
 from deap_metric.reporting.pages import COLOURS, MARKERS, axes_or_new, plain
 
 # A DEAP Logbook is a list of dicts, one a generation.
@@ -63,7 +62,8 @@ def convergence(
     ax : Axes, optional
     """
     if isinstance(logs, Comparison):
-        logs = {name: logs_of(logs, name) for name in logs.results if name in GENOMES}
+        every = {name: logs_of(logs, name) for name in logs.results}
+        logs = {name: runs for name, runs in every.items() if runs and "held_out" in runs[0][0]}
     named = logs if isinstance(logs, Mapping) else {"": logs}
     groups = {
         name: _align([_read(log, best, objective, chapter, rows) for log in _as_runs(runs)])
@@ -96,17 +96,13 @@ def convergence(
 
 def logs_of(comparison: Comparison, method: str) -> list[Log]:
     """Return the logbook of each of a method's folds, in units that the folds share."""
-    folds = [fold for fold in comparison[method].folds if fold.logbook]
-    if method not in GENOMES:
-        return [fold.logbook for fold in folds]
-    # The thesis's fitness counts rows, and the folds differ in size.
-    return [
-        [
-            row | {key: row[key] / fold.perfect for key in ("best", "avg", "std")}
-            for row in fold.logbook
-        ]
-        for fold in folds
-    ]
+    logs: list[Log] = []
+    for fold in comparison[method].folds:
+        if log := fold.logbook:
+            # A fitness that counts rows is drawn as a share, since the folds differ in size.
+            unit = fold.perfect if log[-1]["best"] > 1 else 1
+            logs.append([row | {k: row[k] / unit for k in ("best", "avg", "std")} for row in log])
+    return logs
 
 
 def _as_runs(runs: Any) -> Sequence[Log]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deap_metric.checks import as_features, as_matrices
 from deap_metric.errors import InputError
 
 # A matrix, an individual with `.matrix`, or a fitted estimator with `.components_`.
@@ -24,7 +25,9 @@ def as_matrix(metric: Metric, features: int | None = None) -> np.ndarray:
             "(a table's model.estimator), or one of our genomes, such as run.best, "
             "halloffame[0] or FullMatrix(genes)."
         )
-    matrix = _as_table(values, "M")
+    matrix = as_matrices([values], np.shape(values)[1])[0]
+    if not np.isfinite(matrix).all():
+        raise InputError("M holds NaN or infinity, so there is nothing to draw.")
     if features is not None and matrix.shape[1] != features:
         raise InputError(
             f"The matrix has {matrix.shape[1]} columns and X has {features} features. "
@@ -33,9 +36,9 @@ def as_matrix(metric: Metric, features: int | None = None) -> np.ndarray:
     return matrix
 
 
-def as_rows(X: ArrayLike, y: ArrayLike | None = None) -> np.ndarray:
-    """Return X as finite floats, checked against its labels if they are given."""
-    rows = _as_table(X, "X")
+def as_rows(metric: Metric, X: Any, y: ArrayLike | None) -> np.ndarray:
+    """Return X as the numbers on which the metric acts, checked against any labels."""
+    rows = as_features(metric.encode(X) if hasattr(metric, "encoded_names_") else X)
     if y is not None and np.shape(y) != (len(rows),):
         raise InputError(
             f"X has {len(rows)} rows and y has shape {np.shape(y)}. Pass one label a row."
@@ -43,10 +46,12 @@ def as_rows(X: ArrayLike, y: ArrayLike | None = None) -> np.ndarray:
     return rows
 
 
-def names_of(count: int, given: Sequence[str] | None, *sources: object) -> list[str]:
-    """Name the features: as `given`, else as a DataFrame or estimator does, else x0, x1, ..."""
-    found = (getattr(s, "columns", getattr(s, "feature_names_in_", None)) for s in sources)
+def names_of(count: int, given: Sequence[str] | None, metric: Metric, X: Any = None) -> list[str]:
+    """Name the features: as `given`, else as the estimator or the frame does, else x0, x1, ..."""
+    found = getattr(metric, "feature_names_in_", None), getattr(X, "columns", None)
     known = [list(names) for names in found if names is not None]
+    if hasattr(metric, "encoded_names_"):  # Our estimators find their columns by name.
+        known = [metric.encoded_names_]
     if any(names != known[0] for names in known):
         raise InputError(
             "X's columns are not those that the estimator was fitted on, in their order. "
@@ -63,15 +68,3 @@ def names_of(count: int, given: Sequence[str] | None, *sources: object) -> list[
 def largest(values: np.ndarray, count: int) -> np.ndarray:
     """Return the positions of the `count` largest values, the largest first."""
     return np.argsort(-values, kind="stable")[:count]
-
-
-def _as_table(values: Any, name: str) -> np.ndarray:
-    try:
-        table = np.asarray(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold numbers only ({error}). Encode it first.") from error
-    if table.ndim != 2 or table.size == 0:
-        raise InputError(f"{name} must have rows and columns; its shape is {table.shape}.")
-    if not np.isfinite(table).all():
-        raise InputError(f"{name} holds NaN or infinity. Fill those cells before plotting.")
-    return table

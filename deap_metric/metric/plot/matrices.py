@@ -75,13 +75,17 @@ def importances(
     ax : Axes, optional
     """
     if hasattr(metric, "feature_importances_"):
+        # An estimator's importances are by original column, whatever it made of each.
         shares = metric.feature_importances_
+        known = getattr(metric, "feature_names_in_", None)
+        names = names_of(len(shares), known if feature_names is None else feature_names, None, X)
     elif X is None:
         raise InputError("Importances need each feature's spread. Pass X, or a fitted estimator.")
     else:
-        rows = as_rows(X)
+        rows = as_rows(metric, X, None)
         shares = feature_importances(as_matrix(metric, rows.shape[1]), rows)
-    return draw_shares(shares[None], names_of(len(shares), feature_names, X, metric), ax)
+        names = names_of(len(shares), feature_names, metric, X)
+    return draw_shares(shares[None], names, ax)
 
 
 def draw_shares(shares: np.ndarray, names: Sequence[str], ax: Axes | None) -> Axes:

@@ -10,13 +10,11 @@ from matplotlib.patches import Circle
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
-from deap_metric.checks import check_count
 from deap_metric.errors import InputError
-from deap_metric.kernels.knn.neighbours import kneighbors
 from deap_metric.metric.axes import feature_importances
-from deap_metric.metric.plot.classes import Classes, class_legend, colour
-from deap_metric.metric.plot.clouds import note_hidden_rows, without_outliers
-from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, largest, names_of
+from deap_metric.metric.fitness.vote import Vote
+from deap_metric.metric.plot.inputs import Metric, largest
+from deap_metric.metric.plot.scene import Scene, class_legend, colour, without_outliers
 from deap_metric.reporting.pages import axes_or_new, plain
 
 Features = Sequence[int | str]
@@ -24,7 +22,7 @@ Features = Sequence[int | str]
 # A matrix that ignores a direction has endless ellipses; at this ratio they look like lines.
 _MAX_ELONGATION = 1e3
 _GRID_SIDES = (40, 250)
-# A classifier's grid gets coarser on large tables, to stay near this many multiplications.
+# The grid gets coarser on large tables, to stay near this many multiplications.
 _GRID_WORK = 1e11
 
 
@@ -55,19 +53,16 @@ def ellipses(
         By default, the columns of X.
     ax : Axes, optional
     """
-    rows = as_rows(X, y)
-    matrix = as_matrix(metric, rows.shape[1])
-    names = names_of(rows.shape[1], feature_names, X, metric)
-    classes = Classes.of(y)
-    pair = _choose_pair(features, names, matrix, rows[classes.sample])
+    scene = Scene(metric, X, y, feature_names)
+    pair = _choose_pair(features, scene)
     ax = axes_or_new(ax)
-    points = _draw_plane(ax, rows, classes, pair, names)
+    points = _draw_plane(ax, scene, pair)
     width, height = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
     if 1 / 3 < width / height < 3:
         # Where it leaves room for the rows, the circle should look like one.
         ax.set_aspect("equal")
     middle = np.median(points, axis=0) if centre is None else np.asarray(centre, dtype=float)
-    _rings(ax, matrix[:, pair], points, middle, (1, 2 / 3, 1 / 3), label="learned", ls="-")
+    _rings(ax, scene.matrix[:, pair], points, middle, (1, 2 / 3, 1 / 3), label="learned", ls="-")
     _rings(ax, np.eye(2), points, middle, (1,), label="Euclidean", ls="--")
     class_legend(ax)
     return ax
@@ -95,39 +90,37 @@ def regions(
         As in `ellipses`.
     k : int
     """
-    rows = as_rows(X, y)
-    matrix = as_matrix(metric, rows.shape[1])
-    check_count("k", k, 1, len(rows))
-    names = names_of(rows.shape[1], feature_names, X, metric)
-    classes = Classes.of(y)
-    pair = _choose_pair(features, names, matrix, rows[classes.sample])
+    scene = Scene(metric, X, y, feature_names)
+    rows, names = scene.rows, scene.names
+    pair = _choose_pair(features, scene)
     ax = axes_or_new(ax)
-    _draw_plane(ax, rows, classes, pair, names)
+    _draw_plane(ax, scene, pair)
 
-    predicts = hasattr(metric, "predict")
-    affordable = np.sqrt(_GRID_WORK / max(len(rows), 10_000) / len(names)) if predicts else np.inf
+    affordable = np.sqrt(_GRID_WORK / max(len(rows), 10_000) / len(names))
     side = int(np.clip(affordable, *_GRID_SIDES))
     across, up = np.linspace(*ax.get_xlim(), side), np.linspace(*ax.get_ylim(), side)
     grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    middle = np.median(rows[classes.sample], axis=0)
-    if predicts:
-        labels = _predict(metric, grid, pair, middle)
+    queries = np.tile(np.median(rows[scene.sample], axis=0), (len(grid), 1))
+    queries[:, pair] = grid
+    if hasattr(metric, "predict"):
+        columns = getattr(metric, "encoded_names_", None)
+        labels = metric.predict(pd.DataFrame(queries, columns=columns) if columns else queries)
     else:
-        labels = _vote(matrix, rows - middle, y, grid - middle[pair], pair, k)
-    _shade(ax, across, up, classes.named.get_indexer(labels).reshape(side, side))
+        distinct, codes = np.unique(y, return_inverse=True)
+        labels = distinct[Vote(rows, codes, scene.matrix).predict(queries, k)]
+    _shade(ax, across, up, scene.named.get_indexer(labels).reshape(side, side))
     if len(names) > 2:
         ax.set_title("Other features at their medians", size="medium")
     class_legend(ax)
     return ax
 
 
-def _choose_pair(
-    features: Features | None, names: list[str], matrix: np.ndarray, rows: np.ndarray
-) -> list[int]:
+def _choose_pair(features: Features | None, scene: Scene) -> list[int]:
+    names = scene.names
     if len(names) < 2:
         raise InputError("This plot needs two features and X has one. Use plot.before_after.")
     if features is None:
-        return sorted(largest(feature_importances(matrix, rows), 2))
+        return sorted(largest(feature_importances(scene.matrix, scene.rows[scene.sample]), 2))
     positions = {key: i for i, name in enumerate(names) for key in (i, name)}
     pair = [positions.get(feature, -1) for feature in features]
     if len(pair) != 2 or -1 in pair or pair[0] == pair[1]:
@@ -138,14 +131,11 @@ def _choose_pair(
     return pair
 
 
-def _draw_plane(
-    ax: Axes, rows: np.ndarray, classes: Classes, pair: list[int], names: list[str]
-) -> np.ndarray:
+def _draw_plane(ax: Axes, scene: Scene, pair: list[int]) -> np.ndarray:
     """Scatter two features, and return the points that were drawn."""
-    points = without_outliers(rows[classes.sample][:, pair])
-    classes.scatter(ax, points)
-    note_hidden_rows(ax, points, len(rows))
-    ax.set(xlabel=plain(names[pair[0]]), ylabel=plain(names[pair[1]]))
+    points = without_outliers(scene.rows[scene.sample][:, pair])
+    scene.scatter(ax, points)
+    ax.set(xlabel=plain(scene.names[pair[0]]), ylabel=plain(scene.names[pair[1]]))
     # Fixed, so that what is drawn next cannot stretch the view.
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     return points[~np.isnan(points[:, 0])]
@@ -173,30 +163,6 @@ def _rings(
         ring = Circle((0, 0), radius * size, fill=False, ls=ls, lw=1.0, zorder=1.5)
         ring.set(transform=to_data + ax.transData, label=label if size == 1 else None)
         ax.add_patch(ring)
-
-
-def _predict(model: Metric, grid: np.ndarray, pair: list[int], middle: np.ndarray) -> np.ndarray:
-    queries = np.tile(middle, (len(grid), 1))
-    queries[:, pair] = grid
-    columns = getattr(model, "feature_names_in_", None)
-    return model.predict(queries if columns is None else pd.DataFrame(queries, columns=columns))
-
-
-def _vote(
-    matrix: np.ndarray, rows: np.ndarray, y: ArrayLike, grid: np.ndarray, pair: list[int], k: int
-) -> np.ndarray:
-    """Classify points of the plane through the origin that the features `pair` span."""
-    from scipy.stats import mode  # Slow to import, and no other plot needs it.
-
-    # Seen from a plane, a row is just its foot on the plane and its height: three coordinates.
-    basis, in_basis = np.linalg.qr(matrix[:, pair])
-    mapped = rows @ matrix.T
-    feet = mapped @ basis
-    squared_heights = np.einsum("ij,ij->i", mapped, mapped) - np.square(feet).sum(axis=1)
-    train = np.column_stack([feet, np.sqrt(squared_heights.clip(0))])
-    _, nearest = kneighbors(train, np.column_stack([grid @ in_basis.T, np.zeros(len(grid))]), k)
-    labels = pd.Categorical(np.asarray(y))
-    return labels.categories[mode(labels.codes[nearest], axis=1).mode]
 
 
 def _shade(ax: Axes, across: np.ndarray, up: np.ndarray, codes: np.ndarray) -> None:

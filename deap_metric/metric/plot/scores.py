@@ -1,19 +1,17 @@
 """The table that `compare` prints, as a picture."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from deap_metric.metric.comparison import Comparison
 from deap_metric.reporting.pages import COLOURS, axes_or_new, plain
 
-if TYPE_CHECKING:
-    from deap_metric.metric.comparison import Comparison
 
-
-def comparison(table: "Comparison | pd.DataFrame", *, ax: Axes | None = None) -> Axes:
+def comparison(table: Comparison | pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw each method's held-out accuracy with its 95% interval, apart from training fitness.
+
+    Its balanced accuracy is marked too, and so is the accuracy of guessing the commonest class.
 
     Parameters
     ----------
@@ -22,20 +20,16 @@ def comparison(table: "Comparison | pd.DataFrame", *, ax: Axes | None = None) ->
     ax : Axes, optional
     """
     frame = table if isinstance(table, pd.DataFrame) else table.to_frame()
-    percent = 100 * frame[["accuracy", "accuracy_low", "accuracy_high", "training_fitness"]]
+    percent = 100 * frame
     places = np.arange(len(frame))
     ax = axes_or_new(ax, (7.2, 1.4 + 0.45 * len(frame)))
     ax.plot(percent["accuracy"], places, "o", color=COLOURS[0], label="held-out accuracy")
     low, high = percent["accuracy_low"], percent["accuracy_high"]
     ax.hlines(places, low, high, color=COLOURS[0], label="95% interval")
-    ax.plot(
-        percent["training_fitness"],
-        places + 0.22,
-        "^",
-        c="#555555",
-        mfc="none",
-        label="training fitness",
-    )
+    for column, marker in (("balanced_accuracy", "s"), ("training_fitness", "^")):
+        label = column.replace("_", " ")
+        ax.plot(percent[column], places + 0.22, marker, c="#555555", mfc="none", label=label)
+    ax.axvline(percent["commonest_share"].max(), c=COLOURS[4], ls="--", label="commonest class")
     for euclidean in percent.loc[frame.index == "identity", "accuracy"].head(1):
         ax.axvline(euclidean, color="#777777", ls=":", lw=1, label="Euclidean", zorder=1)
     for place, accuracy in enumerate(percent["accuracy"]):

@@ -11,11 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from deap_metric.io.scaling import deviations
+from deap_metric.io.scaling import Scaling
 from deap_metric.metric import plot
 from deap_metric.metric.axes import feature_importances
 from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.comparison.holdout import Fold
+from deap_metric.metric.comparison.scores import Scores
 from deap_metric.metric.plot.curves import Log, logs_of
 from deap_metric.metric.plot.inputs import as_matrix, as_rows, largest, names_of
 from deap_metric.metric.plot.matrices import draw_shares
@@ -58,7 +59,7 @@ def comparison_report(
         Listed at the end.
     """
     learned = [name for name in comparison.results if name != "identity"]
-    table = comparison.holdout.table
+    table = comparison.holdout.table.features
     affordable = min(_IMPORTANCE_CELLS // table.size, _IMPORTANCE_COLUMNS // table.shape[1])
     folds = min(_IMPORTANCE_FOLDS, max(1, affordable), len(comparison.holdout.splits))
     figures = _method_figures(comparison, learned, folds) if learned else {}
@@ -86,7 +87,8 @@ def model_report(
     notes: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
     feature_names: Sequence[str] | None = None,
-    test_accuracy: float | None = None,
+    held_out: Scores | None = None,
+    validation: str = "on rows that it never saw",
 ) -> str:
     """Return a page with a fitted model's search, matrix and mapped rows.
 
@@ -99,16 +101,16 @@ def model_report(
         As for `comparison_report`.
     feature_names : sequence of str, optional
         By default, the columns of X.
-    test_accuracy : float, optional
-        The model's accuracy on rows that it never saw, from 0 to 1.
+    held_out : Scores, optional
+        The model's scores on rows that it never saw.
+    validation : str
+        Which rows those were.
     """
-    X = model.encode(X)
-    rows = as_rows(X, y)
+    rows = as_rows(model, X, y)
     matrix = as_matrix(model, rows.shape[1])
-    names = names_of(rows.shape[1], feature_names, X)
+    names = names_of(rows.shape[1], feature_names, model)
     # In their own units, features of small numbers would seem to have all the weight.
-    spreads = deviations(rows)
-    scaled = rows / np.where(spreads > 0, spreads, 1)
+    scaling = Scaling.measure(rows, winsorise=False)
     shares = pd.DataFrame([feature_importances(matrix, rows)], columns=names)
     logs = [model.logbook_] if model.logbook_ else []
     return render(
@@ -118,8 +120,9 @@ def model_report(
         settings=settings,
         shape=rows.shape,
         axes=len(matrix),
-        test_accuracy=test_accuracy,
-        figures=_figures(matrix * spreads, scaled, names, y, shares, logs),
+        held_out=held_out,
+        validation=validation,
+        figures=_figures(matrix * scaling.spreads, rows * scaling.weights, names, y, shares, logs),
     )
 
 
@@ -150,7 +153,7 @@ def _drawable(entries: np.ndarray, fold: Fold) -> tuple[np.ndarray, np.ndarray, 
     rows, names = fold.train_rows, fold.feature_names
     if entries.ndim == 2:
         return entries, rows, names
-    kept = np.sort(largest(np.abs(entries) * deviations(rows), _WIDEST_DIAGONAL))
+    kept = np.sort(largest(np.abs(entries) * rows.std(axis=0), _WIDEST_DIAGONAL))
     return np.diag(entries[kept]), rows[:, kept], [names[position] for position in kept]
 
 

@@ -4,15 +4,18 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import TimeSeriesSplit, cross_val_score
+from sklearn.metrics import balanced_accuracy_score, recall_score
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from deap_metric import InputError, KNNFitness, compare
 from deap_metric.metric.settings import GASettings
+from tests import reference
 
 QUICK = {"settings": GASettings(population_size=10, generations=6), "random_state": 0}
 
@@ -27,7 +30,7 @@ def comparison(data):
 
 
 @pytest.mark.parametrize("scale", [True, False])
-@pytest.mark.parametrize(("k", "cv"), [(1, 5), (4, 3), (3, TimeSeriesSplit(3))])
+@pytest.mark.parametrize(("k", "cv"), [(1, 5), (1, TimeSeriesSplit(3))])
 def test_the_identity_scores_as_scikit_learn_does(data, k, cv, scale):
     model = make_pipeline(StandardScaler(with_std=scale), KNeighborsClassifier(k))
     result = compare(*data, "identity", k=k, cv=cv, scale=scale)
@@ -85,9 +88,95 @@ def test_the_search_never_sees_the_test_rows(data):
     assert first.accuracy != second.accuracy
 
 
-def test_ties_count_against_the_fitness_but_not_against_real_predictions():
-    result = compare(np.zeros((20, 2)), [0, 1] * 10, "identity")["identity"]
-    assert (result.training_fitness, result.accuracy) == (0, 0.5)
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("k", [1, 2, 5])
+def test_predictions_on_a_table_of_ties_are_those_of_the_reference(seed, k):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(0, 4, (90, 2)) * [1, 3], rng.choice(3, 90, p=[0.2, 0.3, 0.5])
+    result = compare(X, y, "identity,full", k=k, cv=2, **QUICK)
+    for method in result.results.values():
+        for (train, test), fold in zip(result.holdout.splits, method.folds, strict=True):
+            expected = reference.predict(X[train], y[train], X[test], k, fold.matrix)
+            assert np.array_equal(fold.correct, expected == y[test])
+
+
+def test_the_order_of_tied_training_rows_changes_nothing():
+    r = np.random.default_rng(0)
+    X = r.integers(0, 2, (2000, 4))
+    y = r.random(2000) < np.where(X[:, 0], 0.9, 0.1)
+    given, by_class = (
+        compare(X[rows], y[rows], "identity", k=5, test=(X[1500:], y[1500:]))["identity"].accuracy
+        for rows in (np.arange(1500), np.argsort(y[:1500]))
+    )
+    assert given == by_class > 0.85
+
+
+@pytest.fixture(scope="module")
+def noise():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(200, 5)), rng.integers(2, size=200)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("rows", [np.arange(600) % 200, np.arange(600) // 3])
+def test_a_tripled_table_scores_as_the_table_does_and_says_so(noise, rows, shuffle):
+    X, y = noise
+    once, thrice = (
+        compare(X[each], y[each], "diagonal", k=3, shuffle=shuffle, **QUICK)
+        for each in (slice(None), rows)
+    )
+    for figure in ("accuracy", "interval", "difference_interval", "training_fitness"):
+        assert getattr(thrice["diagonal"], figure) == getattr(once["diagonal"], figure)
+    assert "400 of 600" in str(thrice)
+
+
+@pytest.mark.parametrize("cv", [KFold(4, shuffle=True, random_state=0), np.arange(600) % 7])
+def test_copies_do_not_cross_the_callers_own_folds(noise, cv):
+    result = compare(*(np.repeat(part, 3, axis=0) for part in noise), "identity", cv=cv)
+    assert result["identity"].accuracy < 0.6
+    assert sorted(result.holdout.tested // 3) == list(range(200))
+
+
+def test_test_rows_that_copy_training_rows_are_counted_and_not_scored(noise):
+    X, y = noise
+    leaky, clean = (
+        compare(X[:120], y[:120], "identity", test=(X[start:], y[start:])) for start in (70, 120)
+    )
+    assert leaky["identity"].interval == clean["identity"].interval
+    assert "50 of 130" in str(leaky)
+    with pytest.raises(InputError, match="copies of training rows"):
+        compare(X, y, "identity", test=(X, y))
+
+
+def test_an_identifier_is_left_out_unless_it_is_kept(noise):
+    frame = pd.DataFrame({"id": range(200), "noise": noise[0][:, 0]})
+    dropped, kept = (
+        compare(frame, np.sort(noise[1]), "identity", shuffle=True, keep=keep, random_state=0)
+        for keep in ((), ["id"])
+    )
+    assert dropped["identity"].accuracy < 0.6 < 0.9 < kept["identity"].accuracy
+    assert 'Left out "id"' in str(dropped)
+
+
+def test_a_rare_class_that_is_never_found_shows_in_every_view(noise):
+    X, y = noise[0], np.where(np.arange(200) % 25, "usual", "rare")
+    result = compare(X, y, "identity", k=7, scale=False)
+    predicted = cross_val_predict(KNeighborsClassifier(7), X, y)
+    figures = result.to_dict()["results"]["identity"]
+    assert (figures["accuracy"], figures["commonest_share"]) == pytest.approx((0.96, 0.96))
+    assert figures["balanced_accuracy"] == balanced_accuracy_score(y, predicted) == 0.5
+    assert list(figures["recall"].values()) == list(recall_score(y, predicted, average=None))
+    assert result.to_frame().loc["identity", "recall: rare"] == 0
+    for view in (str(result), result._repr_html_()):
+        assert all(text in view for text in ("commonest class scores 96.0", "50.0", "rare"))
+
+
+def test_scikit_learns_pandas_output_changes_nothing(data, outcome):
+    frame = pd.DataFrame(data[0]).assign(kind=np.where(data[0][:, 0] > 1, "p", "q"))
+    options = {"genomes": "diagonal,auto,nca", "cv": 2, "n_jobs": 1, **QUICK}
+    with sklearn.config_context(transform_output="pandas"):
+        result = compare(frame, data[1], **options)
+    assert outcome(result) == outcome(compare(frame, data[1], **options))
 
 
 def test_a_test_set_is_matched_by_column_name(data):
@@ -130,6 +219,7 @@ def test_groups_stay_whole_however_few(data, shuffle, group_count):
 
 def test_groups_reach_the_inner_folds(data):
     X, y = (np.repeat(part, 2, axis=0) for part in data)
+    X = X + np.random.default_rng(0).normal(0, 1e-3, X.shape)
     twins = np.arange(240) // 2
     leaky, grouped = (
         compare(X, y, "identity", groups=groups, shuffle=True, random_state=0)["identity"]
@@ -203,8 +293,8 @@ def test_progress_goes_to_standard_error(data, capsys):
         ({"X": np.full((120, 2), np.inf)}, "infinite"),
         ({"X": np.eye(120, 3000), "genomes": "full"}, "9,000,000 genes"),
         ({"X": np.full((120, 2), 1.7e308)}, "too large to standardise"),
-        ({"X": np.full((120, 2), 1j)}, "complex"),
-        ({"X": pd.DataFrame(np.eye(120, 2), columns=["a", "a"])}, "several columns named 'a'"),
+        ({"X": np.full((120, 2), 1j)}, "Complex"),
+        ({"X": pd.DataFrame(np.eye(120, 2), columns=["a", "a"])}, "several columns named"),
         ({"y": np.zeros(7)}, r"y has shape \(7,\)"),
         ({"y": np.zeros(120)}, "class"),
         ({"y": [None, *"ab" * 59, "a"]}, "missing values"),

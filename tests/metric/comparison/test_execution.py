@@ -19,9 +19,9 @@ def tasks(monkeypatch):
     """The thread and the kernel threads of each task."""
     seen, run_task = [], execution.run_task
 
-    def spy(holdout, plan, task, resources):
-        seen.append((threading.get_ident(), resources.n_jobs))
-        return run_task(holdout, plan, task, resources)
+    def spy(holdout, plan, task, budget, report):
+        seen.append((threading.get_ident(), budget.n_jobs))
+        return run_task(holdout, plan, task, budget, report)
 
     monkeypatch.setattr(execution, "run_task", spy)
     return seen
@@ -34,8 +34,9 @@ def test_the_result_is_the_same_for_any_n_jobs(data, outcome):
     )
 
 
-def test_joblibs_processes_give_the_same_result(data, outcome):
-    with joblib.parallel_config(backend="loky"):
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_joblibs_processes_give_the_same_result(data, outcome, backend):
+    with joblib.parallel_config(backend=backend):
         in_processes = compare(*data, n_jobs=2, progress=True, **OPTIONS)
     assert outcome(in_processes) == outcome(compare(*data, **OPTIONS))
 
@@ -57,13 +58,13 @@ def test_tasks_that_would_fill_memory_take_turns(data, tasks, monkeypatch):
 def test_an_interrupt_ends_the_searches_in_other_threads(data, monkeypatch):
     run_task, started, ended = execution.run_task, threading.Event(), threading.Event()
 
-    def interrupted(holdout, plan, task, resources):
+    def interrupted(holdout, plan, task, budget, report):
         if task.method == "identity":
             started.wait(60)
             raise KeyboardInterrupt
         try:
             started.set()
-            return run_task(holdout, plan, task, resources)
+            return run_task(holdout, plan, task, budget, report)
         finally:
             ended.set()
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from deap_metric import InputError, compare
+from deap_metric import InputError, compare, datasets
 from deap_metric.metric.comparison import execution
 from deap_metric.metric.settings import GASettings
+from tests import reference
 
 OPTIONS = {"genomes": "diagonal,full", "cv": 2, "settings": GASettings(8, 4), "random_state": 0}
 
@@ -56,21 +57,24 @@ def test_results_of_another_run_are_not_mixed_in(data, tmp_path):
         compare(*data, k=3, checkpoint=tmp_path, **OPTIONS)
 
 
-def test_the_saved_sample_of_version_1_opens(tmp_path):
-    folder = shutil.copytree(Path(__file__).with_name("checkpoint-v1"), tmp_path / "copy")
-    X, y = np.arange(8.0).reshape(4, 2), [0, 1, 0, 1]
-    result = compare(
-        X,
-        y,
-        "identity",
-        test=(X, y),
-        settings=GASettings(8, 4, 0.5, 0.5, 0.5, 0.5),
-        checkpoint=folder,
+@pytest.mark.parametrize("genome", ["full", "auto"])
+def test_a_folder_of_version_1_resumes_and_its_matrices_are_judged_again(tmp_path, genome):
+    """The release finished the first fold, and was stopped in the second. Iris has a copied row."""
+    folder = shutil.copytree(Path(__file__).with_name("saved") / f"{genome}-1", tmp_path / "copy")
+    finished, running = (
+        json.loads((folder / f"{genome}-{name}").read_text()) for name in ("0.json", "1-search")
     )
-    assert (
-        result["identity"].seconds
-        == json.loads((folder / "identity-0.json").read_text())["seconds"]
-    )
+    iris = datasets.load("iris")
+    X, y = iris.iloc[:, :-1].to_numpy(), iris.iloc[:, -1].to_numpy()
+    options = {"cv": 3, "k": 3, "shuffle": True, "settings": GASettings(6, 5), "checkpoint": folder}
+    result = compare(X, y, genome, **options)
+    first, second, _ = result[genome].folds
+    assert first.seconds == finished["seconds"]
+    assert second.logbook[:2] == running["logbook"][:2]
+    (train, test), labels = result.holdout.splits[0], result.holdout.labels
+    expected = reference.predict(X[train], labels[train], X[test], 3, first.matrix)
+    assert np.array_equal(first.correct, expected == labels[test])
+    assert compare(X, y, genome, **options).to_dict() == result.to_dict()
 
 
 # The victim hangs in its second search, a generation after a pause that makes a save due.

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.model_selection import RepeatedStratifiedKFold
 
+from deap_metric import compare
 from deap_metric.metric.comparison.intervals import accuracy_interval, difference_interval
 
 
@@ -12,26 +14,48 @@ def outcomes(*hits, rows=100):
 @pytest.mark.parametrize("hits", [0, 37, 100])
 def test_one_test_set_gets_wilsons_interval(hits):
     expected = stats.binomtest(hits, 100).proportion_ci(method="wilson")
-    assert accuracy_interval(outcomes(hits), 0.25) == pytest.approx(tuple(expected), abs=1e-12)
+    assert accuracy_interval(outcomes(hits), 100, 0.25) == pytest.approx(tuple(expected), abs=1e-12)
 
 
 def test_folds_that_disagree_get_the_corrected_t_interval():
     scores = np.array([0.4, 0.5, 0.7, 0.6, 0.3])
     expected = stats.t.interval(0.95, 4, 0.5, scores.std(ddof=1) * np.sqrt(1 / 5 + 1 / 4))
     folds = outcomes(40, 50, 70, 60, 30)
-    assert accuracy_interval(folds, 0.25) == pytest.approx(expected)
-    assert difference_interval(folds, outcomes(0, 0, 0, 0, 0), 0.25) == pytest.approx(expected)
+    assert accuracy_interval(folds, 500, 0.25) == pytest.approx(expected)
+    assert difference_interval(folds, outcomes(0, 0, 0, 0, 0), 500, 0.25) == pytest.approx(expected)
 
 
 def test_folds_that_agree_are_not_certainty():
-    assert accuracy_interval(outcomes(10, 10, rows=10), 1)[0] < 0.9
-    assert difference_interval(outcomes(5, 5, rows=10), outcomes(5, 5, rows=10), 1)[1] > 0.05
+    assert accuracy_interval(outcomes(10, 10, rows=10), 20, 1)[0] < 0.9
+    assert difference_interval(outcomes(5, 5, rows=10), outcomes(5, 5, rows=10), 20, 1)[1] > 0.05
 
 
 def test_the_paired_interval_covers_the_truth_about_95_times_in_100():
     draws = np.random.default_rng(0).uniform(size=(2000, 200))
     intervals = np.array(
-        [difference_interval([u < 0.8], [(u > 0.05) & (u < 0.75) | (u > 0.97)], 1) for u in draws]
+        [
+            difference_interval([u < 0.8], [(u > 0.05) & (u < 0.75) | (u > 0.97)], 200, 1)
+            for u in draws
+        ]
     )
     covered = (intervals[:, 0] <= 0.07) & (intervals[:, 1] >= 0.07)
     assert covered.mean() == pytest.approx(0.95, abs=0.02)
+
+
+def test_repeated_folds_count_each_row_once():
+    y = np.arange(30) % 2
+    X = np.random.default_rng(0).normal(size=(30, 2)) + 50 * y[:, None]
+    cv = RepeatedStratifiedKFold(n_repeats=10, random_state=0)
+    expected = stats.binomtest(30, 30).proportion_ci(method="wilson")
+    assert compare(X, y, "identity", cv=cv)["identity"].interval == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize(("gains", "losses", "rows"), [(5, 0, 20), (150, 86, 1600), (1, 4, 9)])
+def test_the_paired_interval_is_walds_with_half_a_row_in_each_cell(gains, losses, rows):
+    ours, theirs = np.zeros((2, rows), bool)
+    ours[:gains], theirs[gains : gains + losses] = True, True
+    # The mean and standard error of a change that is +1, -1 or 0 in the augmented table.
+    shares = np.array([gains + 0.5, losses + 0.5, rows - gains - losses + 1]) / (rows + 2)
+    change = stats.rv_discrete(values=([1, -1, 0], shares))
+    expected = stats.norm.interval(0.95, change.mean(), change.std() / np.sqrt(rows + 2))
+    assert difference_interval([ours], [theirs], rows, 1) == pytest.approx(expected)

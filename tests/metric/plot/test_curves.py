@@ -82,10 +82,12 @@ def test_a_comparison_ends_at_its_training_and_held_out_figures(ax):
     assert held_out[-1] == pytest.approx(table["full"].accuracy)
 
     ax.clear()
-    accuracy, training, euclidean = dm.plot.comparison(table, ax=ax).lines
+    accuracy, balanced, training, guess, euclidean = dm.plot.comparison(table, ax=ax).lines
     frame = 100 * table.to_frame()
     assert list(accuracy.get_xdata()) == list(frame["accuracy"])
     assert list(training.get_xdata()) == list(frame["training_fitness"])
+    assert list(balanced.get_xdata()) == list(frame["balanced_accuracy"])
+    assert guess.get_xdata()[0] == 50
     assert euclidean.get_xdata()[0] == frame.loc["identity", "accuracy"]
 
 

@@ -10,7 +10,8 @@ from scipy.spatial.distance import pdist
 from sklearn.neighbors import KNeighborsClassifier
 
 import deap_metric as dm
-from deap_metric.metric.plot.classes import colour
+from deap_metric.metric.plot.scene import colour
+from tests import reference
 
 AWKWARD = ["<script>", "=1+1", "_x", "$x_1$"]
 M = np.array([[0.9, -0.4], [0.1, 0.3]])
@@ -134,6 +135,29 @@ def test_regions_agree_with_scikit_learn(ax, axes, as_classifier):
     np.testing.assert_array_equal(pixels.reshape(-1, 3), palette[expected])
 
 
+@pytest.mark.parametrize("k", [1, 2, 4, 5])
+def test_regions_of_tied_rows_are_those_of_the_reference(ax, k):
+    rng = np.random.default_rng(k)
+    X, y = rng.integers(0, 3, (40, 2)).astype(float), rng.choice(3, 40, p=[0.2, 0.3, 0.5])
+    image = dm.plot.regions(M, X, y, k=k, ax=ax).images[0]
+    pixels, (left, right, bottom, top) = np.asarray(image.get_array()), image.get_extent()
+    across, up = np.linspace([left, bottom], [right, top], len(pixels))[::25].T
+    grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    palette = matplotlib.colors.to_rgba_array([colour(code) for code in range(3)])[:, :3]
+    expected = palette[reference.predict(X, y, grid, k, M)]
+    np.testing.assert_array_equal(pixels[::25, ::25].reshape(-1, 3), expected)
+
+
+@pytest.mark.parametrize("plot", sorted(PLOTS.keys() - {"matrix"}))
+def test_an_estimator_is_drawn_with_the_frame_that_it_was_fitted_on(ax, plot):
+    X, y = table()
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(kind=np.where(y, "p", "q"))
+    frame.loc[3, "a"] = np.nan
+    model = dm.EvolvedKNNClassifier("diagonal", generations=1, n_neighbors=1, random_state=0)
+    assert PLOTS[plot](model.fit(frame, y), frame, y, ax) is ax
+    assert drawn_text(ax) & {"kind", "class"}
+
+
 def test_a_wide_matrix_shows_its_heaviest_columns(ax):
     weights = np.arange(100.0)
     dm.plot.matrix(np.diag(weights), ax=ax)
@@ -154,7 +178,7 @@ def test_importances_take_each_feature_in_its_own_units(ax):
         (lambda X, y: dm.plot.before_after(np.eye(3), X, y), "3 columns and X has 2"),
         (lambda X, y: dm.plot.data(X, y[1:]), "one label a row"),
         (lambda X, y: dm.plot.data(X * np.nan, y), "NaN"),
-        (lambda X, y: dm.plot.data([["a", "b"]], [0]), "numbers only"),
+        (lambda X, y: dm.plot.data([["a", "b"]], [0]), "real numbers"),
         (lambda X, y: dm.plot.matrix(M, ["a"]), "2 features and 1 names"),
         (lambda X, y: dm.plot.matrix(KNeighborsClassifier()), "Call fit"),
         (lambda X, y: dm.plot.regions(M, X, y, features=("x1", "x9")), "two different features"),

@@ -1,0 +1,54 @@
+"""An accuracy, with the figures that show whether it is any good."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deap_metric.wording import quoted
+
+MOST_CLASSES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Scores:
+    """How well some rows were classified. All figures are shares, from 0 to 1.
+
+    Attributes
+    ----------
+    accuracy : float
+    commonest_share : float
+        The share of the rows in their commonest class: the accuracy of always guessing it.
+    balanced_accuracy : float
+        The mean of `recall`, in which a rare class counts as much as a common one.
+    recall : dict of str to float
+        For each class, the share of its rows that were classified correctly.
+    """
+
+    accuracy: float
+    commonest_share: float
+    balanced_accuracy: float
+    recall: dict[str, float]
+
+    @classmethod
+    def of(cls, labels: ArrayLike, correct: ArrayLike) -> Self:
+        """Score rows by their true labels, and by whether each was predicted correctly."""
+        classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        hits = np.bincount(codes, correct)
+        recall = hits / sizes
+        return cls(
+            accuracy=float(hits.sum() / len(codes)),
+            commonest_share=float(sizes.max() / len(codes)),
+            balanced_accuracy=float(recall.mean()),
+            recall=dict(zip(map(str, classes), recall.tolist(), strict=True)),
+        )
+
+    def __str__(self) -> str:
+        hardest = sorted(self.recall, key=self.recall.__getitem__)[:MOST_CLASSES_SHOWN]
+        recalls = ", ".join(f"{quoted(name)} {self.recall[name]:.1%}" for name in hardest)
+        return (
+            f"{self.accuracy:.1%}, against {self.commonest_share:.1%} for guessing the commonest "
+            f"class.\nBalanced accuracy: {self.balanced_accuracy:.1%}. "
+            f"Recall, lowest first: {recalls}."
+        )
