@@ -62,6 +62,7 @@ class Standardised:
     def __call__(self, problem: Problem, budget: Budget) -> Learned:
         scaling = Scaling.measure(problem.rows)
         init = tuple(map(scaling.on_standardised, problem.init))
-        rows = scaling.standardise(problem.rows)
+        # A product, not `standardise`'s quotient: version 1 checkpoints hold a hash of these bits.
+        rows = (problem.rows - scaling.centre) * scaling.weights
         learned = self.search(replace(problem, rows=rows, init=init), budget)
         return replace(learned, matrix=learned.matrix * scaling.weights, by_fold=None)

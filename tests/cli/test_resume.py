@@ -95,7 +95,7 @@ def test_data_may_move_but_not_change(shell, noise, interrupt):
     interrupt("compare noise.csv --out run")
     Path("moved.csv").write_bytes(Path("noise.csv").read_bytes())
     pd.read_csv("noise.csv")[1:].to_csv("noise.csv", index=False)
-    assert "data has changed" in shell.error("compare noise.csv --out run --resume")
+    assert "the data changed" in shell.error("compare noise.csv --out run --resume")
     assert shell.json("compare moved.csv --out run --resume")["rows"] == 200
 
 

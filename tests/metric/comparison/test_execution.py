@@ -70,7 +70,9 @@ def test_an_interrupt_ends_the_searches_in_other_threads(data, monkeypatch):
 
     monkeypatch.setattr(execution, "run_task", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        compare(*data, "diagonal", test=data, settings=GASettings(4, 10**9), n_jobs=2)
+        compare(
+            *data, "diagonal", test=(data[0] + 1, data[1]), settings=GASettings(4, 10**9), n_jobs=2
+        )
     assert ended.wait(60)
 
 
