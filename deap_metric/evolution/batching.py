@@ -6,8 +6,6 @@ from typing import Any
 
 from deap_metric.evolution.operators import Individual
 
-Values = tuple[float, ...]
-
 # Enough for many generations of ordinary genomes, and for at least one of any size.
 _MEMORY_BYTES = 2**24
 _ENTRY_BYTES = 200
@@ -46,7 +44,7 @@ class RememberingMap:
     def __init__(self, evaluator: Any, key: Callable[[Individual], bytes | None]) -> None:
         self._evaluator = evaluator
         self._key = key
-        self._scores: dict[bytes, Values] = {}
+        self._scores: dict[bytes, tuple[float, ...]] = {}
         self._settings: list[Any] = []
 
     def __call__(self, function: Callable[..., Any], *iterables: Iterable[Any]) -> list[Any]:

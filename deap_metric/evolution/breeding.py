@@ -9,13 +9,8 @@ from deap import base, tools
 
 from deap_metric.checks import check_count, check_number
 from deap_metric.errors import InputError
-from deap_metric.evolution.operators import (
-    Individual,
-    assign_fronts,
-    sel_crowded,
-    sel_fittest,
-    vary,
-)
+from deap_metric.evolution import operators
+from deap_metric.evolution.operators import Individual, sel_crowded, sel_fittest
 from deap_metric.evolution.seeding import seeded_step
 from deap_metric.evolution.state import Evolution
 
@@ -93,8 +88,9 @@ class Breeder:
         count = len(population) - (0 if self.compete else min(self.elite, len(population) - 1))
         select, _ = self._selections(population)
         if _has_several_objectives(population):
-            assign_fronts(population)
-        children = vary(select(population, count), self.toolbox, self.cxpb, self.mutpb)
+            operators.assign_fronts(population)
+        parents = select(population, count)
+        children = operators.vary(parents, self.toolbox, self.cxpb, self.mutpb)
         # An unchanged child would compete twice, as itself and as its parent.
         return [c for c in children if not c.fitness.valid] if self.compete else children
 

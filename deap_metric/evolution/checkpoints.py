@@ -22,16 +22,12 @@ from deap_metric.storage.identity import describe, digest, require_same
 _KIND = "checkpoint"
 _VERSION = 2
 _COUNTERS = ("seed", "generation", "best_generation", "seconds")
-# These change how a run is carried out, never its result.
-_NEUTRAL_OPERATORS = ("map", "clone")
 _SECONDS_BETWEEN_SAVES = 0.5
 _LARGEST_SHARE_OF_TIME = 0.05
 
 
 class Checkpoint:
     """The file in which one run keeps its state.
-
-    Leaving its ``with`` block, as on Ctrl-C, saves the last finished generation.
 
     Parameters
     ----------
@@ -62,9 +58,8 @@ class Checkpoint:
                 f"{path}: a checkpoint cannot see inside the strategy behind toolbox.generate. "
                 "Register toolbox.get_state() and toolbox.set_state(values) for it."
             )
-        operators = {
-            name: op for name, op in vars(toolbox).items() if name not in _NEUTRAL_OPERATORS
-        }
+        # These two change how a run is carried out, never its result.
+        operators = {name: op for name, op in vars(toolbox).items() if name not in ("map", "clone")}
         self._settings = describe({**settings, **(fingerprint or {}), "toolbox": operators})
         self._sees_the_data = fingerprint is not None
         self._next_save = 0.0
@@ -73,10 +68,8 @@ class Checkpoint:
         self.seed: int | None = self._saved.get("seed")
         storage.ensure_writable(self.path.parent)
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *error: object) -> None:
+    def close(self) -> None:
+        """Save the last finished generation of a run that was interrupted, as by Ctrl-C."""
         if self._unsaved:
             self._save(self._unsaved)
 
@@ -109,8 +102,12 @@ class Checkpoint:
 
     def record(self, run: Evolution) -> None:
         """Note a finished generation, and save it if the run has stopped or a save is due."""
-        if run.generation == 0:
-            self._require_round_trip(run.best)
+        if run.generation == 0 and not self._round_trips(run.best):
+            raise InputError(
+                f"{self.path}: individuals of type {type(run.best).__name__} do not come back "
+                "from JSON as they were. Register toolbox.encode(individual), which returns JSON "
+                "values, and toolbox.decode(values), which returns the individual."
+            )
         if run.stopped_by or time.monotonic() >= self._next_save:
             self._save(run)
         elif not self._hooks.get_state:
@@ -173,18 +170,12 @@ class Checkpoint:
         individual.fitness.wvalues = tuple(packed["weighted_fitness"])
         return individual
 
-    def _require_round_trip(self, individual: Individual) -> None:
+    def _round_trips(self, individual: Individual) -> bool:
         try:
-            twin = self._unpack(json.loads(storage.to_json(self._pack(individual))), individual)
-            survives = equal(twin, individual)
+            packed = json.loads(storage.to_json(self._pack(individual)))
+            return equal(self._unpack(packed, individual), individual)
         except (TypeError, ValueError):
-            survives = False
-        if not survives:
-            raise InputError(
-                f"{self.path}: individuals of type {type(individual).__name__} do not come back "
-                "from JSON as they were. Register toolbox.encode(individual), which returns JSON "
-                "values, and toolbox.decode(values), which returns the individual."
-            )
+            return False
 
 
 def _encode(individual: Individual) -> dict[str, Any]:
@@ -199,9 +190,8 @@ def _decode(genome: Mapping[str, Any], blank: Individual) -> Individual:
         like = getattr(blank, name, None)
         setattr(blank, name, _refill(like, value) if isinstance(value, list) else value)
     genes = genome["genes"]
-    return _refill(
-        blank, storage.unpack_array(genes).tolist() if isinstance(genes, dict) else genes
-    )
+    values = storage.unpack_array(genes).tolist() if isinstance(genes, dict) else genes
+    return _refill(blank, values)
 
 
 def _refill(container: Any, values: list[Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
 from deap import base, tools
@@ -111,7 +111,7 @@ def evolve(
     run = Evolution(None, [], tools.Logbook(), seed, generation=-1)
     run.logbook.header = ["gen", "nevals", "best", *stats.fields]
     bar = _progress_bar(progress, generations)
-    with seeding.borrowed_generators(), bar as show, store or nullcontext():
+    with seeding.borrowed_generators(), bar as show, closing(store) if store else nullcontext():
         with seeding.seeded_step(seed, 0):
             children = list(map(toolbox.clone, population)) if population else breeder.first(size)
         if store and store.seed is not None:

@@ -59,8 +59,7 @@ class MatrixGenome(array):
                 setattr(clone, name, value if type(value) is int else copy.deepcopy(value, memo))
         return clone
 
-    def __copy__(self) -> Self:
-        return self.__deepcopy__()
+    __copy__ = __deepcopy__
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return type(self), (array("d", self),), vars(self)

@@ -1,7 +1,6 @@
 """The genetic algorithm of López Díaz (2010), section 4.1."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -52,14 +51,9 @@ class ThesisSearch:
         toolbox.register("select", sel_tournament, size=size, win_probability=chance)
         toolbox.register("mate", cx_one_point)
         toolbox.register("mutate", mut_gaussian_vectorised, **toolbox.mutate.keywords)
-        rules = {
-            "cxpb": settings.cxpb,
-            "mutpb": settings.mutpb,
-            "target": toolbox.evaluate.func.perfect,
-        }
-        return budget.evolve(
-            toolbox, settings.generations, settings.population_size, **rules | options
-        )
+        options |= {"cxpb": settings.cxpb, "mutpb": settings.mutpb}
+        options.setdefault("target", toolbox.evaluate.func.perfect)
+        return budget.evolve(toolbox, settings.generations, settings.population_size, **options)
 
 
 def run_thesis_ga(
@@ -67,38 +61,32 @@ def run_thesis_ga(
     y: ArrayLike,
     genome: str = "full",
     settings: GASettings | None = None,
-    *,
-    k: int = 1,
-    cv: Any = 10,
-    groups: ArrayLike | None = None,
-    objective: str = "hits",
-    n_components: int | None = None,
-    init: ArrayLike | Sequence[ArrayLike] | None = None,
-    stats: Any = None,
-    **budget: Any,
+    **options: Any,
 ) -> Evolution:
     """Evolve a matrix as the thesis does, stopping early at a perfect score.
 
     Parameters
     ----------
-    X, y, genome, k, cv, groups, objective, n_components, init
+    X, y, genome
         As for `make_toolbox`. X is not scaled.
     settings : GASettings, optional
-    stats : deap.tools.Statistics, optional
-    **budget
-        `n_jobs` and `device`, as for `make_toolbox`; `patience`, `max_time`, `callback`,
-        `progress`, `checkpoint` and `random_state`, as for `evolve`.
+    **options
+        `k`, `cv`, `groups`, `objective`, `n_components`, `init`, `n_jobs` and `device`, as for
+        `make_toolbox`. `patience`, `max_time`, `stats`, `callback`, `progress`, `checkpoint` and
+        `random_state`, as for `evolve`.
 
     Returns
     -------
     Evolution
         `best.matrix` is the fittest matrix ever seen.
     """
-    problem = Problem.of(
-        X, y, groups=groups, cv=cv, k=k, objective=objective, n_components=n_components, init=init
-    )
-    search = ThesisSearch(genome, as_settings(settings))
-    return search.evolve(problem, Budget(**budget), stats=stats)
+    problem, budget = Problem.of(X, y, **_take(options, Problem)), Budget(**_take(options, Budget))
+    return ThesisSearch(genome, as_settings(settings)).evolve(problem, budget, **options)
+
+
+def _take(options: dict[str, Any], kind: type) -> dict[str, Any]:
+    """Remove and return those of `options` that are fields of the dataclass `kind`."""
+    return {field.name: options.pop(field.name) for field in fields(kind) if field.name in options}
 
 
 def mut_gaussian_vectorised(
