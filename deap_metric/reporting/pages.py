@@ -56,7 +56,8 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
-def _inline_figure(figure: Figure, caption: str) -> Markup:
+def inline_figure(figure: Figure, caption: str) -> Markup:
+    """Return the HTML of a figure, which needs no other file."""
     svg = io.BytesIO()
     # Text stays text, so the browser's fonts draw the scripts that matplotlib's lack.
     with (
@@ -80,5 +81,5 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["figure"] = _inline_figure
+    environment.filters["figure"] = inline_figure
     return environment

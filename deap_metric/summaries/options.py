@@ -1,9 +1,9 @@
 """The options of a summary, with their defaults and their limits."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from deap_metric.checks import check_count, check_number, look_up
 from deap_metric.errors import InputError
@@ -40,6 +40,13 @@ class Options:
     generations: int = 300
     population_size: int = 12
     n_jobs: int | None = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """Pick the options out of a function's arguments."""
+        return cls(
+            **{one.name: arguments[one.name] for one in fields(cls) if one.name in arguments}
+        )
 
     def __post_init__(self) -> None:
         look_up(dict.fromkeys(METHODS), self.method, "method")

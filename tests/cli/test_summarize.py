@@ -1,7 +1,9 @@
+import os
 import shutil
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 from deap_metric import datasets
 from deap_metric.summaries import summarize
@@ -63,3 +65,11 @@ def test_a_run_folder_of_the_first_release_resumes(shell):
     shutil.copytree(saved, ".", dirs_exist_ok=True)
     found = shell.json("summarize --resume run-v1")
     assert (found["method"], list(found["sentences"][0]["filter"])) == ("hybrid", ["heat"])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_files_that_hold_rows_are_as_private_as_the_table(shell, plants):
+    Path("plants.csv").chmod(0o600)
+    shell("summarize plants.csv --target kind --rows 1 --out run")
+    for name in ("rows.csv", "report.html"):
+        assert Path("run", name).stat().st_mode & 0o77 == 0

@@ -67,3 +67,8 @@ def test_a_checkpoint_of_the_first_release_resumes_from_its_population(tmp_path)
         )
     assert seen == [4, 5, 6, 7]
     assert summary[0].columns == ["heat", "stress"]
+
+
+def test_row_numbers_are_left_out_of_columns_without_names(steels):
+    frame = pd.DataFrame(np.column_stack([np.arange(600), steels.heat, np.sort(steels.stress)]))
+    assert "Left out: 0 (row numbers)." in summarize(frame, 2).notes

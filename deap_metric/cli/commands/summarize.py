@@ -22,10 +22,7 @@ if TYPE_CHECKING:
 
 _ROWS_SHOWN = 20
 _ROLES = ("target", "groups", "ignore", "categorical")
-_SEARCH_SETTINGS = (
-    *("size", "max_predicates", "min_support", "diversity", "confirm", "alpha"),
-    *("method", "generations"),
-)
+_SEARCH = ("size", "max_predicates", "min_support", "diversity", "confirm", "alpha", "method")
 
 
 @click.command(cls=RunCommand, short_help="Describe a table in a few sentences.")
@@ -74,7 +71,7 @@ def summarize(**given: Any) -> None:
     vocabulary = _vocabulary(given)
     frame, roles = _read(given)
     with open_run(frame, pd.DataFrame({"vocabulary": [format_toml(vocabulary)]})) as run:
-        summary = _find(frame, roles, vocabulary, given, run)
+        summary = _find(frame, roles, given | {"vocabulary": vocabulary}, run)
         if not given["as_json"]:
             show(summary)
         if given["rows"]:
@@ -125,21 +122,15 @@ def _read(given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     return frame, roles
 
 
-def _find(
-    frame: pd.DataFrame,
-    roles: dict[str, Any],
-    vocabulary: Vocabulary,
-    given: dict[str, Any],
-    run: Run,
-) -> Summary:
+def _find(frame: pd.DataFrame, roles: dict[str, Any], given: dict[str, Any], run: Run) -> Summary:
     from deap_metric import summaries
 
     try:
         weights = [float(weight) for weight in given["weights"].split(",")]
     except ValueError:
         raise InputError("--weights takes five numbers, such as 0.6,0.1,0.1,0.1,0.1.") from None
-    words = {key: given[key] for key in ("terms", "subject")}
-    words |= {"vocabulary": vocabulary, "weights": weights}
+    words = {key: given[key] for key in ("vocabulary", "terms", "subject")}
+    words |= {"weights": weights}
     if given["summarizer"] is not None:
         question = given["summarizer"], given["where"], given["quantifier"]
         return summaries.query(frame, *question, categorical=roles["categorical"], **words)
@@ -147,7 +138,7 @@ def _find(
         frame,
         **roles,
         **words,
-        **{key: given[key] for key in _SEARCH_SETTINGS},
+        **{key: given[key] for key in (*_SEARCH, "generations")},
         population_size=given["population"],
         progress=not given["quiet"] and sys.stderr.isatty(),
         checkpoint=run.checkpoints / "search.json",

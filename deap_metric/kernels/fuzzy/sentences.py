@@ -9,18 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import kernel
-from deap_metric.kernels.simd.vector import (
-    LANES,
-    bits,
-    broadcast,
-    load,
-    maximum,
-    minimum,
-    reduce_sum,
-    select,
-    store,
-)
+from deap_metric.kernels.simd.vector import LANES, broadcast, load, reduce_sum, store
 
 Lines = NDArray[np.float32]
 Indices = NDArray[np.int32]
@@ -45,13 +36,13 @@ def zero_lines(count: int, rows: int) -> Lines:
 @kernel
 def _meet(a: Any, b: Any, norm: int) -> Any:
     if norm == 0:
-        return minimum(a, b)
+        return vector.minimum(a, b)
     if norm == 1:
         return a * b
     zero, one = broadcast(0), broadcast(1)
     if norm == 2:
-        return maximum(a + b - one, zero)
-    return select(maximum(a, b) >= one, minimum(a, b), zero)
+        return vector.maximum(a + b - one, zero)
+    return vector.select(vector.maximum(a, b) >= one, vector.minimum(a, b), zero)
 
 
 @kernel
@@ -120,7 +111,7 @@ def _tiles(others: Lines, start: int, stop: int) -> tuple[NDArray[np.intp], NDAr
     count = 0
     for line in range(len(others)):
         for row in range(start, stop, LANES):
-            if bits(load(others, line * others.shape[1] + row) > broadcast(0)):
+            if vector.bits(load(others, line * others.shape[1] + row) > broadcast(0)):
                 places[count], offsets[count] = line, line * others.shape[1] + start
                 count += 1
                 break

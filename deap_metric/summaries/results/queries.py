@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import pandas as pd
 
@@ -58,8 +57,7 @@ def query(
     >>> query(datasets.load("diabetes_progression"), "progression is high", "bmi is high")[0].text
     'About half of the rows with high bmi have high progression.'
     """
-    words: dict[str, Any] = {"vocabulary": vocabulary, "terms": terms, "categorical": categorical}
-    table = FuzzyTable(frame, Options(**words, weights=weights, subject=subject))
+    table = FuzzyTable(frame, Options.among(locals()))
     claim, selection = as_condition(summarizer), as_condition(where)
     if not any(claim.predicates()):
         raise InputError('The summarizer is empty. Give a condition such as "age is low".')

@@ -8,12 +8,7 @@ import numpy as np
 from deap import tools
 
 from deap_metric.summaries.results.measures import measure
-from deap_metric.summaries.results.statements import (
-    Statement,
-    copies_note,
-    phrase,
-    state,
-)
+from deap_metric.summaries.results.statements import Statement, copies_note, phrase, state
 from deap_metric.summaries.results.summary import Summary
 from deap_metric.summaries.search.selection import SummaryFitness
 from deap_metric.summaries.search.space import Sentence, SentenceSpace
@@ -32,7 +27,7 @@ def describe(
     """Measure and word an individual's sentences, leaving out the false and the repeated."""
     scorer, space = fitness.scorer, fitness.scorer.space
     kept, goodness, diversity = fitness.review(individual)
-    simple = scorer.sentences((number,) for number in range(1, len(space.predicates)))
+    simple = scorer.singles()
     statements = [_statement(fitness, sentence, simple) for sentence in kept]
     return Summary(
         statements,

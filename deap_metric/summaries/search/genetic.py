@@ -25,8 +25,7 @@ from deap_metric.summaries.search.confirmation import effect
 from deap_metric.summaries.search.description import describe
 from deap_metric.summaries.search.scoring import Scorer
 from deap_metric.summaries.search.selection import SummaryFitness
-from deap_metric.summaries.search.space import Filter, Sentence, SentenceSpace
-from deap_metric.summaries.vocabulary.memberships import FuzzyTable
+from deap_metric.summaries.search.space import Filter, Sentence, SentenceSpace, extended
 
 
 class SentenceList(list[Sentence]):
@@ -45,7 +44,7 @@ class SentenceList(list[Sentence]):
 
 def make_fitness(frame: pd.DataFrame, target: Names = None, **options: Any) -> SummaryFitness:
     """Prepare the evaluator of summaries of a table. `summarize` explains the options."""
-    return SummaryFitness(Scorer(SentenceSpace(FuzzyTable(frame, Options(target, **options)))))
+    return SummaryFitness.of(frame, Options(target, **options))
 
 
 def make_toolbox(
@@ -130,13 +129,13 @@ def _changed(sentence: Sentence, space: SentenceSpace) -> Sentence:
     elif change == "summarizer":
         summarizer = rng.randrange(len(space.summarizers))
     elif change == "add" and len(predicates) < space.max_predicates:
-        predicates = _with(predicates, rng.choice(space.additions(predicates)))
+        predicates = extended(predicates, rng.choice(space.additions(predicates)))
     else:
         old = rng.choice(predicates)
         predicates = _without(predicates, old)
         if change == "term" or not predicates:
             same_column = (space.column_of == space.column_of[old]).nonzero()[0].tolist()
-            predicates = _with(predicates, rng.choice(same_column))
+            predicates = extended(predicates, rng.choice(same_column))
     return Sentence(quantifier, predicates, summarizer)
 
 
@@ -166,9 +165,10 @@ def improve(individual: SentenceList, fitness: SummaryFitness, reach: int) -> tu
     position = rng.randrange(len(individual))
     gene, space = individual[position], fitness.scorer.space
     shorter = [_without(gene.filter, predicate) for predicate in gene.filter]
-    stem = rng.choice(shorter + [gene.filter] * (len(gene.filter) < space.max_predicates))
+    can_grow = len(gene.filter) < space.max_predicates
+    stem = rng.choice([*shorter, gene.filter] if can_grow else shorter)
     additions = space.additions(stem)
-    near = [_with(stem, extra) for extra in rng.sample(additions, min(reach, len(additions)))]
+    near = [extended(stem, extra) for extra in rng.sample(additions, min(reach, len(additions)))]
     offered = fitness.scorer.sentences([gene.filter, *filter(None, shorter), *near])
     others, _, _ = fitness.review(individual[:position] + individual[position + 1 :])
     for best in fitness.extend(others, offered, 1)[len(others) :]:
@@ -194,7 +194,7 @@ def sel_and_improve(
 
 def _cumulative_promise(scorer: Scorer) -> np.ndarray:
     """Weigh each predicate by how much it tells alone."""
-    scorer.sentences((number,) for number in range(1, len(scorer.space.predicates)))
+    scorer.singles()
     promise = np.abs(effect(scorer.single_shares[1:], scorer.space.base_rates)).max(axis=1)
     # The floor keeps a chance for predicates that tell only in company.
     return np.cumsum(promise + promise.mean() / 10 + 1e-9)
@@ -202,10 +202,6 @@ def _cumulative_promise(scorer: Scorer) -> np.ndarray:
 
 def _decode(genes: Sequence[Any]) -> SentenceList:
     return SentenceList(Sentence(first, tuple(middle), last) for first, middle, last in genes)
-
-
-def _with(predicates: Filter, extra: int) -> Filter:
-    return tuple(sorted((*predicates, extra)))
 
 
 def _without(predicates: Filter, dropped: int) -> Filter:

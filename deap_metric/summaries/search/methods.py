@@ -16,7 +16,7 @@ from deap_metric.storage.identity import digest
 from deap_metric.summaries.options import Names, Options
 from deap_metric.summaries.results.summary import Summary
 from deap_metric.summaries.search.description import describe
-from deap_metric.summaries.search.genetic import SentenceList, make_fitness, make_toolbox
+from deap_metric.summaries.search.genetic import SentenceList, make_toolbox
 from deap_metric.summaries.search.scoring import Scorer
 from deap_metric.summaries.search.selection import SummaryFitness
 from deap_metric.summaries.search.space import Sentence, SentenceSpace
@@ -110,28 +110,8 @@ def summarize(
     >>> summarize(datasets.load("diabetes_progression"), "progression")[0].summarizer.parts
     (Predicate(column='progression', term='high'),)
     """
+    fitness = SummaryFitness.of(frame, Options.among(locals()))
     seed = None if random_state is None else resolve_seed(random_state)
-    fitness = make_fitness(
-        frame,
-        target,
-        groups=groups,
-        ignore=ignore,
-        categorical=categorical,
-        vocabulary=vocabulary,
-        terms=terms,
-        size=size,
-        max_predicates=max_predicates,
-        min_support=min_support,
-        diversity=diversity,
-        confirm=confirm,
-        alpha=alpha,
-        weights=weights,
-        subject=subject,
-        method=method,
-        generations=generations,
-        population_size=population_size,
-        n_jobs=n_jobs,
-    )
     space = fitness.scorer.space
     depth = _exhaustive_depth(space, method)
     fitness.scorer.score_all(depth)

@@ -74,6 +74,10 @@ class Scorer:
             self.visited += new
         return [sentence for one in wanted for sentence in self._found.get(one, ())]
 
+    def singles(self) -> list[Sentence]:
+        """Return the sentences fit to appear whose filter is one predicate."""
+        return self.sentences((number,) for number in range(1, len(self.space.predicates)))
+
     def score_all(self, longest: int) -> None:
         """Score every filter of up to `longest` predicates, but for those with too few rows.
 

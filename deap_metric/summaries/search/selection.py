@@ -1,14 +1,18 @@
 """The fitness of a whole summary, and the greedy choice of its sentences."""
 
 from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from deap_metric.kernels.fuzzy.sentences import NORM_CODES, filter_rows, joint_sums, zero_lines
 from deap_metric.parallel import thread_map
+from deap_metric.summaries.options import Options
 from deap_metric.summaries.search.confirmation import LEAST_EFFECT, effect
 from deap_metric.summaries.search.scoring import Scorer
-from deap_metric.summaries.search.space import Sentence
+from deap_metric.summaries.search.space import Sentence, SentenceSpace
+from deap_metric.summaries.vocabulary.memberships import FuzzyTable
 from deap_metric.summaries.vocabulary.terms import Floats
 
 # Filters that overlap this much pick "the same rows".
@@ -49,6 +53,11 @@ class SummaryFitness:
         if (count := len(scorer.space.table)) > _OVERLAP_ROWS:
             sample = np.sort(np.random.default_rng(0).choice(count, _OVERLAP_ROWS, replace=False))
             self._lines = lines.take(sample, axis=1, out=zero_lines(len(lines), _OVERLAP_ROWS))
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, options: Options) -> Self:
+        """Prepare a table: its memberships, then its sentences, then their scorer."""
+        return cls(Scorer(SentenceSpace(FuzzyTable(frame, options))))
 
     def __call__(self, individual: Sequence[Sentence]) -> tuple[float]:
         """Return the fitness of one summary, as DEAP expects it."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from deap_metric.errors import InputError
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, WIDTH, Indices, Lines, zero_lines
-from deap_metric.summaries.vocabulary.conditions import Compound, Condition, Predicate
+from deap_metric.summaries.vocabulary.conditions import EVERYTHING, Compound, Condition, Predicate
 from deap_metric.summaries.vocabulary.memberships import FuzzyTable
 
 MOST_SUMMARIZERS = 2_000
@@ -18,6 +18,11 @@ FEWEST_ROWS = 5
 
 Filter = tuple[int, ...]
 """Numbers of predicates, ascending, each on another column."""
+
+
+def extended(base: Filter, extra: int) -> Filter:
+    """Return a filter with one more predicate."""
+    return tuple(sorted((*base, extra)))
 
 
 class Sentence(NamedTuple):
@@ -101,7 +106,7 @@ class SentenceSpace:
 
     def extensions(self, base: Filter) -> list[Filter]:
         """Return the filters that add one predicate to `base`."""
-        return [tuple(sorted((*base, extra))) for extra in self.additions(base)]
+        return [extended(base, extra) for extra in self.additions(base)]
 
     def _row_order(self) -> np.ndarray:
         """Sort the rows by the target, which leaves most of its terms zero in any block of them."""
@@ -117,7 +122,7 @@ class SentenceSpace:
         self.columns = list(used)
         gapped = [name for name in self.columns if not table.column(name).known.all()]
 
-        self.predicates: list[Condition] = [Compound("and", ()), *found]
+        self.predicates: list[Condition] = [EVERYTHING, *found]
         self.lines = self._lines(len(self.predicates) + len(gapped))
         for line, predicate in zip(self.lines, self.predicates, strict=False):
             line[: len(table)] = table.membership(predicate)[self.order]

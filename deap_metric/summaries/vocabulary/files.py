@@ -113,8 +113,6 @@ def _each(table: Any, read: Callable[[Any], Value]) -> dict[str, Value]:
 
 def _domain(value: Any) -> tuple[float, float]:
     match value:
-        case [int() | float() as least, int() | float() as greatest] if (
-            max(map(abs, value)) < 1e308
-        ):
-            return float(least), float(greatest)
+        case [int() | float() as low, int() | float() as high] if max(abs(low), abs(high)) < 1e308:
+            return float(low), float(high)
     raise InputError(f"expected [least, greatest], but found {quoted(value)}.")

@@ -19,10 +19,7 @@ from deap_metric.io.identifiers import find_identifiers
 from deap_metric.summaries.options import Names, Options
 from deap_metric.summaries.vocabulary.conditions import Condition, Predicate
 from deap_metric.summaries.vocabulary.model import Variable, Vocabulary
-from deap_metric.summaries.vocabulary.partition import (
-    categorical_variable,
-    numeric_variable,
-)
+from deap_metric.summaries.vocabulary.partition import categorical_variable, numeric_variable
 from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Floats, Term, category_name
 from deap_metric.wording import listed
 
@@ -75,7 +72,7 @@ class FuzzyTable:
             raise InputError(f"{vocabulary!r} is not a Vocabulary. Load it with read_vocabulary.")
         self.frame, self._plain = frame, _simplified(frame)
         self.options, self.words = options, vocabulary or Vocabulary()
-        self._positions = {str(name): position for position, name in enumerate(frame.columns)}
+        self._positions = {name: position for position, name in enumerate(self._plain)}
         if self.words.variables and self.words.variables.keys().isdisjoint(self._positions):
             raise InputError(
                 f"The vocabulary describes {listed(self.words.variables)}, and the "
@@ -131,8 +128,7 @@ class FuzzyTable:
             classes = pd.Series(pd.factorize(self.series(target))[0])
         ignored = set(self.names(self.options.ignore))
         chosen = self._categorical | self.words.variables.keys()
-        found = find_identifiers(self._plain, classes)
-        identifiers = {str(name): why for name, why in found.items()}
+        identifiers = find_identifiers(self._plain, classes)
         usable, reasons = [], {}
         for name in self._positions:
             if name in ignored:
@@ -213,7 +209,7 @@ class _EmptyColumnError(InputError):
 
 def _simplified(frame: pd.DataFrame) -> pd.DataFrame:
     """Return the frame with durations as seconds, and text in place of cells such as lists."""
-    plain = frame.copy(deep=False)
+    plain = frame.set_axis(list(map(str, frame.columns)), axis="columns")
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "m":
             plain.isetitem(position, frame.iloc[:, position].dt.total_seconds())

@@ -1,6 +1,5 @@
 """The workbench itself, and its tab for the table."""
 
-from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
@@ -55,10 +54,8 @@ class Workbench(widgets.VBox):
         self.built_in = widgets.Dropdown(
             description="Built-in table", options=datasets.NAMES, value=None, **parts.LABELLED
         )
-        self.upload, self._preview = (
-            parts.uploader("Load a file", status, self._read),
-            widgets.HTML(),
-        )
+        self.upload = parts.uploader("Load a file", status, lambda at: self._use(read_table(at)))
+        self._preview = widgets.HTML()
         table = widgets.VBox([widgets.HBox([self.upload, self.built_in]), self._preview])
         self.tabs = widgets.Tab([table, self.model, self.run, self.results], titles=_TITLES)
         super().__init__([status, self.tabs])
@@ -77,9 +74,6 @@ class Workbench(widgets.VBox):
     def __repr__(self) -> str:
         # The inherited one spells out every widget, pictures included.
         return "Workbench()"
-
-    def _read(self, path: Path) -> None:
-        self._use(read_table(path))
 
     def _use(self, frame: pd.DataFrame, target: str | None = None) -> None:
         table = FuzzyTable(frame, Options())

@@ -7,6 +7,7 @@ import ipywidgets as widgets
 import pandas as pd
 
 from deap_metric.errors import InputError
+from deap_metric.reporting.pages import inline_figure
 from deap_metric.summaries.options import MOST_TERMS, Options
 from deap_metric.summaries.results import plot
 from deap_metric.summaries.vocabulary.files import format_toml, read_vocabulary
@@ -118,11 +119,9 @@ class ModelTab(widgets.VBox):
         self.type.value = None
         if (name := self.column.value) is None:
             return
-        vocabulary = self._table().vocabulary([name])
-        self.terms.value = _format(vocabulary.variables[name].terms)
-        self._plot.value = parts.picture(
-            lambda ax: plot.terms(self._frame, name, vocabulary, ax), f"The terms of {name}"
-        )
+        table = self._table()
+        self.terms.value = _format(table.column(name).variable.terms)
+        self._plot.value = inline_figure(plot.terms_figure(table, name), f"The terms of {name}")
         self._offer_download()
 
     def _offer_download(self) -> None:

@@ -1,7 +1,6 @@
 """What the workbench's tabs share. Users' text reaches the page only through `escape`."""
 
 import base64
-import io
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,8 +10,6 @@ from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 LABELLED: dict[str, Any] = {"style": {"description_width": "8em"}, "layout": {"width": "28em"}}
 
@@ -61,18 +58,10 @@ def uploader(text: str, status: Status, load: Callable[[Path], None]) -> widgets
     return made
 
 
-def picture(draw: Callable[[Axes], object], caption: str) -> str:
-    """Return the HTML of a plot."""
-    figure, png = Figure((6.4, 2.8), layout="constrained"), io.BytesIO()
-    draw(figure.add_subplot())
-    figure.savefig(png, format="png")
-    return f'<img alt="{escape(caption)}" src="{_address(png.getvalue(), "image/png")}">'
-
-
 def download(name: str, content: str | bytes) -> str:
     """Return the HTML of a link that saves `content`."""
     raw = content.encode() if isinstance(content, str) else content
-    address = _address(raw, "application/octet-stream")
+    address = f"data:application/octet-stream;base64,{base64.b64encode(raw).decode()}"
     return f'<a download="{name}" href="{address}" style="text-decoration: underline">{name}</a>'
 
 
@@ -80,7 +69,3 @@ def grid(frame: pd.DataFrame) -> str:
     """Return the HTML of a few rows."""
     table = frame.to_html(escape=True, border=0, max_cols=30, float_format="{:.5g}".format)
     return f'<div class="jp-RenderedHTMLCommon" style="overflow-x: auto">{table}</div>'
-
-
-def _address(content: bytes, kind: str) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -7,10 +7,10 @@ from typing import Any
 
 import ipywidgets as widgets
 from deap import tools
-from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from deap_metric.evolution.state import Evolution
-from deap_metric.reporting.pages import COLOURS
+from deap_metric.reporting.pages import COLOURS, inline_figure
 from deap_metric.summaries.options import METHODS, MOST_PREDICATES, Options
 from deap_metric.summaries.workbench import parts
 from deap_metric.summaries.workbench.parts import LABELLED
@@ -78,7 +78,7 @@ class RunTab(widgets.VBox):
             self.progress.value = run.generation / settings["generations"]
             stopping = self._stopping.is_set()
             if stopping or run.stopped_by or time.monotonic() > self._next_plot:
-                self.curve.value = parts.picture(lambda ax: _draw(run.logbook, ax), "Fitness")
+                self.curve.value = inline_figure(_curve(run.logbook), "Fitness")
                 self._next_plot = time.monotonic() + _SECONDS_BETWEEN_PLOTS
             return stopping
 
@@ -88,9 +88,11 @@ class RunTab(widgets.VBox):
         self.start.disabled, self.stop.disabled = False, True
 
 
-def _draw(logbook: tools.Logbook, ax: Axes) -> None:
+def _curve(logbook: tools.Logbook) -> Figure:
+    figure = Figure((4.2, 2.4), layout="constrained")
+    ax = figure.add_subplot(xlabel="Generation", ylabel="Fitness of the summary")
     generations, best, mean = logbook.select("gen", "best", "avg")
     ax.plot(generations, best, color=COLOURS[0], label="best")
     ax.plot(generations, mean, "--", color=COLOURS[1], label="mean")
-    ax.set(xlabel="Generation", ylabel="Fitness of the summary")
     ax.legend(loc="lower right", frameon=False)
+    return figure
