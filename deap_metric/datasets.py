@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from deap_metric.checks import check_choice
 from deap_metric.errors import InputError
 
 # pandas is imported on use: the command line reads NAMES to build its help.
@@ -159,10 +160,9 @@ def load(name: str, random_state: Seed = 0) -> pd.DataFrame:
     >>> load("noisy_lines").shape
     (200, 3)
     """
+    check_choice("name", name, NAMES)
     if name in _TABLES:
         return _TABLES[name]()
-    if name not in GENERATORS:
-        raise InputError(f"No built-in table is named {name!r}. Use one of {', '.join(NAMES)}.")
 
     import pandas as pd
 

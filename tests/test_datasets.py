@@ -105,5 +105,5 @@ def test_an_unknown_name_lists_the_known_ones():
 
 
 def test_importing_the_module_is_light():
-    code = "import sys, deap_metric.datasets; sys.exit('numpy' in sys.modules)"
+    code = "import sys, deap_metric.datasets; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,1 +1,1 @@
-"""Tables, configuration, run folders and report pages."""
+"""Tables: reading them, choosing their columns, encoding, scaling and writing them."""

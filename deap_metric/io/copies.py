@@ -45,7 +45,8 @@ def find_copies(rows: ArrayLike, targets: ArrayLike | None = None) -> NDArray[np
     _, firsts, patterns = np.unique(keys, return_index=True, return_inverse=True)
     if targets is not None:
         keys = keys + _cell_keys(np.reshape(targets, (-1, 1)), seed=1)[:, 0]
-    _, originals, twins, counts = np.unique(keys, True, True, True)
+    _, originals, twins = np.unique(keys, return_index=True, return_inverse=True)
+    counts = np.bincount(twins)
 
     if len(counts) >= _MANY_PATTERNS and (times := np.gcd.reduce(counts)) > 1:
         # The whole table was repeated, so each run of `times` twins is one observation.
@@ -71,7 +72,7 @@ def _beyond_chance(
     crowded_rate = (repeated & ~isolated).sum() / max(1, (~isolated).sum())
     alike = rate > min(0.15, crowded_rate / 2) or isolated.mean() > 0.95
     too_many = suspects.sum() > _MARGIN * expected[isolated].sum()
-    agree = disputed[suspects].sum() <= 0.1 * suspects.sum()
+    agree = disputed[suspects].sum() <= suspects.sum() / 3
     return suspects & bool(alike and too_many and agree)
 
 

@@ -12,15 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from deap_metric.errors import InputError
-from deap_metric.io.columns import (
-    Features,
-    as_columns,
-    is_named,
-    names_of,
-    numbers_of,
-    select_columns,
-    text_positions,
-)
+from deap_metric.io import columns
+from deap_metric.io.columns import Features
 from deap_metric.io.identifiers import MAX_CATEGORIES
 from deap_metric.io.ranges import column_quantiles, measure_ranges, range_doubts
 from deap_metric.io.readers.cells import counterparts, spelling_key
@@ -58,9 +51,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: object = None, names: Sequence[str] | None = None) -> Self:
         """Learn the medians and the categories of `X`, whose columns may be given `names`."""
-        features = as_columns(X)
-        self._name_columns(list(names or names_of(features)), is_named(features))
-        text = text_positions(features)
+        features = columns.as_columns(X)
+        self._name_columns(list(names or columns.names_of(features)), columns.is_named(features))
+        text = columns.text_positions(features)
         numbers = self._numbers(features, text)
         self.ranges_ = measure_ranges(numbers)
         self.fill_values_ = _medians(numbers)
@@ -81,10 +74,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         If `doubts` is given, sentences are added to it on what is unlike the training rows: new
         categories, another unit, or a code for gaps.
         """
-        if not hasattr(self, "fill_values_"):
+        if not hasattr(self, "fill_values_"):  # The check itself takes longer than a row does.
             check_is_fitted(self)
         named = hasattr(self, "feature_names_in_")
-        features = select_columns(X, self._names, [self._names], named, type(self).__name__)
+        features = columns.select_columns(X, self._names, [self._names], named, type(self).__name__)
         numbers = self._numbers(features, self.categories_)
         if doubts is not None:
             doubts += range_doubts(self.ranges_, numbers, self._names)
@@ -141,25 +134,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     @classmethod
     def from_dict(cls, state: Mapping[str, Any]) -> Self:
-        """Rebuild a fitted encoder from `to_dict`, or raise `InputError` if it is damaged."""
+        """Rebuild a fitted encoder from `to_dict`. Call it under `storage.explain_damage`."""
         encoder = cls()
-        try:
-            encoder.fill_values_ = check_array([state["fill_values"]], dtype=float)[0]
-            width = len(encoder.fill_values_)
-            names = np.reshape(state["names"] or names_of(np.empty((0, width))), width)
-            encoder._name_columns(list(map(str, names)), state["names"] is not None)
-            # The first release kept no ranges. Empty ones raise no doubts.
-            ranges = state.get("ranges", np.zeros((4, width)))
-            encoder.ranges_ = check_array(ranges, dtype=float).reshape(4, width)
-            encoder.categories_ = {}
-            columns = zip(state["categories"], encoder.fill_values_, strict=True)
-            for position, (categories, fill) in enumerate(columns):
-                if categories is not None:
-                    if categories != sorted(set(map(str, categories))) or fill >= len(categories):
-                        raise ValueError("not a list of categories")
-                    encoder.categories_[position] = categories
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            raise InputError("The saved encoding is damaged. Fit the model again.") from error
+        encoder.fill_values_ = check_array([state["fill_values"]], dtype=float)[0]
+        width = len(encoder.fill_values_)
+        names = np.reshape(state["names"] or columns.names_of(np.empty((0, width))), width)
+        encoder._name_columns(list(map(str, names)), state["names"] is not None)
+        # The first release kept no ranges. Empty ones raise no doubts.
+        ranges = state.get("ranges", np.zeros((4, width)))
+        encoder.ranges_ = check_array(ranges, dtype=float).reshape(4, width)
+        encoder.categories_ = {}
+        pairs = zip(state["categories"], encoder.fill_values_, strict=True)
+        for position, (categories, fill) in enumerate(pairs):
+            if categories is not None:
+                if categories != sorted(set(map(str, categories))) or fill >= len(categories):
+                    raise ValueError("not a list of categories")
+                encoder.categories_[position] = categories
         return encoder
 
     def __sklearn_tags__(self) -> Tags:
@@ -175,7 +165,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             del self.feature_names_in_
 
     def _numbers(self, features: Features, text: Iterable[int]) -> NDArray[np.float64]:
-        numbers = numbers_of(features, text)
+        numbers = columns.numbers_of(features, text)
         if np.isinf(numbers).any():
             name = quoted(self._names[np.isinf(numbers).any(axis=0).argmax()])
             raise InputError(f"Column {name} holds an infinite value. Fix or empty the cell.")

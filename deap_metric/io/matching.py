@@ -85,7 +85,7 @@ def read_matching(
     if file.has_header and schema.has_header:
         required = [*schema.features, schema.target] if labelled else schema.features
         others = [name for name in (*schema.columns, schema.target) if name not in required]
-        found = match_names(required, file.names, str(file.path), others)
+        found = match_names(required, file.names, file.name, others)
     else:
         found = _by_position(file, schema, labelled)
         file.notes.append("matched the columns by position")
@@ -95,17 +95,17 @@ def read_matching(
     unused = set(file.names).difference(used)
     frame = file.read(text=text, numbers=set(used) - text, skip=unused, every_row=not labelled)
     frame = frame[used].set_axis(list(found), axis="columns")
-    _check_units(file, found, schema)
 
     labels, features = None, frame[list(schema.features)]
     if schema.target in found and schema.task == "regression":
-        labels = numeric_targets(frame[schema.target], f"{file.path}, {quoted(schema.target)}")
+        labels = file.labels(frame[schema.target], numeric=True)
     elif schema.target in found:
         labels, remarks = _labels(frame[schema.target], schema)
         file.notes += remarks
+    _check_units(file, found, schema)
     if empty := list(features.columns[features.isna().all()]):
         file.notes.append(f"found no values in {listed(empty)}")
-    table = Table(features, labels, None, schema, str(file.path), tuple(file.notes))
+    table = Table(features, labels, None, schema, file.name, tuple(file.notes))
     return without_unlabelled(table) if labelled else table
 
 
@@ -115,7 +115,7 @@ def _check_units(file: TableFile, found: dict[str, str], schema: Schema) -> None
         trained, unit = schema.units.get(name), file.units.get(column)
         if trained and unit and trained != unit:
             raise InputError(
-                f"{file.path}: column {quoted(column)} is in {quoted(unit)}, and the training "
+                f"{file.name}: column {quoted(column)} is in {quoted(unit)}, and the training "
                 f"table's was in {quoted(trained)}. Convert it to {quoted(trained)}."
             )
 
@@ -134,7 +134,7 @@ def _by_position(table: TableFile, schema: Schema, labelled: bool) -> dict[str, 
             return _choose(table, schema, choices)
     widths = " or ".join(map(str, sorted(set(map(len, orders)))))
     raise InputError(
-        f"{table.path} has {counted(len(table.used_names), 'column')}, and {widths} are needed to "
+        f"{table.name} has {counted(len(table.used_names), 'column')}, and {widths} are needed to "
         "match the training table by position. Give it the same columns in the same order."
     )
 
@@ -157,7 +157,7 @@ def _choose(table: TableFile, schema: Schema, choices: list[dict[str, str]]) -> 
     elif values and not all(map(is_number, values)):
         return with_label
     raise InputError(
-        f"{table.path}: column {quoted(column)}, which holds {listed(sorted(values)) or 'nothing'}"
+        f"{table.name}: column {quoted(column)}, which holds {listed(sorted(values)) or 'nothing'}"
         ", may be the label or a feature. Give the file only the training table's "
         f"{counted(len(schema.features), 'feature')}, in order, or give both tables a header."
     )

@@ -16,9 +16,9 @@ _ENOUGH_ROWS = 5
 _TAIL = 0.02
 
 
-def evenly_spaced(rows: NDArray[np.float64], most: int = _ROWS_COMPARED) -> NDArray[np.float64]:
-    """Return at most `most` of the rows, from all along the table."""
-    return rows[:: -(-len(rows) // most)]
+def _evenly_spaced(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return up to 2,000 of the rows, from all along the table."""
+    return rows[:: -(-len(rows) // _ROWS_COMPARED)]
 
 
 def column_quantiles(numbers: NDArray[np.float64], shares: Sequence[float]) -> NDArray[np.float64]:
@@ -35,7 +35,7 @@ def measure_ranges(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
 
     Sizes are those of the values other than zero. All are 0 for a column with no values.
     """
-    sizes = np.abs(evenly_spaced(numbers))
+    sizes = np.abs(_evenly_spaced(numbers))
     sizes = column_quantiles(np.where(sizes > 0, sizes, np.nan), [_TAIL, 1 - _TAIL])
     return np.nan_to_num([np.fmin.reduce(numbers), np.fmax.reduce(numbers), *sizes])
 
@@ -46,7 +46,7 @@ def range_doubts(
 ) -> list[str]:
     """Say which columns of `numbers` seem to have another unit, or a code for gaps."""
     low, high, small, large = ranges
-    rows, span = evenly_spaced(numbers), high - low
+    rows, span = _evenly_spaced(numbers), high - low
     sizes = np.abs(rows)
     if len(rows) < _ENOUGH_ROWS:
         far = (rows < low - 20 * span) | (rows > high + 20 * span)

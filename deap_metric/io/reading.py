@@ -2,8 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -12,11 +11,11 @@ import pandas as pd
 
 from deap_metric.errors import InputError, option
 from deap_metric.io.columns import Columns, find_columns, text_positions
-from deap_metric.io.readers import cells
+from deap_metric.io.readers import cells, sources
 from deap_metric.io.readers.formats import open_source
 from deap_metric.io.readers.layout import Layout, find_layout
 from deap_metric.io.readers.parsing import Body
-from deap_metric.io.readers.sources import MAX_CELLS, MAX_COLUMNS, Source, no_rows, too_large
+from deap_metric.io.readers.sources import Row, Source, no_rows
 from deap_metric.wording import counted, listed, quoted
 
 _SAMPLE_ROWS = 200
@@ -93,6 +92,8 @@ class TableFile:
 
     Attributes
     ----------
+    name : str
+        What messages call the file.
     names : list of str
         A distinct name for each cell of a row.
     used_names : list of str
@@ -111,36 +112,32 @@ class TableFile:
         header: bool | None = None,
         known: Collection[str] = (),
     ) -> None:
-        self.path = Path(path)
-        with self._reading():
-            source = open_source(self.path)
-            lines, ends, rows = _sample(source)
-        declared = source.declared
+        source = open_source(Path(path))
+        sample, declared = _sample(source), source.declared
+        rows = [row.cells for row in sample]
         if declared:
             layout = Layout(None, 0, declared.numeric)
         else:
             layout = find_layout(rows, header, {name.casefold() for name in known})
         if layout.start == len(rows):
             raise no_rows(source.name)
-        skipped = (
-            ends[layout.start - 1] if layout.start else declared.header_lines if declared else 0
-        )
+        skipped = sample[layout.start - 1].end if layout.start else source.header_lines
         above = list(islice(source.lines(), skipped))
         self._layout, self._body = layout, Body(source, layout.width, above, rows[layout.start :])
+        self.name, self.notes = source.name, list(source.notes)
         self.has_header = bool(declared) or layout.header is not None
-        self.notes = list(source.notes)
         self.units: dict[str, str] = {}
         if titles := layout.start if layout.header is None else layout.header:
             self.notes.append(f"skipped {counted(titles, 'row')} above the table")
         if layout.header is not None and layout.start > layout.header + 1:
-            self.notes.append(f"skipped the units on line {lines[layout.start - 1]}")
+            self.notes.append(f"skipped the units on line {sample[layout.start - 1].line}")
 
         if declared:
             given = declared.names
         elif layout.header is None:
             given = [""] * layout.width
         else:
-            given = self._fitted_header(lines[layout.header], rows[layout.header])
+            given = self._fitted_header(sample[layout.header])
         self.names = self._distinct(given)
         used = [at for at, name in enumerate(given) if name or any(self._sampled(at))]
         self.used_names = self.names[used[0] : used[-1] + 1] if used else self.names
@@ -186,30 +183,26 @@ class TableFile:
 
         if not declared and (line := self._body.cut_footer(is_footer)):
             self.notes.append(f"skipped totals or remarks from line {line} on")
-        with self._reading():
-            frame = self._body.parse({at for at, name in enumerate(self.names) if name in text})
-            for at in text_positions(frame):
-                if (name := self.names[at]) not in skip:
-                    frame[at] = self._typed(name, frame[at].array, name in text, name in numbers)
+        frame = self._body.parse({at for at, name in enumerate(self.names) if name in text})
+        for at in text_positions(frame):
+            if (name := self.names[at]) not in skip:
+                frame[at] = self._typed(name, frame[at].array, name in text, name in numbers)
         frame.columns = self.names
         margins = set(self.names) - set(self.used_names) - text - numbers
         skip |= {name for name in margins if frame[name].isna().all()}
         return frame.drop(columns=list(skip)) if skip else frame
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from error
-        except MemoryError as error:
-            raise InputError(f"{self.path} does not fit in memory. Use fewer rows.") from error
+    def labels(self, column: pd.Series, *, numeric: bool) -> np.ndarray:
+        """Return a column that was read as text: as it is, or as numbers after all."""
+        if not numeric:
+            return column.to_numpy(dtype=object)
+        return self._typed(str(column.name), column.array, text=False, numbers=True)
 
     def _sampled(self, position: int) -> Sequence[str]:
         return self._body.sampled_columns[position]
 
-    def _fitted_header(self, line: int, names: list[str]) -> list[str]:
-        width = self._body.width
+    def _fitted_header(self, header: Row) -> list[str]:
+        (line, _, names), width = header, self._body.width
         first = self._sampled(0)
         names_rows = all(first) and len(set(first)) == len(first)
         if len(names) == width + 1 and not names[-1]:
@@ -221,7 +214,7 @@ class TableFile:
             names = ["", *names]
         if len(names) != width:
             raise InputError(
-                f"{self.path}, line {line}: {counted(len(names), 'name')} above rows of "
+                f"{self.name}, line {line}: {counted(len(names), 'name')} above rows of "
                 f"{counted(width, 'cell')}. Put quotes round names and numbers that contain the "
                 f"separator, or pass {option('header', False)} if this line is a title."
             )
@@ -274,7 +267,7 @@ class TableFile:
         if len(rows) > 1:
             problem += f" (the first of {len(rows):,} such cells)"
         message = (
-            f"{self.path}, {problem}. Fix the cell, leave the column out with "
+            f"{self.name}, {problem}. Fix the cell, leave the column out with "
             f"{option('ignore', name)}, or read it as categories with "
             f"{option('categorical', name)}."
         )
@@ -287,27 +280,22 @@ class TableFile:
         return error
 
 
-def _sample(source: Source) -> tuple[list[int], list[int], list[list[str]]]:
-    """Return where the first rows that are not blank start and end, and their cleaned cells.
-
-    They may show that the table is empty or too large.
-    """
+def _sample(source: Source) -> list[Row]:
+    """Return the first rows that are not blank, cleaned, unless the table is empty or too large."""
     sample = []
     count = characters = 0
-    first = source.declared.header_lines if source.declared else 0
-    for line, end, row in source.rows(islice(source.lines(), first, None), first + 1):
-        if len(row) > MAX_COLUMNS:
-            raise too_large(source.name, MAX_COLUMNS, "columns")
-        if any(map(str.strip, row)):
-            sample.append((line, end, [cells.clean(cell) for cell in row]))
-            count += len(row)
-            characters += len(row) + sum(map(len, row))
+    for row in source.rows(islice(source.lines(), source.header_lines, None)):
+        if len(row.cells) > sources.MAX_COLUMNS:
+            raise sources.too_large(source.name, sources.MAX_COLUMNS, "columns")
+        if any(map(str.strip, row.cells)):
+            sample.append(row._replace(cells=list(map(cells.clean, row.cells))))
+            count += len(row.cells)
+            characters += len(row.cells) + sum(map(len, row.cells))
         enough = count >= _SAMPLE_CELLS and len(sample) >= _FEWEST_SAMPLE_ROWS
         if enough or len(sample) == _SAMPLE_ROWS:
             break
     if not sample:
         raise no_rows(source.name)
-    if len(source.content) * count / characters > MAX_CELLS:
-        raise too_large(source.name, MAX_CELLS, "cells")
-    lines, ends, rows = zip(*sample, strict=True)
-    return list(lines), list(ends), list(rows)
+    if len(source.content) * count / characters > sources.MAX_CELLS:
+        raise sources.too_large(source.name, sources.MAX_CELLS, "cells")
+    return sample

@@ -2,9 +2,9 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,8 @@ from numpy.typing import ArrayLike
 
 from deap_metric.checks import as_labels, check_choice
 from deap_metric.errors import InputError, option
-from deap_metric.io.columns import (
-    Column,
-    Columns,
-    Features,
-    as_columns,
-    find_column,
-    find_columns,
-    is_named,
-    names_of,
-    text_positions,
-)
+from deap_metric.io import columns
+from deap_metric.io.columns import Column, Columns, Features
 from deap_metric.io.identifiers import MAX_CATEGORIES, find_identifiers
 from deap_metric.io.readers.cells import MISSING_NUMBER, spelling_key
 from deap_metric.io.reading import TableFile
@@ -60,18 +51,18 @@ def make_table(
     """
     if isinstance(X, Table):
         return X
-    features = as_columns(X)
-    names, named = names_of(features), is_named(features)
+    features = columns.as_columns(X)
+    names, named = columns.names_of(features), columns.is_named(features)
     target = str(getattr(y, "name", None) or "label")
     while target in names:
         target += "_"
     labels = as_labels(y, "y", len(features))
-    roles = _Roles.find(names, target, None, ignore, keep, categorical)
+    roles = _Roles(*(columns.find_columns(names, given) for given in (ignore, keep, categorical)))
     if isinstance(features, pd.DataFrame) or roles.categorical:
         features = pd.DataFrame(features).set_axis(names, axis=1)
         for name in roles.categorical:  # As a file would spell them.
             features[name] = features[name].astype(object).map(str, na_action="ignore")
-    schema = Schema(tuple(names), named, target, (), (), (), _checked_task(task) or find_task(y))
+    schema = Schema(tuple(names), named, target, task=task or find_task(y))
     if schema.task == "regression":
         labels = numeric_targets(labels, "y")
     groups = None if groups is None else as_labels(groups, "groups", len(features))
@@ -115,14 +106,33 @@ def read_dataset(
     Table
     """
     file = TableFile(path, header=header)
-    label = file.default_target if target is None else find_column(file.names, target)
-    roles = _Roles.find(file.names, label, groups, ignore, keep, categorical)
-    frame = file.read(text={label, *roles.groups, *roles.categorical}, skip=roles.ignore)
+    label = file.default_target if target is None else columns.find_column(file.names, target)
+    roles = _Roles(
+        *(columns.find_columns(file.names, given) for given in (ignore, keep, categorical))
+    )
+    grouping = [] if groups is None else [columns.find_column(file.names, groups)]
+    if label in grouping + roles.ignore:
+        raise InputError(
+            f"Column {quoted(label)} holds the labels, so it cannot be ignored or hold the "
+            f"groups. Name another column of labels with {option('target', ...)}."
+        )
+    unread = set(roles.ignore).difference(grouping)
+    frame = file.read(text={label, *grouping, *roles.categorical}, skip=unread)
     if target is None:
-        _refuse_remarks(frame[label], file.path)
-    columns = tuple(name for name in file.names if name in frame or name in roles.ignore)
-    schema = Schema(columns, file.has_header, label, (), (), (), units=file.units)
-    return _split(Table(frame, None, None, schema, str(file.path), tuple(file.notes)), roles, task)
+        _refuse_remarks(frame[label], file.name)
+    task = task or ("classification" if label in roles.categorical else _task(frame[label], file))
+    labels = file.labels(frame[label], numeric=task == "regression")
+    names = tuple(name for name in file.names if name in frame or name in unread)
+    schema = Schema(names, file.has_header, label, task=task, units=file.units)
+    values = frame[grouping[0]].to_numpy(dtype=object) if grouping else None
+    features = frame.drop(columns=[label, *grouping])
+    table = without_unlabelled(Table(features, labels, values, schema, file.name, (*file.notes,)))
+    if grouping and (missing := int(pd.isna(table.groups).sum())):
+        raise InputError(
+            f"{file.name}: column {quoted(grouping[0])} gives no group for "
+            f"{counted(missing, 'row')}. Fill in every group, or leave {option('groups')} out."
+        )
+    return _choose_features(table, roles)
 
 
 def without_unlabelled(table: Table) -> Table:
@@ -139,35 +149,12 @@ def without_unlabelled(table: Table) -> Table:
     return replace(table.take(np.flatnonzero(~unlabelled)), notes=(*table.notes, note))
 
 
-@dataclass(frozen=True)
-class _Roles:
+class _Roles(NamedTuple):
     """The user's choices, as column names."""
 
-    target: str
-    groups: list[str]
     ignore: list[str]
     keep: list[str]
     categorical: list[str]
-
-    @classmethod
-    def find(
-        cls, names: Sequence[str], target: str, groups: Column | None, *choices: Columns
-    ) -> Self:
-        grouping = [] if groups is None else [find_column(names, groups)]
-        ignore, keep, categorical = (find_columns(names, columns) for columns in choices)
-        if target in grouping + ignore:
-            raise InputError(
-                f"Column {quoted(target)} holds the labels, so it cannot be ignored or hold the "
-                f"groups. Name another column of labels with {option('target', ...)}."
-            )
-        ignore = [name for name in ignore if name not in grouping]
-        return cls(target, grouping, ignore, keep, categorical)
-
-
-def _checked_task(task: str | None) -> str | None:
-    if task is not None:
-        check_choice("task", task, TASKS)
-    return task
 
 
 def _refuse_remarks(last: pd.Series, source: object) -> None:
@@ -180,62 +167,43 @@ def _refuse_remarks(last: pd.Series, source: object) -> None:
         )
 
 
-def _split(table: Table, roles: _Roles, task: str | None) -> Table:
-    """Take the labels and the groups, which are text, out of a table's columns."""
-    frame, source = table.features, table.source
-    labels, where = frame[roles.target], f"{source}: the label column {quoted(roles.target)}"
-    if roles.target in roles.categorical:
-        task = task or "classification"
-    if task is None:
-        task = find_task(labels, typed=True)
-        count = labels.nunique()
-        if task == "classification" and count > max(FEW_CLASSES, labels.count() / 2):
-            raise InputError(
-                f"{where} looks like names: {count:,} values in {counted(len(labels), 'row')}. "
-                f"Name the column to predict with {option('target', ...)}. If these are the "
-                f"classes, pass {option('categorical', roles.target)}."
-            )
-    numeric = _checked_task(task) == "regression"
-    table = replace(
-        table,
-        features=frame.drop(columns=[roles.target, *roles.groups]),
-        labels=numeric_targets(labels, where) if numeric else labels.to_numpy(dtype=object),
-        groups=frame[roles.groups[0]].to_numpy(dtype=object) if roles.groups else None,
-        schema=replace(table.schema, task=task),
-    )
-    table = without_unlabelled(table)
-    if table.groups is not None and (missing := int(pd.isna(table.groups).sum())):
+def _task(labels: pd.Series, file: TableFile) -> str:
+    task, count = find_task(labels, typed=True), labels.nunique()
+    if task == "classification" and count > max(FEW_CLASSES, labels.count() / 2):
         raise InputError(
-            f"{source}: column {quoted(roles.groups[0])} gives no group for "
-            f"{counted(missing, 'row')}. Fill in every group, or leave {option('groups')} out."
+            f"{file.name}: the label column {quoted(labels.name)} looks like names: {count:,} "
+            f"values in {counted(len(labels), 'row')}. Name the column to predict with "
+            f"{option('target', ...)}, or if these are classes, pass "
+            f"{option('categorical', labels.name)}."
         )
-    return _choose_features(table, roles)
+    return task
 
 
 def _choose_features(table: Table, roles: _Roles) -> Table:
     """Leave out the columns that are no features, and complete the schema."""
+    check_choice("task", table.schema.task, TASKS)
     classifying = table.schema.task == "classification"
     classes = tuple(map(str, table.classes)) if classifying else ()
     if len(classes) == 1:
         raise InputError(
-            f"{table.source}: the label {quoted(roles.target)} holds only one class, "
+            f"{table.source}: the label {quoted(table.schema.target)} holds only one class, "
             f"{quoted(classes[0])}, and a classifier needs two. Check that it is the right column."
         )
     found = find_identifiers(table.features, table.labels if classifying else None)
     chosen = {*roles.keep, *roles.categorical}
     dropped = {name: kind for name, kind in found.items() if kind == "empty" or name not in chosen}
     dropped |= dict.fromkeys(roles.ignore, "ignored")
-    names = names_of(table.features)
+    names = columns.names_of(table.features)
     kept = [position for position, name in enumerate(names) if name not in dropped]
     if not kept:
         raise InputError(
-            f"{table.source} has no features beside the label {quoted(roles.target)}"
+            f"{table.source} has no features beside the label {quoted(table.schema.target)}"
             + "".join(f"; {note}" for note in _left_out(dropped))
             + f". Check the separator, or bring a column back with {option('keep', ...)}."
         )
     features = table.features.take(kept, axis=1) if len(kept) < len(names) else table.features
     names = [names[position] for position in kept]
-    text = tuple(names[position] for position in text_positions(features))
+    text = tuple(names[position] for position in columns.text_positions(features))
     schema = replace(table.schema, features=tuple(names), categorical=text, classes=classes)
     notes = (*table.notes, *_left_out(dropped), *_doubts(features, schema))
     return replace(table, features=features, schema=schema, notes=notes)
@@ -271,4 +239,4 @@ def _lookalikes(values: Iterable[str]) -> str:
         spellings[spelling_key(value)].append(value)
     clashes = [alike for alike in spellings.values() if len(alike) > 1]
     shown = ", ".join(" and ".join(map(quoted, alike[:3])) for alike in clashes[:8])
-    return shown + ", ..." * (len(clashes) > 8)
+    return f"{shown}, ..." if len(clashes) > 8 else shown

@@ -46,24 +46,24 @@ class Scaling:
             reach = np.where(top > bottom, _REACH * (top - bottom), np.inf)
             low, high = bottom - reach, top + reach
             X = X.clip(low, high)
-        spreads = deviations(X)
+        spreads = _deviations(X)
         return cls(low, high, X.mean(axis=0), spreads * (spreads > np.finfo(float).tiny))
-
-    @property
-    def scales(self) -> Matrix:
-        """What each feature is divided by: its spread, or 1 if it is constant."""
-        return np.where(self.spreads > 0, self.spreads, 1.0)
 
     @property
     def weights(self) -> Matrix:
         """The diagonal matrix that standardises: 1 / spread, or 0 for a constant feature."""
-        return (self.spreads > 0) / self.scales
+        return (self.spreads > 0) / np.where(self.spreads > 0, self.spreads, 1.0)
 
     @np.errstate(over="ignore", invalid="ignore")
     def standardise(self, X: Matrix, names: Sequence[str] | None = None) -> Matrix:
         """Centre and scale `X`, whose columns an error calls `names`."""
         rows = (X - self.centre) / np.where(self.spreads > 0, self.spreads, np.inf)
-        require_standardised(rows, names)
+        if not (finite := np.isfinite(rows).all(axis=0)).all():
+            column = int(finite.argmin())
+            raise InputError(
+                f"Column {names[column] if names else column!r} holds values too large to "
+                "standardise. If they stand for missing values, treat them as missing."
+            )
         return rows
 
     def winsorise(self, X: Matrix) -> Matrix:
@@ -75,21 +75,10 @@ class Scaling:
         return matrix * self.spreads
 
 
-def deviations(X: Matrix) -> Matrix:
+def _deviations(X: Matrix) -> Matrix:
     """Return each column's standard deviation: exactly 0 for a constant, and at any magnitude."""
     # Measured on [−1, 1], where squares neither overflow nor vanish. Powers of two scale exactly.
     _, exponents = np.frexp(np.abs(X).max(axis=0))
     scaled = np.ldexp(X, -exponents)
     scaled -= scaled[0].copy()
     return np.ldexp(scaled.std(axis=0), exponents)
-
-
-def require_standardised(rows: Matrix, names: Sequence[str] | None = None) -> None:
-    """Raise `InputError` if standardising overflowed in any column of `rows`."""
-    finite = np.isfinite(rows).all(axis=0)
-    if not finite.all():
-        column = int(finite.argmin())
-        raise InputError(
-            f"Column {names[column] if names else column!r} holds values too large to standardise. "
-            "If they stand for missing values, treat them as missing."
-        )

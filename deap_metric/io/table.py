@@ -1,6 +1,6 @@
 """The table that every command, estimator and comparison learns from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deap_metric.errors import InputError
 from deap_metric.io.columns import Features, numbers_of, select_columns
 from deap_metric.io.copies import find_copies
 from deap_metric.wording import counted, listed, quoted
@@ -37,43 +36,36 @@ class Schema:
     columns: tuple[str, ...]
     has_header: bool
     target: str
-    features: tuple[str, ...]
-    categorical: tuple[str, ...]
-    classes: tuple[str, ...]
+    features: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
     task: str = "classification"
     units: dict[str, str] = field(default_factory=dict)
 
     def select(self, X: Any, owner: str = "training") -> Features:
         """Return the features of later rows: by name from any frame, by position from an array."""
-        return select_columns(X, self.features, self._orders, self.has_header, owner)
+        unlabelled = [name for name in self.columns if name != self.target]
+        orders: list[Sequence[str]] = [unlabelled, self.features, self.columns]
+        return select_columns(X, self.features, orders, self.has_header, owner)
 
     @cached_property
     def positions(self) -> NDArray[np.intp]:
         """Where each feature stands among `columns`."""
         return pd.Index(self.columns).get_indexer(self.features)
 
-    @cached_property
-    def _orders(self) -> list[tuple[str, ...]]:
-        unlabelled = tuple(name for name in self.columns if name != self.target)
-        return [unlabelled, self.features, self.columns]
-
     def to_dict(self) -> dict[str, Any]:
-        """Return the schema as JSON types."""
-        return {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(self).items()}
+        """Return the schema as types that JSON can hold."""
+        return asdict(self)
 
     @classmethod
     def from_dict(cls, state: Mapping[str, Any]) -> Self:
-        """Rebuild a schema from `to_dict`, or raise `InputError` if the state is damaged."""
-        try:
-            lists = ("columns", "features", "categorical", "classes")
-            schema = cls(**{**state, **{key: tuple(state[key]) for key in lists}})
-            names = (schema.target, *schema.columns, *schema.classes)
-            whole = schema.features and set(schema.features) <= set(schema.columns)
-            if whole and all(isinstance(name, str) for name in names):
-                return schema
-        except (KeyError, TypeError):
-            pass
-        raise InputError("The saved list of columns is damaged. Fit the model again.")
+        """Rebuild a schema from `to_dict`. Call it under `storage.explain_damage`."""
+        lists = ("columns", "features", "categorical", "classes")
+        schema = cls(**{**state, **{key: tuple(state[key]) for key in lists}})
+        named = all(isinstance(name, str) for name in (schema.target, *schema.classes))
+        if not (named and schema.features and set(schema.features) <= set(schema.columns)):
+            raise ValueError("its columns do not fit together")
+        return schema
 
 
 @dataclass(frozen=True, eq=False)

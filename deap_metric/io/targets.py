@@ -7,8 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deap_metric.errors import InputError
-from deap_metric.io.readers.cells import MISSING_NUMBER, to_numbers
-from deap_metric.wording import quoted
+from deap_metric.io.readers.cells import MISSING_NUMBER, to_numbers, without_unit
 
 TASKS = ("classification", "regression")
 FEW_CLASSES = 20
@@ -37,7 +36,8 @@ def find_task(y: Any, *, typed: bool = False) -> str:
     counts = labels.value_counts()
     values = counts.index[:2_000]
     if typed:
-        values = to_numbers([value for value in values if value not in MISSING_NUMBER], ".")[0]
+        bare, _ = without_unit([value for value in values if value not in MISSING_NUMBER] or [""])
+        values = to_numbers(bare, ".")[0]
     numbers = np.asarray(values, dtype=float)
     numbers = numbers[np.isfinite(numbers)]
     if len(numbers) <= 0.9 * len(values):
@@ -52,12 +52,9 @@ def find_task(y: Any, *, typed: bool = False) -> str:
     return "regression" if continuous or len(counts) == counts.sum() > 4 else "classification"
 
 
-def numeric_targets(labels: Any, where: str) -> NDArray[np.float64]:
-    """Return a target, as numbers or as their text, as floats with NaN for gaps."""
-    if labels.dtype.kind in "biuf":
-        return np.asarray(labels, dtype=float)
-    codes, values = pd.factorize(labels)
-    numbers, problems = to_numbers([*map(str, values), ""], ".")
-    for position, problem in problems.items():
-        raise InputError(f"{where}: {quoted(values[position])} {problem}. Fix the cell.")
-    return numbers[codes]
+def numeric_targets(labels: np.ndarray, name: str) -> NDArray[np.float64]:
+    """Return a target in memory as floats."""
+    try:
+        return labels.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers to predict ({error}). Fix it.") from error

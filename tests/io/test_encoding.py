@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from deap_metric.errors import InputError
 from deap_metric.io.encoding import TableEncoder
+from deap_metric.storage import explain_damage
 
 
 def table(rows, colours, seed):
@@ -105,5 +106,5 @@ def test_the_fitted_state_survives_json():
     ],
 )
 def test_a_damaged_state_is_refused(damage):
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(InputError, match="damaged"), explain_damage("file", "model"):
         TableEncoder.from_dict(TableEncoder().fit(TRAIN).to_dict() | damage)

@@ -263,8 +263,8 @@ def test_a_path_must_be_a_file(tmp_path):
     [
         (formats, "MAX_BYTES", "bytes"),
         (sources, "MAX_LINE_LENGTH", "characters"),
-        (reading, "MAX_CELLS", "cells"),
-        (reading, "MAX_COLUMNS", "columns"),
+        (sources, "MAX_CELLS", "cells"),
+        (sources, "MAX_COLUMNS", "columns"),
     ],
 )
 def test_a_file_past_a_limit_is_refused_before_it_is_parsed(read, monkeypatch, module, limit, unit):

@@ -7,6 +7,7 @@ import pytest
 from deap_metric.errors import InputError
 from deap_metric.io.roles import make_table, read_dataset
 from deap_metric.io.table import Schema
+from deap_metric.storage import explain_damage
 
 ROWS = 120
 RNG = np.random.default_rng(0)
@@ -204,5 +205,11 @@ def test_a_schema_survives_json_and_a_damaged_one_is_refused():
     state = json.loads(json.dumps(schema.to_dict()))
     assert Schema.from_dict(state) == schema
     for damage in ({"features": ["gone"]}, {"classes": [1]}, {"columns": None}, {"target": []}):
-        with pytest.raises(InputError, match="damaged"):
+        with pytest.raises(InputError, match="damaged"), explain_damage("file", "model"):
             Schema.from_dict(state | damage)
+
+
+def test_a_number_to_predict_is_read_as_the_features_are(read):
+    table = read("x;mass\n" + "".join(f"0,{n};1,{n}25 kg\n" for n in range(9)))
+    assert table.targets.tolist() == [float(f"1.{n}25") for n in range(9)]
+    assert table.schema.units == {"mass": "kg"}

@@ -26,23 +26,23 @@ def is_arff(lines: Iterable[str]) -> bool:
 
 def read_arff(source: Source) -> Source:
     """Return the rows below ``@data``, with what the header declares."""
-    declared = _declarations(source.lines(), source.name)
-    start = len("".join(islice(source.lines(), declared.header_lines)).encode())
+    source.declared, source.header_lines = _declarations(source.lines(), source.name)
+    start = len("".join(islice(source.lines(), source.header_lines)).encode())
     plain = all(source.content.find(bytes([mark]), start) < 0 for mark in _MARKS)
     if plain and source.content.find(b",", start) >= 0:
-        return replace(source, declared=declared)
-    rows = _rows(source.lines(), declared, source.name)
-    return replace(from_rows(source.name, rows), declared=declared, notes=source.notes)
+        return source
+    content = from_rows(source.name, _rows(source)).content
+    return replace(source, content=content, path=None, converted=True)
 
 
-def _declarations(lines: Iterable[str], path: object) -> Declarations:
-    """Read the header, up to ``@data``."""
+def _declarations(lines: Iterable[str], path: object) -> tuple[Declarations, int]:
+    """Read the header, up to ``@data``, and count its lines."""
     declared = Declarations()
     for number, line in _statements(lines):
         keyword, rest = (*line.split(maxsplit=1), "")[:2]
         keyword = keyword.lower()
         if keyword == "@data" and declared.names:
-            return replace(declared, header_lines=number)
+            return declared, number
         if keyword == "@attribute":
             match = _ATTRIBUTE.match(rest)
             if not match or match[2].lower() not in _NUMERIC_TYPES | _TEXT_TYPES:
@@ -62,14 +62,14 @@ def _declarations(lines: Iterable[str], path: object) -> Declarations:
     raise InputError(f"{path} ends before its @data line. Check that the file is complete.")
 
 
-def _rows(lines: Iterable[str], declared: Declarations, path: str) -> Iterator[list[str]]:
+def _rows(source: Source) -> Iterator[list[str]]:
     """Yield the cells on each line, which are none above the data."""
-    for number, line in enumerate(map(str.strip, lines), start=1):
-        if number <= declared.header_lines or line.startswith("%"):
+    for number, line in enumerate(map(str.strip, source.lines()), start=1):
+        if number <= source.header_lines or line.startswith("%"):
             line = ""
         if line.startswith("{"):
             raise InputError(
-                f"{path}, line {number}: sparse ARFF rows are not read. Save the table as "
+                f"{source.name}, line {number}: sparse ARFF rows are not read. Save the table as "
                 "dense ARFF or as CSV."
             )
         if "'" in line or '"' in line or "%" in line:

@@ -134,7 +134,7 @@ def without_unit(values: Sequence[str]) -> tuple[list[str], str]:
     """Remove a unit that most values share, as in ``12%``, ``$5`` or ``3 cm``; return it too."""
     matches = [_WITH_UNIT.fullmatch(value) for value in values]
     units = [match["before"] + match["after"].strip() if match else None for match in matches]
-    usual, count = max(Counter(units).items(), key=lambda item: bool(item[0]) * item[1])
+    usual, count = (Counter(filter(None, units)).most_common(1) or [("", 0)])[0]
     if not usual or 2 * count <= sum(value not in MISSING_NUMBER for value in values):
         return list(values), ""
     bare = [

@@ -38,5 +38,9 @@ def _content(path: Path) -> Content:
         raise InputError(f"{path} {problem}. Give the path of a table.")
     if (size := path.stat().st_size) > MAX_BYTES:
         raise too_large(str(path), MAX_BYTES, "bytes")
-    with path.open("rb") as file:
-        return mmap(file.fileno(), 0, access=ACCESS_READ) if size > _MAPPED_BYTES else file.read()
+    try:
+        with path.open("rb") as file:
+            small = size <= _MAPPED_BYTES
+            return file.read() if small else mmap(file.fileno(), 0, access=ACCESS_READ)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error

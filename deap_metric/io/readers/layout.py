@@ -91,7 +91,8 @@ def find_layout(rows: Sequence[Cells], header: bool | None, known: Collection[st
 
 
 def _below_header(header: int, rows: Sequence[Cells], numeric: list[bool]) -> Layout:
-    return Layout(header, header + 1 + _holds_units(rows[header + 1 :], numeric), numeric)
+    units = _holds_units(rows[header + 1 :], numeric)
+    return Layout(header, header + 2 if units else header + 1, numeric)
 
 
 def _filled(cells: Cells) -> int:

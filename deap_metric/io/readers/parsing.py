@@ -18,7 +18,7 @@ import pandas as pd
 
 from deap_metric.errors import InputError
 from deap_metric.io.readers import cells
-from deap_metric.io.readers.sources import Row, Source, from_rows, no_rows, split_lines
+from deap_metric.io.readers.sources import Source, from_rows, no_rows, split_lines
 from deap_metric.wording import counted
 
 _LONGEST_FOOTER = 8
@@ -72,7 +72,7 @@ class Body:
         lines = self.source.content[start : self._end].splitlines(keepends=True)
         end, remarks = self._end, list[int]()
         # The tail may begin inside a line, and a line with an odd quote inside a cell.
-        for line in reversed(lines[start > self._start :]):
+        for line in reversed(lines[1:] if start > self._start else lines):
             row = next(split_lines([line.decode()], self.source.delimiter))
             row = list(map(cells.clean, row))
             if line.count(b'"') % 2 or len(remarks) == _LONGEST_FOOTER:
@@ -103,18 +103,18 @@ class Body:
         sampled = enumerate(self.sampled_columns)
         text = text | {at for at, column in sampled if not cells.are_plain(column, decimal)}
         with suppress(ValueError, OverflowError):
-            frame = self._typed_read(text, decimal=decimal)
+            frame = self._typed_read(text, decimal)
             if len(self.sample[0]) == self.width and len(frame) and self._is_regular(frame):
                 return frame
         copy = from_rows(self.source.name, (row for _, row in self._rows()))
         if not copy.content:
             raise no_rows(copy.name)
-        return Body(copy, self.width, [], self.sample)._typed_read(text, decimal=decimal)
+        return Body(copy, self.width, [], self.sample)._typed_read(text, decimal)
 
     def _is_row(self, row: list[str]) -> bool:
         return any(map(str.strip, row)) or (self.every_row and len(row) == self.width)
 
-    def _rows(self) -> Iterator[Row]:
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the rows of data, each of the right width."""
         data = Source(
             self.source.name, self.source.content[self._start : self._end].rstrip(b"\r\n")
@@ -149,9 +149,8 @@ class Body:
         delimiters = self._count(delimiter.encode(), self._start, self._end)
         if delimiter in f" {spelled}" or delimiters != len(frame) * (self.width - 1):
             return False
-        for position in range(self.width - 1):
-            if len(blank):
-                blank = blank[_blank(frame[position].iloc[blank])]
+        for _, column in frame.items():
+            blank = blank[_blank(column.iloc[blank])] if len(blank) else blank
         # What is left are rows of empty cells, or of marks such as "?", which look the same here.
         return self.every_row or not len(blank)
 
@@ -160,9 +159,9 @@ class Body:
         blocks = np.array_split(content, 1 + (len(content) >> 18))
         return sum(int(np.count_nonzero(block == ord(byte))) for block in blocks)
 
-    def _typed_read(self, text: Set[int], **dialect: Any) -> pd.DataFrame:
+    def _typed_read(self, text: Set[int], decimal: str) -> pd.DataFrame:
         """Parse, and parse again as text any column that turns out to hold more than numbers."""
-        read = partial(self._read_csv, **dialect)
+        read = partial(self._read_csv, decimal=decimal)
         dtypes = {at: _text_dtype(self.sampled_columns[at]) for at in text}
         marks = sorted(cells.MISSING_NUMBER)
 
@@ -220,11 +219,8 @@ def _text_dtype(sampled: tuple[str, ...]) -> str:
 
 
 def _blank(column: pd.Series) -> np.ndarray:
-    blank = column.isna().to_numpy()
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        spaces = list(filter(str.isspace, column.cat.categories.tolist()))
-        return blank | column.isin(spaces).to_numpy() if spaces else blank
-    return blank
+    text = column.cat.categories.tolist() if column.dtype == "category" else []
+    return (column.isna() | column.isin(list(filter(str.isspace, text)))).to_numpy()
 
 
 def _is_sound(column: pd.Series) -> bool:

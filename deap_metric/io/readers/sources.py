@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from mmap import mmap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from deap_metric.errors import InputError
 
@@ -17,8 +17,14 @@ MAX_COLUMNS = 50_000
 MAX_LINE_LENGTH = 2_000_000
 
 Content = bytes | mmap
-Row = tuple[int, list[str]]
-"""A line number, counted from 1, and the cells that start on that line."""
+
+
+class Row(NamedTuple):
+    """A row's first line, counted from 1, the count of lines read by its end, and its cells."""
+
+    line: int
+    end: int
+    cells: list[str]
 
 
 @dataclass
@@ -28,7 +34,6 @@ class Declarations:
     names: list[str] = field(default_factory=list)
     numeric: list[bool] = field(default_factory=list)
     output: str | None = None
-    header_lines: int = 0
 
 
 @dataclass
@@ -41,11 +46,13 @@ class Source:
         What messages call the file.
     content : bytes or mmap
     path : Path, optional
-        A large file that holds just `content`, which pandas then parses on several cores.
+        A large file that holds just `content`, which pandas 3.1 can parse on several cores.
     delimiter : str
         A space stands for any run of spaces and tabs.
     converted : bool
         True if we wrote the text, with a row for each line of the user's file.
+    header_lines : int
+        The lines at the top that hold declarations.
     """
 
     name: str
@@ -54,6 +61,7 @@ class Source:
     delimiter: str = ","
     converted: bool = False
     declared: Declarations | None = None
+    header_lines: int = 0
     notes: list[str] = field(default_factory=list)
 
     def lines(self) -> Iterator[str]:
@@ -65,23 +73,23 @@ class Source:
                     raise too_large(self.name, MAX_LINE_LENGTH, "characters on a line")
                 yield line
 
-    def rows(self, lines: Iterable[str], first: int = 1) -> Iterator[tuple[int, int, list[str]]]:
-        """Yield each row's line number, the count of lines up to its end, and its cells."""
+    def rows(self, lines: Iterable[str], first: int = 1) -> Iterator[Row]:
+        """Yield the rows on `lines`, of which the first has the number `first`."""
         # The added blank line comes back as a row of its own unless an open quote swallows it.
         reader = split_lines(chain(lines, ["\n"]), self.delimiter)
-        pending: tuple[int, int, list[str]] | None = None
+        pending: Row | None = None
         line = first
         try:
             for cells in reader:
                 if pending:
                     yield pending
-                pending = line, reader.line_num, cells
+                pending = Row(line, reader.line_num, cells)
                 line = line + 1 if self.converted else first + reader.line_num
         except csv.Error:
-            pending = line, 0, ["a cell past the limit"]
-        if pending and pending[2]:
+            pending = Row(line, 0, ["a cell past the limit"])
+        if pending and pending.cells:
             raise InputError(
-                f"{self.name}, line {pending[0]}: a cell does not end. Look for a quotation mark "
+                f"{self.name}, line {pending.line}: a cell does not end. Look for a quotation mark "
                 "that is never closed."
             )
 

@@ -19,7 +19,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _CONTROL_CODES = re.compile(rb"[\0-\x08\x0e-\x19]")
 # Among equals the first wins: a semicolon in every row is seldom a comma-separated cell's own.
 _DELIMITERS = "\t;|, "
-_SPLIT_WRONGLY = re.compile(r'[\t;|,"]|\d\s+-?\d')
+_SPLIT_WRONGLY = re.compile(r'[\t;|"]|\D,|,\D|,.*,|\d\s+-?\d')
 _SAMPLE_LINES = 120
 _SAMPLE_LENGTH = 30_000
 
@@ -66,7 +66,7 @@ def _fit(lines: list[str], delimiter: str) -> float:
         return 0
     # Later rows count for more, because titles and comments at the top have no delimiter.
     weights = Counter[int]()
-    for position, row in enumerate(rows, start=1):
+    for position, row in enumerate(rows, start=len(rows) // 2 + 1):
         weights[len(row)] += position
     width, weight = weights.most_common(1)[0]
     cells = [cell.strip() for row in rows if len(row) == width for cell in row[:20]][-200:]
