@@ -59,6 +59,11 @@ class Hooks(NamedTuple):
         """Look the names up in `toolbox`."""
         return cls(*(getattr(toolbox, name, None) for name in cls._fields))
 
+    @property
+    def samples(self) -> bool:
+        """Whether each generation is sampled from a strategy, and not bred from the last."""
+        return bool(self.generate and self.update)
+
 
 @dataclass(frozen=True)
 class Breeder:
@@ -75,14 +80,21 @@ class Breeder:
         check_number("cxpb", self.cxpb, 0, 1)
         check_number("mutpb", self.mutpb, 0, 1)
         check_count("elite", self.elite, 0)
+        if not (self.hooks.samples or self.hooks.vary):
+            _require(self.toolbox, "select", "mate", "mutate")
 
     def first(self, size: int) -> Population:
-        """Return the first population."""
+        """Return the first population. A strategy decides the size itself."""
+        if self.hooks.samples:
+            return list(self.hooks.generate())
         _require(self.toolbox, "population")
         return list(self.toolbox.population(n=size))
 
     def offspring(self, population: Population) -> Population:
         """Return the children of `population`, which is left as it is."""
+        if self.hooks.samples:
+            self.hooks.update(list(population))
+            return list(self.hooks.generate())
         if self.hooks.vary:
             return list(self.hooks.vary(population))
         count = len(population) - (0 if self.compete else min(self.elite, len(population) - 1))
@@ -96,17 +108,19 @@ class Breeder:
 
     def survivors(self, run: Evolution, children: Population) -> Population:
         """Return the generation that follows the run's population."""
-        size = len(run.population)
+        if self.hooks.samples:
+            return children
+        size, several = len(run.population), _has_several_objectives(run.population)
         elite = min(self.elite, size - 1)
         if not self.compete:
-            return sel_fittest(run.population, elite) + children
+            return (tools.selNSGA2 if several else sel_fittest)(run.population, elite) + children
         # Children come first so that they win ties, and the search drifts across plateaus.
         rivals = children + run.population
         _, survive = self._selections(rivals)
         if survive is None:
             return sel_fittest(rivals, size)
         # With several objectives no individual is the fittest, and the selection keeps the front.
-        kept = sel_fittest(rivals, 0 if _has_several_objectives(rivals) else elite)
+        kept = sel_fittest(rivals, 0 if several else elite)
         others = [rival for rival in rivals if not any(rival is one for one in kept)]
         with seeded_step(run.seed, run.generation, "survive"):
             return kept + list(survive(others, size - len(kept)))
@@ -122,38 +136,6 @@ class Breeder:
             return _PARENTS_FOR[name], self.hooks.survive or select
         parents = sel_crowded if name == "selTournamentDCD" else select
         return parents, self.hooks.survive or tools.selNSGA2
-
-
-@dataclass(frozen=True)
-class Sampler:
-    """Breeds with a toolbox's `generate` and `update`, as for `deap.cma`."""
-
-    hooks: Hooks
-
-    def first(self, size: int) -> Population:
-        """Return the first population, whose size the strategy decides."""
-        return list(self.hooks.generate())
-
-    def offspring(self, population: Population) -> Population:
-        """Update the strategy with `population`, and sample from it."""
-        self.hooks.update(list(population))
-        return list(self.hooks.generate())
-
-    def survivors(self, run: Evolution, children: Population) -> Population:
-        """Return the generation that follows the run's population."""
-        return children
-
-
-def choose_breeder(
-    toolbox: base.Toolbox, cxpb: float, mutpb: float, elite: int, compete: bool
-) -> Breeder | Sampler:
-    """Return the way of breeding for which `toolbox` has the operators."""
-    hooks = Hooks.of(toolbox)
-    if hooks.generate and hooks.update:
-        return Sampler(hooks)
-    if not hooks.vary:
-        _require(toolbox, "select", "mate", "mutate")
-    return Breeder(toolbox, hooks, cxpb, mutpb, elite, compete)
 
 
 def evaluate(toolbox: base.Toolbox, individuals: Iterable[Individual]) -> int:

@@ -53,7 +53,7 @@ class Checkpoint:
     ) -> None:
         self.path = Path(path)
         self._toolbox, self._hooks = toolbox, Hooks.of(toolbox)
-        if self._hooks.generate and self._hooks.update and not self._hooks.get_state:
+        if self._hooks.samples and not self._hooks.get_state:
             raise InputError(
                 f"{path}: a checkpoint cannot see inside the strategy behind toolbox.generate. "
                 "Register toolbox.get_state() and toolbox.set_state(values) for it."

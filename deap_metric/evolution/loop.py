@@ -9,7 +9,7 @@ from deap import base, tools
 
 from deap_metric.checks import check_count
 from deap_metric.evolution import seeding
-from deap_metric.evolution.breeding import choose_breeder, evaluate
+from deap_metric.evolution.breeding import Breeder, Hooks, evaluate
 from deap_metric.evolution.checkpoints import Checkpoint
 from deap_metric.evolution.logs import statistics
 from deap_metric.evolution.operators import Individual
@@ -97,7 +97,7 @@ def evolve(
     limits = Limits(generations, target, patience, max_time)
     size = population_size if population is None else len(population)
     check_count("population_size", size)
-    breeder = choose_breeder(toolbox, cxpb, mutpb, elite, compete)
+    breeder = Breeder(toolbox, Hooks.of(toolbox), cxpb, mutpb, elite, compete)
     stats = statistics() if stats is None else stats
     store = None
     if checkpoint is not None:

@@ -66,3 +66,9 @@ def test_a_crowded_tournament_prefers_the_earlier_front_and_then_more_room():
     wins = np.bincount(np.ravel(sel_crowded(population, 25_000))) / 1000
     # Of 25 ordered pairs, the two ends share 16, and the rest win 5, 3 and 1 in order of standing.
     assert wins == pytest.approx([8, 3, 5, 8, 1], abs=0.3)
+
+
+def test_the_elite_that_outlives_its_offspring_is_taken_from_the_whole_front(schaffer):
+    start = [Point([x]) for x in (0.0, 0.1, -0.05, 2.0, 1.0)]
+    run = evolve(schaffer, 1, population=start, compete=False, elite=2, random_state=0)
+    assert sorted(run.population[:2]) == [[0.0], [2.0]]
