@@ -52,7 +52,7 @@ def test_the_default_genomes_suit_the_size_of_the_table(shell, monkeypatch, shap
     table = pd.DataFrame(np.random.default_rng(0).normal(size=shape)).add_prefix("x")
     table.assign(kind=np.arange(shape[0]) % 2).to_csv("table.csv", index=False)
     message = shell.error("compare table.csv")
-    assert f"Asked for {[g for g in comparison.DEFAULT_GENOMES if g not in slow]}" in message
+    assert f"Asked for {[g for g in comparison.plan.DEFAULT_GENOMES if g not in slow]}" in message
     assert (f"of this size: {slow}" in message) == bool(slow)
     assert "Asked for ['full']" in shell.error("compare table.csv --genomes full")
 

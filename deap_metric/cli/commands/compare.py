@@ -55,11 +55,11 @@ def compare(
     settings = ga_settings(given)
     training, test = tables.load_training(given)
     from deap_metric.metric import comparison  # Slow, so a bad table is refused first.
+    from deap_metric.metric.comparison.plan import default_genomes
 
     left_out: list[str] = []
     if not genomes:
-        width = tables.encoded_width(training)
-        genomes, left_out = comparison.default_genomes(len(training), width)
+        genomes, left_out = default_genomes(len(training), tables.encoded_width(training))
     note(*left_out)
     space = _space(training, len(set(genomes) - {"identity"}), 1 if test else folds)
     with open_run(*tables.contents(training, test), space=space) as run:

@@ -4,6 +4,7 @@ import threading
 import warnings
 from collections.abc import Generator
 from concurrent.futures import CancelledError
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -62,7 +63,7 @@ def run_on_cluster(
         # Sent once, as a task's argument. The scheduler keeps that and can hand it out again,
         # whereas scattered data dies with the worker that holds it.
         warnings.filterwarnings("ignore", "Sending large graph")
-        data = client.submit(_unchanged, holdout, pure=False)
+        data = client.submit(copy, holdout, pure=False)
         # A worker may not see this machine's folder, so only finished tasks are saved.
         share = replace(budget, n_jobs=1, checkpoint=None)
         futures = [client.submit(run_task, data, plan, t, share, pure=False) for t in tasks]
@@ -113,7 +114,3 @@ def _connect(address: str) -> Any:
             f"The Dask scheduler at {address} has no workers. Start one: dask worker {address}"
         ) from error
     return client
-
-
-def _unchanged(holdout: Holdout) -> Holdout:
-    return holdout

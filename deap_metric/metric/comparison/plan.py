@@ -15,7 +15,6 @@ from deap_metric.metric.settings import GASettings
 
 DEFAULT_GENOMES = tuple(name for name in SEARCHES if name != "nca")
 BASELINE = "identity"
-INNER_FOLDS, OBJECTIVE = 10, "hits"
 
 # At either limit, five folds of one of the thesis's genomes take about two minutes of one core.
 _MOST_GENES = 250_000
@@ -43,9 +42,9 @@ class Plan:
 
     genomes: tuple[str, ...]
     k: int
-    inner_cv: int | str
-    objective: str
     settings: GASettings
+    inner_cv: int | str = 10
+    objective: str = "hits"
 
     def __post_init__(self) -> None:
         if self.inner_cv != "loo":
@@ -61,8 +60,8 @@ class Plan:
             fold.train_labels,
             groups=fold.train_groups,
             k=self.k,
-            cv=None if self.inner_cv == INNER_FOLDS else self.inner_cv,
-            objective=None if self.objective == OBJECTIVE else self.objective,
+            cv=None if self.inner_cv == Plan.inner_cv else self.inner_cv,
+            objective=None if self.objective == Plan.objective else self.objective,
         )
 
     def tasks(self, fold_count: int) -> list[Task]:

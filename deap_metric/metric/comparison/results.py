@@ -1,5 +1,6 @@
 """What a comparison found, and its table for a terminal or a notebook."""
 
+import json
 from dataclasses import asdict, dataclass, field, replace
 from html import escape
 from typing import Any, Self
@@ -13,6 +14,7 @@ from deap_metric.metric.comparison.holdout import Fold, Holdout
 from deap_metric.metric.comparison.intervals import Interval, accuracy_interval, difference_interval
 from deap_metric.metric.comparison.plan import BASELINE, Plan
 from deap_metric.metric.comparison.scores import MOST_CLASSES_SHOWN, Scores
+from deap_metric.storage import to_json
 from deap_metric.wording import quoted
 
 
@@ -124,12 +126,8 @@ class MethodResult(Scores):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures, with the accuracy of each fold, as JSON values."""
-        figures = {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in vars(self).items()
-            if name != "folds"
-        }
-        return figures | {"fold_accuracies": [fold.accuracy for fold in self.folds]}
+        figures = {name: value for name, value in vars(self).items() if name != "folds"}
+        return json.loads(to_json(figures | {"fold_accuracies": [f.accuracy for f in self.folds]}))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -179,25 +177,11 @@ class Comparison:
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row a method, indexed by genome."""
-        records = [
-            {
-                "genome": name,
-                "accuracy": result.accuracy,
-                "spread": np.nan if result.spread is None else result.spread,
-                "accuracy_low": result.interval[0],
-                "accuracy_high": result.interval[1],
-                "difference": result.difference,
-                "difference_low": result.difference_interval[0],
-                "difference_high": result.difference_interval[1],
-                "training_fitness": result.training_fitness,
-                "seconds": result.seconds,
-                "commonest_share": result.commonest_share,
-                "balanced_accuracy": result.balanced_accuracy,
-                **{f"recall: {label}": recall for label, recall in result.recall.items()},
-            }
-            for name, result in self.results.items()
-        ]
-        return pd.DataFrame(records).set_index("genome")
+        frame = pd.json_normalize([result.to_dict() for result in self.results.values()], sep=": ")
+        for name, column in (("accuracy", "interval"), ("difference", "difference_interval")):
+            frame[[f"{name}_low", f"{name}_high"]] = frame.pop(column).tolist()
+        frame.index = pd.Index(self.results, name="genome")
+        return frame.drop(columns="fold_accuracies").astype(float)
 
     def folds_frame(self) -> pd.DataFrame:
         """Return one row for each method and fold."""

@@ -20,15 +20,7 @@ from deap_metric.metric.comparison.execution import run_locally, run_on_cluster
 from deap_metric.metric.comparison.folder import Folder
 from deap_metric.metric.comparison.holdout import Holdout
 from deap_metric.metric.comparison.methods import Report, judge, rehearse
-from deap_metric.metric.comparison.plan import (
-    BASELINE,
-    INNER_FOLDS,
-    OBJECTIVE,
-    Plan,
-    Task,
-    default_genomes,
-    method_names,
-)
+from deap_metric.metric.comparison.plan import BASELINE, Plan, Task, default_genomes, method_names
 from deap_metric.metric.comparison.results import Comparison, FoldResult, MethodResult
 from deap_metric.metric.problem import Budget
 from deap_metric.metric.settings import GASettings, as_settings
@@ -52,8 +44,8 @@ def compare(
     keep: Columns = (),
     scale: bool = True,
     settings: GASettings | None = None,
-    inner_cv: int | str = INNER_FOLDS,
-    objective: str = OBJECTIVE,
+    inner_cv: int | str = Plan.inner_cv,
+    objective: str = Plan.objective,
     patience: int | None = None,
     max_time: float | None = None,
     n_jobs: int | None = None,
@@ -138,7 +130,7 @@ def compare(
     if genomes is None:
         genomes, left_out = default_genomes(len(table), holdout.width)
         notes += left_out
-    plan = Plan(method_names(genomes), k, inner_cv, objective, as_settings(settings))
+    plan = Plan(method_names(genomes), k, as_settings(settings), inner_cv, objective)
     budget = Budget(
         patience=patience,
         max_time=max_time,

@@ -1,8 +1,6 @@
 """One self-contained HTML page about a comparison, or about a fitted model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,15 +27,7 @@ _IMPORTANCE_COLUMNS = 2_500
 # The plots take a square matrix, which for 50,000 weights would fill 20 GB.
 _WIDEST_DIAGONAL = 1_000
 
-
-@dataclass(frozen=True)
-class _Figures:
-    """What the page shows of one learned distance."""
-
-    convergence: Figure | None
-    matrix: Figure
-    importances: Figure
-    before_after: Figure
+_Figures = dict[str, Figure | None]
 
 
 def comparison_report(
@@ -63,7 +53,6 @@ def comparison_report(
     affordable = min(_IMPORTANCE_CELLS // table.size, _IMPORTANCE_COLUMNS // table.shape[1])
     folds = min(_IMPORTANCE_FOLDS, max(1, affordable), len(comparison.holdout.splits))
     figures = _method_figures(comparison, learned, folds) if learned else {}
-    height = 1.4 + 0.45 * len(comparison.results)
     return render(
         "metric/report/comparison.html",
         title=title,
@@ -71,7 +60,7 @@ def comparison_report(
         settings=settings,
         comparison=comparison,
         best=max(learned, key=lambda name: comparison[name].accuracy, default=None),
-        accuracy=_figure(partial(plot.comparison, comparison), 10, height),
+        accuracy=_figure(10, 1.4 + 0.45 * len(comparison.results), plot.comparison, comparison),
         figures=figures,
         importance_folds=folds,
         widest_diagonal=_WIDEST_DIAGONAL,
@@ -167,17 +156,16 @@ def _figures(
 ) -> _Figures:
     # Room for the features, and for their names written upright under the matrix.
     height = min(1.8 + 0.2 * len(names), 4.6) + min(0.12 * max(map(len, names)), 2.6)
-    return _Figures(
-        convergence=_figure(partial(plot.convergence, logs), 10, 3.2) if logs else None,
-        matrix=_figure(partial(plot.matrix, matrix, names), 5.6, height),
-        importances=_figure(partial(draw_shares, shares.to_numpy(), shares.columns), 5.6, height),
-        before_after=_figure(
-            partial(plot.before_after, matrix, rows, labels, feature_names=names), 10, 4
-        ),
-    )
+    frame = pd.DataFrame(rows, columns=names, copy=False)
+    return {
+        "convergence": _figure(10, 3.2, plot.convergence, logs) if logs else None,
+        "matrix": _figure(5.6, height, plot.matrix, matrix, names),
+        "importances": _figure(5.6, height, draw_shares, shares.to_numpy(), shares.columns),
+        "before_after": _figure(10, 4, plot.before_after, matrix, frame, labels),
+    }
 
 
-def _figure(draw: Callable[..., Axes], width: float, height: float) -> Figure:
+def _figure(width: float, height: float, draw: Callable[..., Axes], *arguments: Any) -> Figure:
     figure = Figure((width, height), layout="constrained")
-    draw(ax=figure.subplots())
+    draw(*arguments, ax=figure.subplots())
     return figure

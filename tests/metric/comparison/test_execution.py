@@ -91,7 +91,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(data, outcome, tmp
             time.sleep(0.005)
         # The victim is a worker that holds the data.
         (holder, *_) = next(
-            t for k, t in dict(cluster.scheduler.tasks).items() if "unchanged" in k
+            t for k, t in dict(cluster.scheduler.tasks).items() if "copy" in k
         ).who_has
         (nanny,) = (n for n in cluster.workers.values() if n.worker_address == holder.address)
         psutil.Process(nanny.pid).kill()
