@@ -44,7 +44,7 @@ def load_model(given: Mapping[str, Any]) -> TableModel:
     announce_compiling()
     model = load(path)
     model = model if isinstance(model, TableModel) else TableModel(model)
-    model.estimator.set_params(n_jobs=given["jobs"])
+    model.estimator.set_params(n_jobs=given["n_jobs"])
     return model
 
 

@@ -12,15 +12,6 @@ from deap_metric.cli.terminal import note, printable
 from deap_metric.errors import InputError, naming_flags
 
 INTERRUPTED = 130  # The shells' convention for a program ended by Ctrl-C.
-# The parameters whose flags have another name, for messages from the library.
-_PYTHON_NAMES = {
-    "inner_cv": "inner_folds",
-    "n_components": "components",
-    "n_jobs": "jobs",
-    "n_neighbors": "k",
-    "population_size": "population",
-    "random_state": "seed",
-}
 
 
 class Program(click.Group):
@@ -76,8 +67,9 @@ class Command(click.Command):
         )
 
     def invoke(self, ctx: click.Context) -> Any:
-        flags = {key.replace("-", "_"): f"--{key}" for key in parameters(self)}
-        flags |= {name: flags[key] for name, key in _PYTHON_NAMES.items() if key in flags}
+        # The library's messages name a parameter, by its Python name or by that of its flag.
+        names = [(key, param.name) for key, param in parameters(self).items()]
+        flags = {str(n): f"--{key}" for key, name in names for n in (key.replace("-", "_"), name)}
         with naming_flags(flags):
             return super().invoke(ctx)
 

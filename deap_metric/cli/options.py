@@ -23,9 +23,9 @@ def bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def valued(name: str, kind: Any, default: Any, text: str, metavar: str | None = None) -> Any:
-    """Return an option that takes one value."""
-    return click.option(name, type=kind, default=default, help=text, metavar=metavar)
+def valued(names: str, kind: Any, default: Any, text: str, metavar: str | None = None) -> Any:
+    """Return an option that takes one value. `names` holds its flags, then any Python name."""
+    return click.option(*names.split(), type=kind, default=default, help=text, metavar=metavar)
 
 
 def columns(name: str, text: str) -> Any:
@@ -77,7 +77,7 @@ header = click.option(
 shuffle = click.option(
     "--shuffle/--no-shuffle", help="Shuffle the rows; else folds follow file order."
 )
-seed = valued("--seed", click.IntRange(0, 2**32 - 1), 0, "The same seed, the same result.", "N")
-jobs = click.option("--jobs", "-j", type=COUNT, metavar="N", help="Cores to use.  [default: all]")
+seed = valued("--seed random_state", click.IntRange(0, 2**32 - 1), 0, "Fixes the result.", "N")
+jobs = valued("--jobs -j n_jobs", COUNT, None, "Cores to use.  [default: all]", "N")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only one JSON object.")
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print no progress or notes.")

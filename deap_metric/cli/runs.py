@@ -57,6 +57,7 @@ class RunCommand(Command):
     def invoke(self, ctx: click.Context) -> Any:
         from deap_metric.storage import runs
 
+        # A configuration file's `resume = true` or `false` arrives as text.
         if ctx.params["resume"] not in (None, "false"):
             ctx.params.update(resume=True, out=_folder_to_resume(ctx))
             _adopt(ctx, runs.read_record(ctx.params["out"], str(self.name))["options"])

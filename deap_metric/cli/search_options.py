@@ -1,26 +1,18 @@
 """The options of the search, which `compare` and `fit` share."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from typing import Any
 
 import click
 
 from deap_metric.cli import options
 from deap_metric.cli.options import valued
+from deap_metric.errors import option
 from deap_metric.metric.choices import DEVICES, OBJECTIVES
 from deap_metric.metric.settings import MAX_POPULATION, GASettings
 
 DEFAULTS = GASettings()
-_FIELDS = {
-    "population": "population_size",
-    "generations": "generations",
-    "crossover_rate": "cxpb",
-    "mutation_rate": "mutpb",
-    "gene_rate": "indpb",
-    "sigma": "sigma",
-    "tournament_size": "tournament_size",
-    "win_probability": "win_probability",
-}
 
 
 class Folds(click.IntRange):
@@ -47,21 +39,16 @@ def search_options(*, left_to_learner: bool) -> Callable[[Any], Any]:
     seconds = options.Number(0, min_open=True)
     return options.bundle(
         budget("--generations", click.IntRange(0), DEFAULTS.generations, "Most generations.", "N"),
-        budget("--population", sizes, DEFAULTS.population_size, "Matrices a generation.", "N"),
+        budget(
+            "--population population_size", sizes, DEFAULTS.population_size, "Individuals.", "N"
+        ),
         budget("--objective", click.Choice(OBJECTIVES), "hits", "What the search maximises."),
-        budget("--inner-folds", Folds(), 10, "Folds of the fitness.", "N|loo"),
+        budget("--inner-folds inner_cv", Folds(), 10, "Folds of the fitness.", "N|loo"),
         valued("--sigma", options.Number(0), DEFAULTS.sigma, "Deviation of a mutation's step."),
-        valued("--crossover-rate", share, DEFAULTS.cxpb, "Chance that a pair is crossed."),
-        valued("--mutation-rate", share, DEFAULTS.mutpb, "Chance that a matrix is mutated."),
-        valued(
-            "--gene-rate",
-            share,
-            None,
-            "Chance that a mutation moves each gene.  [default: 0.1, or 1/genes if more]",
-        ),
-        valued(
-            "--tournament-size", options.COUNT, DEFAULTS.tournament_size, "Entrants to each.", "N"
-        ),
+        valued("--crossover-rate cxpb", share, DEFAULTS.cxpb, "Chance that a pair is crossed."),
+        valued("--mutation-rate mutpb", share, DEFAULTS.mutpb, "Chance that a matrix is mutated."),
+        valued("--gene-rate indpb", share, None, "A gene's chance.  [default: max(0.1, 1/genes)]"),
+        valued("--tournament-size", options.COUNT, DEFAULTS.tournament_size, "Entrants.", "N"),
         valued("--win-probability", share, DEFAULTS.win_probability, "Chance that the best wins."),
         valued("--patience", options.COUNT, None, "Stop after N generations with no gain.", "N"),
         valued("--max-time", seconds, None, "Stop each search after this long.", "SECONDS"),
@@ -71,13 +58,10 @@ def search_options(*, left_to_learner: bool) -> Callable[[Any], Any]:
 
 def ga_settings(given: Mapping[str, Any]) -> GASettings:
     """Return the settings of the thesis's genetic algorithm that the options give."""
-    return GASettings(**{_FIELDS[name]: given[name] for name in _FIELDS if given[name] is not None})
+    return GASettings(**{name: given[name] for name in asdict(DEFAULTS) if given[name] is not None})
 
 
 def changed_operators(given: Mapping[str, Any]) -> list[str]:
     """Return the options that only the thesis's genetic algorithm reads, and that were changed."""
-    return [
-        f"--{name.replace('_', '-')}"
-        for name, field in _FIELDS.items()
-        if name not in ("population", "generations") and given[name] != getattr(DEFAULTS, field)
-    ]
+    changed = [name for name, default in asdict(DEFAULTS).items() if given[name] != default]
+    return [option(name) for name in changed if name not in ("population_size", "generations")]

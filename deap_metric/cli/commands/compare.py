@@ -72,16 +72,16 @@ def compare(
             test=(test, None) if test else None,
             scale=scale,
             settings=settings,
-            inner_cv=given["inner_folds"],
+            inner_cv=given["inner_cv"],
             objective=given["objective"],
             patience=given["patience"],
             max_time=given["max_time"],
-            n_jobs=given["jobs"],
+            n_jobs=given["n_jobs"],
             device=given["device"],
             scheduler=scheduler,
             checkpoint=run.checkpoints,
             progress=not given["quiet"],
-            random_state=given["seed"],
+            random_state=given["random_state"],
         )
         if given["as_json"]:
             note(*result.notes)

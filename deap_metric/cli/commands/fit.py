@@ -34,10 +34,10 @@ _MOST_CELLS_FOR_ALL_FOLDS = 100_000
 @click.option("--model", type=options.FILE, help="A file for a copy of the run's model.json.")
 @outputs.overwrite
 @options.valued("--genome", str, "auto", "The default learner, or a genome such as full.", "NAME")
-@click.option("-k", "--k", type=options.COUNT, metavar="N", help="Neighbours.  [default: chosen]")
+@options.valued("-k --k n_neighbors", options.COUNT, None, "Neighbours.  [default: chosen]", "N")
 @options.valued("--weights", str, "auto", "How votes count, such as uniform or distance.", "NAME")
 @click.option("--validate/--no-validate", default=True, help="Measure held-out accuracy.")
-@click.option("--components", type=options.COUNT, metavar="N", help="Reduce to N dimensions.")
+@options.valued("--components n_components", options.COUNT, None, "Reduce to N dimensions.", "N")
 @options.shuffle
 @search_options(left_to_learner=True)
 @run_options
@@ -68,7 +68,7 @@ def fit(**given: Any) -> None:
         read = tables.descriptions(training, test) + doubts
         if given["shuffle"]:
             training = training.take(
-                np.random.default_rng(given["seed"]).permutation(len(training))
+                np.random.default_rng(given["random_state"]).permutation(len(training))
             )
         started = time.perf_counter()
         model = TableModel(_classifier(given, run).fit(training, None))
@@ -121,25 +121,11 @@ def _model_bytes(training: Table) -> int:
 def _classifier(given: dict[str, Any], run: Run) -> Any:
     from deap_metric.metric.estimators.classifier import EvolvedKNNClassifier
 
-    parameters = {
-        "n_components": given["components"],
-        "n_neighbors": given["k"],
-        "weights": given["weights"],
-        "population_size": given["population"],
-        "generations": given["generations"],
-        "cv": given["inner_folds"],
-        "objective": given["objective"],
-        "settings": ga_settings(given) if changed_operators(given) else None,
-        "patience": given["patience"],
-        "max_time": given["max_time"],
-        "checkpoint": run.checkpoints / "search",
-        "n_jobs": given["jobs"],
-        "device": given["device"],
-        "random_state": given["seed"],
-        "verbose": not given["quiet"],
-    }
-    chosen = {name: value for name, value in parameters.items() if value is not None}
-    return EvolvedKNNClassifier(given["genome"], **chosen)
+    # The options have the names of the estimator's parameters.
+    model = EvolvedKNNClassifier(cv=given["inner_cv"], verbose=not given["quiet"])
+    chosen = {name: given[name] for name in model.get_params() if given.get(name) is not None}
+    settings = ga_settings(given) if changed_operators(given) else None
+    return model.set_params(**chosen, settings=settings, checkpoint=run.checkpoints / "search")
 
 
 def _held_out(fitted: Any, training: Table, test: Table | None) -> tuple[Scores | None, str]:

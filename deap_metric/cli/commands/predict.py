@@ -29,8 +29,8 @@ def predict(**given: Any) -> None:
         )
     dataset = load_rows(model, given)
     shares = model.predict_proba(dataset.features)
-    predicted = pd.Series(model.classes_[model.estimator.most_probable(shares)], name="prediction")
-    rows = predicted.to_frame()
+    positions = model.estimator.most_probable(shares)
+    rows = pd.DataFrame({"prediction": model.classes_[positions]})
     if given["probabilities"]:
         names = [f"P({label})" for label in model.classes_]
         rows = rows.join(pd.DataFrame(shares, columns=names))
@@ -39,7 +39,7 @@ def predict(**given: Any) -> None:
         from deap_metric.metric.comparison.scores import Scores
 
         labels = dataset.labels[labelled]
-        agree = predicted[labelled].astype(str) == labels
+        agree = model.estimator.classes_[positions[labelled]].astype(str) == labels
         note(
             f"{agree.sum():,} of {len(agree):,} labels agree with the predictions: "
             f"{Scores.of(labels, agree)}\nThat is accuracy only if the model never saw these rows."

@@ -41,7 +41,13 @@ _SEARCH = ("size", "max_predicates", "min_support", "diversity", "confirm", "alp
 @valued("--alpha", options.SHARE, Options.alpha, "The most risk of reporting noise.")
 @valued("--method", click.Choice(METHODS), Options.method, "The search.")
 @valued("--generations", click.IntRange(min=0), Options.generations, "Generations to breed.", "N")
-@valued("--population", options.COUNT, Options.population_size, "Summaries in a generation.", "N")
+@valued(
+    "--population",
+    options.COUNT,
+    Options.population_size,
+    "Summaries in a generation.",
+    "N",
+)
 @valued("--terms", click.IntRange(2, MOST_TERMS), Options.terms, "Terms for each column.", "N")
 @click.option("--vocabulary", type=options.FILE, help="Terms and operators, as TOML or .xfl.")
 @click.option("--assign", metavar="COLUMN=TYPE", multiple=True, help="Give a column an .xfl type.")
@@ -142,8 +148,8 @@ def _find(frame: pd.DataFrame, roles: dict[str, Any], given: dict[str, Any], run
         population_size=given["population"],
         progress=not given["quiet"] and sys.stderr.isatty(),
         checkpoint=run.checkpoints / "search.json",
-        n_jobs=given["jobs"],
-        random_state=given["seed"],
+        n_jobs=given["n_jobs"],
+        random_state=given["random_state"],
     )
 
 

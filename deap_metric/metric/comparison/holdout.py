@@ -40,7 +40,7 @@ class Fold:
         The encoded rows, in their own units.
     train_labels, test_labels : ndarray
         Positions in `Holdout.classes`.
-    scaling : Scaling or None
+    scaling : Scaling
     """
 
     raw_train: Matrix
@@ -49,31 +49,25 @@ class Fold:
     raw_test: Matrix
     test_labels: Positions
     feature_names: list[str]
-    scaling: Scaling | None
+    scaling: Scaling
 
     @cached_property
     def train_rows(self) -> Matrix:
         """The training rows as a search gets them."""
-        return self._scaled(self.raw_train)
+        return self.scaling.standardise(self.raw_train, self.feature_names)
 
     @cached_property
     def test_rows(self) -> Matrix:
         """The test rows, scaled like `train_rows`."""
-        return self._scaled(self.raw_test)
-
-    @property
-    def weights(self) -> Matrix:
-        """What each feature was multiplied by."""
-        return self.scaling.weights if self.scaling else np.ones(len(self.feature_names))
+        return self.scaling.standardise(self.raw_test, self.feature_names)
 
     def predict(self, matrix: Matrix, k: int, n_jobs: int | None) -> np.ndarray:
         """Predict each test row by k-NN, under a matrix or a diagonal for `train_rows`."""
         # On the raw rows, since standardising rounds, which would part distances that are tied.
-        vote = Vote(self.raw_train, self.train_labels, matrix * self.weights, n_jobs=n_jobs)
-        return vote.predict(self.raw_test, k)
-
-    def _scaled(self, rows: Matrix) -> Matrix:
-        return self.scaling.standardise(rows, self.feature_names) if self.scaling else rows
+        on_raw = matrix * self.scaling.weights
+        return Vote(self.raw_train, self.train_labels, on_raw, n_jobs=n_jobs).predict(
+            self.raw_test, k
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -220,7 +214,9 @@ class Holdout:
         groups = None if self.groups is None else self.groups[train]
         if groups is not None and groups.min() == groups.max():
             groups = None  # One group cannot be split by group, and row order is the next safest.
-        scaling = Scaling.measure(raw_train, winsorise=False) if self.scale else None
+        # Measured on −1 and 1, every column has mean 0 and deviation 1, and so stays as it is.
+        measured = raw_train if self.scale else np.outer([-1.0, 1.0], np.ones(len(names)))
+        scaling = Scaling.measure(measured, winsorise=False)
         return Fold(
             raw_train, self.labels[train], groups, raw_test, self.test_labels[test], names, scaling
         )

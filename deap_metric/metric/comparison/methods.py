@@ -76,7 +76,7 @@ def judge(learned: Learned, fold: Fold, plan: Plan, budget: Budget) -> FoldResul
         seconds=learned.seconds,
         logbook=learned.logbook,
         entries=matrix,
-        weights=fold.weights,
+        weights=fold.scaling.weights,
     )
 
 

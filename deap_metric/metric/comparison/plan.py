@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from deap_metric.checks import check_count
+from deap_metric.checks import check_choice, check_count
 from deap_metric.errors import InputError, option
 from deap_metric.metric.catalogue import SEARCHES
 from deap_metric.metric.comparison.holdout import Fold
@@ -109,10 +109,8 @@ def method_names(genomes: str | Sequence[str]) -> tuple[str, ...]:
     if isinstance(genomes, str):
         genomes = [name.strip() for name in genomes.split(",")]
     names = list(genomes) if isinstance(genomes, Iterable) else [genomes]
-    unknown = [name for name in names if name not in SEARCHES]
-    if unknown or not names:
-        problem = f"{unknown[0]!r} is not a genome" if unknown else "No genome is named"
-        raise InputError(f"{problem}. Choose from {', '.join(SEARCHES)}.")
+    for name in names or [""]:
+        check_choice("A genome", name, SEARCHES)
     return tuple(dict.fromkeys(names))
 
 

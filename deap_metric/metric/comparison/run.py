@@ -205,7 +205,7 @@ def _order_effect(
         return None
     ours = [fold.correct for fold in baseline]
     theirs = [
-        fold.predict(np.ones(len(fold.weights)), k, n_jobs) == fold.test_labels
+        fold.predict(np.ones(len(fold.feature_names)), k, n_jobs) == fold.test_labels
         for fold in map(other.fold, range(len(other.splits)))
     ]
     # McNemar's standard error: on a small table any two partitions differ by chance.

@@ -19,8 +19,8 @@ _MIN_PAUSE_SECONDS = 0.5
 _PAUSE_PER_DRAWING_SECOND = 9
 
 
-def live(*, ax: Axes | None = None, **options: Any) -> "LiveCurve":
-    """Return a convergence curve that redraws itself, in a notebook or a window.
+class LiveCurve:
+    """A convergence curve that redraws itself, in a notebook or a window.
 
     Use it in a ``with`` block, which draws the last generations on leaving. Pass it to `evolve` as
     ``callback``, or to one of DEAP's own loops as ``stats``. Its axes are ``.ax``.
@@ -36,14 +36,9 @@ def live(*, ax: Axes | None = None, **options: Any) -> "LiveCurve":
     >>> with dm.plot.live() as curve:  # doctest: +SKIP
     ...     dm.evolve(toolbox, callback=curve)
     """
-    return LiveCurve(axes_or_new(ax, (7.2, 4.0)), options)
 
-
-class LiveCurve:
-    """Both a callback for `evolve` and the `Statistics` of a stock loop. Made by `live`."""
-
-    def __init__(self, ax: Axes, options: dict[str, Any]) -> None:
-        self.ax = ax
+    def __init__(self, *, ax: Axes | None = None, **options: Any) -> None:
+        self.ax = axes_or_new(ax, (7.2, 4.0))
         self._options = options
         self._statistics = statistics()
         self.fields = self._statistics.fields

@@ -287,8 +287,8 @@ def test_progress_goes_to_standard_error(data, capsys):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"genomes": "ful"}, "'ful' is not a genome"),
-        ({"genomes": []}, "No genome"),
+        ({"genomes": "ful"}, "genome is 'ful'"),
+        ({"genomes": []}, "Choose from identity"),
         ({"X": np.zeros(120)}, r"X has shape \(120,\)"),
         ({"X": np.full((120, 2), np.inf)}, "infinite"),
         ({"X": np.eye(120, 3000), "genomes": "full"}, "9,000,000 genes"),
