@@ -72,8 +72,6 @@ def _copied_columns(model: TableModel, given: Mapping[str, Any]) -> pd.DataFrame
     from deap_metric.io.columns import find_columns
     from deap_metric.io.reading import TableFile
 
-    source = given["data"]
-    wanted = given["copy"]
-    table = TableFile(source, header=given["header"], known=model.schema.columns)
-    names = find_columns(table.names, wanted)
+    table = TableFile(given["data"], header=given["header"], known=model.schema.columns)
+    names = find_columns(table.names, given["copy"])
     return table.read(text=names, skip=set(table.names) - set(names), every_row=True)[names]

@@ -1,7 +1,7 @@
 """The table that every command, estimator and comparison learns from."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -44,22 +44,20 @@ class Schema:
 
     def select(self, X: Any, owner: str = "training") -> Features:
         """Return the features of later rows: by name from any frame, by position from an array."""
-        unlabelled = [name for name in self.columns if name != self.target]
-        orders: list[Sequence[str]] = [unlabelled, self.features, self.columns]
+        orders = [self.inputs, self.features, self.columns]
         return select_columns(X, self.features, orders, self.has_header, owner)
 
     @cached_property
-    def positions(self) -> NDArray[np.intp]:
-        """Where each feature stands among `columns`."""
-        return pd.Index(self.columns).get_indexer(self.features)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the schema as types that JSON can hold."""
-        return asdict(self)
+    def inputs(self) -> tuple[str, ...]:
+        """The columns other than the target."""
+        return tuple(name for name in self.columns if name != self.target)
 
     @classmethod
     def from_dict(cls, state: Mapping[str, Any]) -> Self:
-        """Rebuild a schema from `to_dict`. Call it under `storage.explain_damage`."""
+        """Rebuild a schema from its fields as JSON holds them.
+
+        Call it under `storage.explain_damage`.
+        """
         lists = ("columns", "features", "categorical", "classes")
         schema = cls(**{**state, **{key: tuple(state[key]) for key in lists}})
         named = all(isinstance(name, str) for name in (schema.target, *schema.classes))

@@ -33,10 +33,10 @@ def search_named(
 
     check_choice("search", name, SEARCHES)
     settings = as_settings(settings)
-    plain: dict[str, Search] = {genome: ThesisSearch(genome, settings) for genome in GENOMES}
-    plain |= {"identity": identity, "nca": nca}
-    searches = {key: Standardised(one) if standardise else one for key, one in plain.items()}
-    return (searches | {"auto": default_search})[name]
+    if name == "auto":
+        return default_search
+    search = {"identity": identity, "nca": nca}.get(name) or ThesisSearch(name, settings)
+    return Standardised(search) if standardise else search
 
 
 def identity(problem: Problem, budget: Budget) -> Learned:
@@ -62,6 +62,7 @@ class Standardised:
     def __call__(self, problem: Problem, budget: Budget) -> Learned:
         scaling = Scaling.measure(problem.rows)
         init = tuple(map(scaling.on_standardised, problem.init))
+        scaling.standardise(problem.rows)  # This refuses values that would overflow.
         # A product, not `standardise`'s quotient: version 1 checkpoints hold a hash of these bits.
         rows = (problem.rows - scaling.centre) * scaling.weights
         learned = self.search(replace(problem, rows=rows, init=init), budget)

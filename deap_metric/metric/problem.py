@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from deap import base, tools
@@ -192,8 +192,5 @@ class Learned:
         return np.diag(self.matrix) if self.matrix.ndim == 1 else self.matrix
 
 
-class Search(Protocol):
-    """A way to learn a distance. Nothing that runs one asks which it has."""
-
-    def __call__(self, problem: Problem, budget: Budget) -> Learned:
-        """Learn a matrix for `problem` within `budget`."""
+Search = Callable[[Problem, Budget], Learned]
+"""A way to learn a distance. Nothing that runs one asks which it has."""

@@ -66,6 +66,7 @@ def test_whole_number_labels_are_numbers_in_python(shell, plants):
     shell(f"fit n.csv {FIT} -k 1")
     frame = pd.read_csv("n.csv")
     assert (dm.load("model.json").predict(frame) == frame.kind).all()
+    assert dm.load("model.json").score(frame, frame.kind) == 1
 
 
 def test_transform_applies_the_runs_matrix(shell):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -202,7 +203,7 @@ def test_a_frame_gets_the_roles_of_its_file_and_is_left_alone(read):
 
 def test_a_schema_survives_json_and_a_damaged_one_is_refused():
     schema = make_table(BASE[["x"]], BASE["kind"]).schema
-    state = json.loads(json.dumps(schema.to_dict()))
+    state = json.loads(json.dumps(asdict(schema)))
     assert Schema.from_dict(state) == schema
     for damage in ({"features": ["gone"]}, {"classes": [1]}, {"columns": None}, {"target": []}):
         with pytest.raises(InputError, match="damaged"), explain_damage("file", "model"):

@@ -47,7 +47,6 @@ def test_row_numbers_in_an_array_are_left_out_unless_kept(order):
     table = make_table(X, SORTED[order])
     np.testing.assert_array_equal(table.features, NOISE[order])
     np.testing.assert_array_equal(table.schema.select(X), NOISE[order])
-    assert table.schema.positions.tolist() == [0, 2]
     assert make_table(X, SORTED[order], keep="x1").features.shape == X.shape
 
 

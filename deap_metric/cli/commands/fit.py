@@ -67,9 +67,8 @@ def fit(**given: Any) -> None:
         note(*(doubts := evidence_notes(training, test)))
         read = tables.descriptions(training, test) + doubts
         if given["shuffle"]:
-            training = training.take(
-                np.random.default_rng(given["random_state"]).permutation(len(training))
-            )
+            order = np.random.default_rng(given["random_state"]).permutation(len(training))
+            training = training.take(order)
         started = time.perf_counter()
         model = TableModel(_classifier(given, run).fit(training, None))
         seconds = time.perf_counter() - started
@@ -186,15 +185,11 @@ def _write_tables(run: Run, model: TableModel) -> None:
 
     from deap_metric.io import export
 
-    estimator = model.estimator
-    names = estimator.encoded_names_
     importances = {"feature": model.importances.keys(), "importance": model.importances.values()}
-    matrix = estimator.components_
-    export.write_matrix(
-        run, "matrix", matrix.diagonal() if estimator.genome == "diagonal" else matrix, names
-    )
+    matrix = model.components_.diagonal() if model.genome == "diagonal" else model.components_
+    export.write_matrix(run, "matrix", matrix, model.encoded_names_)
     export.write_csv(run, "importances.csv", pd.DataFrame(importances))
-    export.write_csv(run, "trace.csv", pd.DataFrame(list(estimator.logbook_) or {"gen": []}))
+    export.write_csv(run, "trace.csv", pd.DataFrame(list(model.logbook_) or {"gen": []}))
 
 
 def _check_copy(run: Run, given: dict[str, Any], space: int) -> None:

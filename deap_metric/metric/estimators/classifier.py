@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from deap_metric.checks import check_choice, check_count
 from deap_metric.io.scaling import Matrix
-from deap_metric.metric.estimators.predictors import PlainKNN, Predictor, best_vote, rehearse
+from deap_metric.metric.estimators.predictors import PlainKNN, best_vote, rehearse
 from deap_metric.metric.estimators.transformer import EvolvedMetric
 from deap_metric.metric.fitness.vote import WEIGHTS, winners
 from deap_metric.metric.problem import Budget, Learned, Problem, Search
@@ -43,7 +43,7 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
     classes_, class_sizes_ : ndarray
     n_neighbors_ : int
     weights_ : str
-    predictor_ : Predictor
+    predictor_ : PlainKNN
         The encoded training rows, and how they vote.
     train_positions_ : ndarray of shape (n_samples,)
         Where each training row is among the predictor's. Copies of a row share one position.
@@ -119,7 +119,7 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
         votes = list(product(ks, weightings if self.weights == "auto" else [self.weights]))
 
         learned = search(problem, budget)
-        vote, voters = votes[0], learned.dense[None]
+        vote, voters = votes[0], learned.matrix[None]
         if len(votes) > 1:
             by_fold = learned.by_fold or rehearse(search, problem, budget)
             vote = best_vote(problem, by_fold, votes, self.n_jobs)
@@ -127,7 +127,5 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedMetric):
             voters = learned.by_fold.matrices
         self.n_neighbors_, self.weights_ = vote
         self.class_sizes_ = np.bincount(problem.targets[kept])
-        self.predictor_: Predictor = PlainKNN(
-            problem.rows[kept], problem.targets[kept], voters, *vote
-        )
+        self.predictor_ = PlainKNN(problem.rows[kept], problem.targets[kept], voters, *vote)
         return learned

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from deap_metric.metric.settings import GASettings
 from deap_metric.storage import pack_array, unpack_array
 
 # The dataclasses that a file may hold, by the names that it gives them.
-_RECORDS: dict[str, type] = {"settings": GASettings, "schema": Schema, "plain k-NN": PlainKNN}
+_RECORDS: dict[str, type] = {"settings": GASettings, "plain k-NN": PlainKNN}
 _RECORD_NAMES = {kind: name for name, kind in _RECORDS.items()}
 
 
@@ -36,6 +36,8 @@ def pack(value: Any) -> Any:
         return value
     if isinstance(value, tools.Logbook):
         return {"type": "logbook", "records": pack(to_records(value)), "header": pack(value.header)}
+    if isinstance(value, Schema):
+        return {"type": "schema", "fields": asdict(value)}
     if isinstance(value, TableEncoder):
         return {"type": "encoder", **value.to_dict()}
     if type(value) in _RECORD_NAMES:
@@ -80,5 +82,6 @@ _UNPACKERS: dict[str, Callable[[dict[str, Any]], Any]] = {
     "encoder": TableEncoder.from_dict,
     "float": lambda packed: float(packed["value"]),
     "logbook": _unpack_logbook,
+    "schema": lambda packed: Schema.from_dict(packed["fields"]),
     "tuple": lambda packed: tuple(unpack(packed["items"])),
 }

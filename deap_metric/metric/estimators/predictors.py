@@ -1,8 +1,8 @@
-"""What a fitted model predicts with: the interface, and plain k-NN with the choice of its vote."""
+"""What a fitted model predicts with: plain k-NN, and the choice of its vote."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -11,24 +11,6 @@ from deap_metric.metric.catalogue import identity
 from deap_metric.metric.fitness.vote import Vote, winners
 from deap_metric.metric.problem import Budget, FoldMatrices, Problem, Search
 from deap_metric.metric.search.splits import split
-
-
-class Predictor(Protocol):
-    """Training rows, and a way to predict from them. Queries are rows encoded in the same way."""
-
-    @property
-    def rows(self) -> Matrix:
-        """The training rows that it holds."""
-
-    @property
-    def targets(self) -> np.ndarray:
-        """Their classes, as integers from zero."""
-
-    def predict(self, queries: Matrix, n_jobs: int | None) -> Matrix:
-        """Return each query's probability of each class."""
-
-    def nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Matrix, np.ndarray]:
-        """Return the distances and positions of each query's `k` nearest rows, nearest first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +40,8 @@ class PlainKNN:
     def _vote(self, n_jobs: int | None, *voters: int) -> Vote:
         """Index the rows under some of the matrices together, once."""
         if (n_jobs, voters) not in self._votes:
-            matrix = np.vstack([self.matrices[voter] for voter in voters]) / np.sqrt(len(voters))
+            chosen = self.matrices[list(voters)] / np.sqrt(len(voters))
+            matrix = chosen[0] if len(voters) == 1 else np.concatenate(chosen)
             self._votes[n_jobs, voters] = Vote(self.rows, self.targets, matrix, n_jobs=n_jobs)
         return self._votes[n_jobs, voters]
 
@@ -72,7 +55,7 @@ def rehearse(search: Search, problem: Problem, budget: Budget) -> FoldMatrices:
     rest = replace(rest, groups=blocks[kept] if np.ptp(blocks[kept]) else None)
     search = search if np.ptp(rest.targets) else identity  # One class is nothing to search on.
     learned = search(rest, replace(budget, callback=None, checkpoint=None))
-    return FoldMatrices(learned.dense[None], rows, folds)
+    return FoldMatrices(learned.matrix[None], rows, folds)
 
 
 def best_vote(

@@ -76,7 +76,12 @@ def load(path: storage.StrPath) -> Any:
     path = Path(path, "model.json") if Path(path).is_dir() else path
     document = storage.read_document(path, "model", VERSION)
     with storage.explain_damage(path, "model"):
-        estimator = _unpack_estimator(document["estimator"])
+        packed = document["estimator"]
+        if packed["class"] not in _ESTIMATORS or not all(map(_is_fitted, packed["fitted"])):
+            raise ValueError("it holds something other than a model")
+        parameters = {name: unpack(value) for name, value in packed["parameters"].items()}
+        estimator = _ESTIMATORS[packed["class"]](**parameters | {_NOT_SAVED: None})
+        vars(estimator).update({name: unpack(value) for name, value in packed["fitted"].items()})
         if document["version"] == 1:
             _upgrade(estimator, document.get("table"))
         _check_whole(estimator)
@@ -106,24 +111,13 @@ def _pack_estimator(estimator: Any) -> dict[str, Any]:
     return {"class": kind, "parameters": parameters, "fitted": fitted}
 
 
-def _unpack_estimator(packed: dict[str, Any]) -> Any:
-    if packed["class"] not in _ESTIMATORS or not all(map(_is_fitted, packed["fitted"])):
-        raise ValueError("it holds something other than a model")
-    parameters = {name: unpack(value) for name, value in packed["parameters"].items()}
-    estimator = _ESTIMATORS[packed["class"]](**parameters | {_NOT_SAVED: None})
-    vars(estimator).update({name: unpack(value) for name, value in packed["fitted"].items()})
-    return estimator
-
-
 def _upgrade(estimator: Any, table: dict[str, Any] | None) -> None:
     """Bring an estimator of version 1 up to date. It knew only numbers, and no `Predictor`."""
     state = vars(estimator)
     names = state.get("feature_names_in_")
     if table:
-        schema, encoder = (
-            Schema.from_dict(table["schema"]),
-            TableEncoder.from_dict(table["encoder"]),
-        )
+        schema = Schema.from_dict(table["schema"])
+        encoder = TableEncoder.from_dict(table["encoder"])
     else:
         unnamed = (f"x{position}" for position in range(estimator.n_features_in_))
         features = tuple(unnamed if names is None else names)
@@ -148,7 +142,7 @@ def _check_whole(estimator: Any) -> None:
     """Check what the checksum cannot: that whatever wrote the file wrote a whole model."""
     arrays, whole = [estimator.components_], True
     if predictor := getattr(estimator, "predictor_", None):
-        arrays += [predictor.rows, *predictor.matrices]
+        arrays += [predictor.rows, np.vstack(predictor.matrices)]
         whole = 1 <= predictor.k <= len(predictor.rows) == len(predictor.targets)
         whole &= predictor.weighting in WEIGHTS
         whole &= np.array_equal(np.unique(predictor.targets), range(len(estimator.classes_)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class TableModel:
     """
 
     estimator: Any
+    score = ClassifierMixin.score  # On the labels that `predict` gives here.
 
     @property
     def classes_(self) -> np.ndarray:
@@ -35,8 +37,7 @@ class TableModel:
     @property
     def importances(self) -> dict[str, float]:
         """Each feature's importance by its name, without the columns that were left out."""
-        columns = [name for name in self.schema.columns if name != self.schema.target]
-        shares = dict(zip(columns, self.feature_importances_.tolist(), strict=True))
+        shares = dict(zip(self.schema.inputs, self.feature_importances_.tolist(), strict=True))
         return {name: shares[name] for name in self.schema.features}
 
     def predict(self, X: Any) -> np.ndarray:

@@ -170,9 +170,9 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             return X
         check_classification_targets(validate_data(self, y=y))
         table = make_table(X, y, groups=groups, keep=self.keep, task="classification")
-        if len(table.schema.features) < len(table.schema.columns):
-            message = f"{type(self).__name__} {table.notes[0]}. To learn from one, name it in keep."
-            warnings.warn(message, stacklevel=3)
+        for note in table.notes:
+            advice = " To learn from one, name it in keep." if note.startswith("left out") else ""
+            warnings.warn(f"{type(self).__name__}: {note}.{advice}", stacklevel=3)
         return table
 
     def _fit(self, table: Table) -> None:
@@ -205,14 +205,15 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def _describe(self, schema: Schema, encoder: TableEncoder | None, shares: Matrix) -> None:
         """Note the training columns, and add up each one's `shares` over its encoded columns."""
         self.schema_, self.encoder_ = schema, encoder
-        columns = [name for name in schema.columns if name != schema.target]
-        self.n_features_in_ = len(columns)
+        self.n_features_in_ = len(schema.inputs)
         self.__dict__.pop("feature_names_in_", None)
         if schema.has_header:
-            self.feature_names_in_ = np.array(columns, dtype=object)
+            self.feature_names_in_ = np.array(schema.inputs, dtype=object)
         totals = np.bincount(encoder.origins_, shares, len(schema.features)) if encoder else shares
         by_name = pd.Series(totals, schema.features)
-        self.feature_importances_ = by_name.reindex(columns, fill_value=0.0).to_numpy(copy=True)
+        self.feature_importances_ = by_name.reindex(schema.inputs, fill_value=0.0).to_numpy(
+            copy=True
+        )
 
     def _encode(self, X: Any) -> Matrix:
         check_is_fitted(self)

@@ -1,7 +1,7 @@
 """The individuals of the default search, and its operators."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from deap import algorithms, base
@@ -57,13 +57,6 @@ class Candidate(list[float]):
     def decode(cls, stored: dict[str, Any]) -> Self:
         """Rebuild an individual from a checkpoint."""
         return cls(stored["genes"], unpack_array(stored["matrices"]), stored["mutations"])
-
-    def __eq__(self, other: object) -> bool:
-        same_genes = isinstance(other, Candidate) and super().__eq__(other)
-        return same_genes and np.array_equal(self.matrices, cast(Candidate, other).matrices)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
 
 
 def perturbed(recipe: Recipe, sigma: float = 0.5) -> Recipe:

@@ -23,6 +23,9 @@ class HeldOutFitness:
 
     Calling it on an individual gives a share of the perfect score, as a 1-tuple.
 
+    A matrix acts on one of three things. The user's act on raw rows, the search works on
+    standardised rows, and an individual's act on those rows in the `basis` of their fold.
+
     Attributes
     ----------
     training_folds : list of TrainingFold
