@@ -105,10 +105,7 @@ def as_classes(y: ArrayLike, rows: int) -> NDArray[np.int64]:
 
 
 def as_matrices(matrices: ArrayLike, features: int) -> NDArray[np.float64]:
-    """Return a C-ordered stack (p, r, `features`) of float64 matrices.
-
-    The scorers refuse NaN and infinity, which a GPU does far sooner than the host.
-    """
+    """Return a C-ordered stack (p, r, `features`) of finite float64 matrices."""
     stack = _as_floats(matrices, "The stack of matrices", "Give matrices of one shape.")
     if stack.shape == (0,):
         return stack.reshape(0, features, features)
@@ -117,6 +114,8 @@ def as_matrices(matrices: ArrayLike, features: int) -> NDArray[np.float64]:
             f"The stack of matrices has shape {stack.shape}, and X has {features} features. "
             f"Give p matrices of r rows, in shape (p, r, {features})."
         )
+    if not np.isfinite(stack).all():  # A NaN fitness would displace the true best.
+        raise InputError("A matrix holds NaN or infinity. Keep the genes finite.")
     return stack
 
 

@@ -6,7 +6,6 @@ Serial kernels that release the GIL have neither fault.
 
 import functools
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +13,6 @@ from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, TypeVar
 
-import numba
-import scipy.linalg  # noqa: F401 - loads the BLAS that numba calls, so that the controller finds it
 from threadpoolctl import ThreadpoolController
 
 from deap_metric.errors import InputError
@@ -39,7 +36,7 @@ def thread_count(n_jobs: int | None) -> int:
         inside a joblib worker, where it is that worker's share.
     """
     if n_jobs is None:
-        return 1 if _in_joblib_thread() else _cores()
+        return _share_of_cores()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all cores.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
@@ -96,34 +93,60 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix=f"deap-metric-{process_id}")
 
 
+@functools.cache
 def _cores() -> int:
-    # This honours CPU affinity, and the limit that joblib sets in each of its worker processes.
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    """Count the cores that this process may use, within its affinity and a container's quota."""
+    from joblib import cpu_count  # Importing joblib takes a while, which `--help` should not pay.
+
+    # joblib sets this variable in each worker process to that worker's share.
+    return int(os.environ.get("NUMBA_NUM_THREADS") or cpu_count())
 
 
-def _in_joblib_thread() -> bool:
-    """Tell whether a joblib worker runs this code without having been given a share of cores."""
-    # Importing joblib takes a while, and code that never imported it is not inside it.
-    parallel = sys.modules.get("joblib.parallel")
-    if not hasattr(parallel, "get_active_backend") or "NUMBA_NUM_THREADS" in os.environ:
-        return False
-    backend, _ = parallel.get_active_backend()  # type: ignore[union-attr]
-    return bool(backend.nesting_level)
+def _share_of_cores() -> int:
+    """Return all cores, or one inside a joblib worker that was given no share of them."""
+    from joblib.parallel import get_active_backend
+
+    nested = get_active_backend()[0].nesting_level and "NUMBA_NUM_THREADS" not in os.environ
+    return 1 if nested else _cores()
 
 
-_controller = functools.cache(ThreadpoolController)
 _lock = threading.Lock()
 _limits: list[Any] = []
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Limit BLAS to one thread, and restore its limit when the last such block ends."""
-    with _lock:
-        _limits.append(_controller().limit(limits=1, user_api="blas"))
+    """Limit BLAS to one thread, and restore its limit when the last such block ends.
+
+    BLAS's sums depend on its number of threads, and its threads spin against ours.
+    """
+    with _control_of_blas() as blas:
+        _limits.append(blas.limit(limits=1))
     try:
         yield
     finally:
         # One stack for all threads: whichever block ends last restores what the first one found.
-        with _lock:
+        with _control_of_blas():
             _limits.pop().restore_original_limits()
+
+
+@contextmanager
+def _control_of_blas() -> Iterator[ThreadpoolController]:
+    """Let this thread set the limit. Since threadpoolctl 3.8 only the first one to try may."""
+
+    def release() -> None:
+        for library in _blas().lib_controllers:
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread(force=True)
+
+    with _lock:
+        release()
+        yield _blas()
+        release()
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 - loads the BLAS that numba calls, so that it is found too
+
+    return ThreadpoolController().select(user_api="blas")

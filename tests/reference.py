@@ -6,26 +6,35 @@ import numpy as np
 
 
 def distances(rows, query, matrix=None):
-    """Return |M(row − query)| for each row. Sums run left to right, so that ties are exact."""
+    """Return |M(row − query)| for each row."""
+    return np.sqrt(squares(rows, query, matrix))
+
+
+def squares(rows, query, matrix=None):
+    """Return |M(row − query)|² for each row. Sums run left to right, so that ties are exact."""
     gaps = np.asarray(rows, float) - query
     matrix = np.ones(gaps.shape[1]) if matrix is None else np.asarray(matrix, float)
     images = gaps * matrix if matrix.ndim == 1 else (gaps[:, None] * matrix).cumsum(axis=2)[..., -1]
-    return np.sqrt((images**2).cumsum(axis=1)[:, -1])
+    return (images**2).cumsum(axis=1)[:, -1]
 
 
 def votes(lengths, k):
     """Return each row's vote: one if nearer than the k-th, and a part of the rest if as near."""
     last = np.sort(lengths)[k - 1]
     nearer, tied = lengths < last, lengths == last
-    return nearer + tied * Fraction(k - int(nearer.sum()), int(tied.sum()))
+    return nearer + tied * (k - nearer.sum()) / tied.sum()
 
 
 def tally(lengths, labels, k, class_count, weights=None):
     """Return each class's votes, as fractions."""
-    cast, totals = votes(lengths, k), np.full(class_count, Fraction(0))
-    for row in np.flatnonzero(cast):
-        totals[labels[row]] += cast[row] * (1 if weights is None else Fraction(weights[row]))
-    return totals
+    last = np.sort(lengths)[k - 1]
+    nearer, tied = lengths < last, lengths == last
+    share = Fraction(k - int(nearer.sum()), int(tied.sum()))
+    whole, shared = (
+        np.bincount(labels, rows * (1 if weights is None else weights), class_count)
+        for rows in (nearer, tied)
+    )
+    return np.array([Fraction(a) + Fraction(b) * share for a, b in zip(whole, shared, strict=True)])
 
 
 def winner(totals, class_sizes):
@@ -36,18 +45,16 @@ def winner(totals, class_sizes):
 def shares(rows, labels, queries, k, matrix=None, weights=None):
     """Return each class's share of the vote, for labels from zero."""
     count = labels.max() + 1
-    totals = [tally(distances(rows, query, matrix), labels, k, count, weights) for query in queries]
+    totals = [tally(squares(rows, query, matrix), labels, k, count, weights) for query in queries]
     return np.array([total / total.sum() for total in totals], float)
 
 
 def predict(rows, targets, queries, k, matrix=None, weights=None):
     """Return each query's class, or its neighbours' mean if the targets are floats."""
-    lengths = [distances(rows, query, matrix) for query in queries]
+    lengths = [squares(rows, query, matrix) for query in queries]
     if targets.dtype.kind == "f":
         scale = 1 if weights is None else weights
-        return np.array(
-            [np.average(targets, weights=votes(row, k).astype(float) * scale) for row in lengths]
-        )
+        return np.array([np.average(targets, weights=votes(row, k) * scale) for row in lengths])
     sizes = np.bincount(targets, weights)
     return np.array([winner(tally(row, targets, k, len(sizes), weights), sizes) for row in lengths])
 
@@ -67,8 +74,28 @@ def cross_hits(rows, labels, folds, k, matrix=None, weights=None):
     hits = np.empty(len(rows), bool)
     for row, label in enumerate(labels):
         others = folds != folds[row]
-        lengths = distances(rows[others], rows[row], matrix)
+        lengths = squares(rows[others], rows[row], matrix)
         scale = None if weights is None else weights[others]
         totals = tally(lengths, labels[others], k, labels.max() + 1, scale)
         hits[row] = totals[label] > np.delete(totals, label).max()
     return hits
+
+
+def margin(rows, labels, folds, k, matrix=None, width=0.1):
+    """Return the mean of the margin's sigmoid, as the fitness's page defines it."""
+    steps = []
+    for row, label in enumerate(labels):
+        others = folds != folds[row]
+        lengths, friends = distances(rows[others], rows[row], matrix), labels[others] == label
+        friend, foe = (
+            np.sort(np.append(lengths[whom], [np.inf] * k))[rank]
+            for whom, rank in ((friends, k // 2), (~friends, (k - 1) // 2))
+        )
+        if friend == foe == 0:
+            twins = np.bincount(labels[others][lengths == 0])
+            friend, foe = np.delete(twins, label).max(), twins[label]
+        if np.isinf(friend) or np.isinf(foe):
+            steps.append(-1 if np.isinf(friend) else 1)
+        else:
+            steps.append((foe - friend) / (foe + friend))
+    return np.mean(0.5 + 0.5 * np.tanh(np.array(steps) / 2 / width) / np.tanh(0.5 / width))

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.neighbors import NearestNeighbors
 
-from deap_metric.kernels.knn.neighbours import kneighbors
+from deap_metric.metric.fitness.vote import Vote
 
 # Training rows, features, queries and k.
 CASES = [
@@ -33,6 +33,10 @@ def scikit_learn(train: np.ndarray, query: np.ndarray, k: int, algorithm: str) -
         .fit(train)
         .kneighbors(query)
     )
+
+
+def kneighbors(train: np.ndarray, query: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    return Vote(train, np.zeros(len(train), int)).neighbours(query, k).nearest(k)
 
 
 def main() -> None:

@@ -1,49 +1,11 @@
-"""Plain float64 references, and the awkward inputs that every back end must get right."""
+"""The awkward inputs that every back end must get right."""
 
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-
-
-def distances_from(X, row, matrix):
-    return (((X - X[row]) @ matrix.T) ** 2).sum(axis=1)
-
-
-def reference_hits(X, y, folds, matrix, k, slack=0.0):
-    """Return whether each row is a hit, with its friends moved nearer by the share `slack`."""
-    hits = []
-    for row in range(len(X)):
-        apart = folds != folds[row]
-        labels = y[apart]
-        friend = labels == y[row]
-        distances = distances_from(X, row, matrix)[apart] * (1 - slack * friend)
-        wins = []
-        # Each rival in turn is first in line for the tied places, and friends are last.
-        for rival in set(y) - {y[row]}:
-            voters = labels[np.lexsort((labels != rival, friend, distances))[:k]]
-            wins.append((voters == y[row]).sum() > (voters == rival).sum())
-        hits.append(all(wins))
-    return np.array(hits)
-
-
-def reference_margin(X, y, folds, matrix, k):
-    steps = []
-    for row in range(len(X)):
-        distances = np.sqrt(distances_from(X, row, matrix))
-        apart = folds != folds[row]
-        friend, foe = (
-            np.sort(np.append(distances[apart & whom], [np.inf] * k))[rank]
-            for whom, rank in ((y == y[row], k // 2), (y != y[row], (k - 1) // 2))
-        )
-        if foe == 0 or np.isinf(friend):
-            steps.append(-1)
-        else:
-            steps.append(1 if np.isinf(foe) else (foe - friend) / (foe + friend))
-    return np.mean(0.5 + 0.5 * np.tanh(5 * np.array(steps)) / np.tanh(5))
 
 
 def with_outliers(rng, X):
@@ -55,6 +17,8 @@ DATA = {
     "normal": lambda rng, X: X,
     "duplicates": lambda rng, X: X[rng.integers(len(X) // 3, size=len(X))],
     "grid": lambda rng, X: np.round(1.5 * X),
+    "binary": lambda rng, X: (X > 0) * 1.0,
+    "one crowd": lambda rng, X: X * (rng.random((len(X), 1)) < 0.7),
     "offset": lambda rng, X: X + 1e6,
     "offset grid": lambda rng, X: np.round(2 * X) + 1e6,
     "outliers": with_outliers,
@@ -84,8 +48,8 @@ def make_case(kind, seed, rows, features, classes):
 
 
 @pytest.fixture(scope="session")
-def reference():
-    return SimpleNamespace(hits=reference_hits, margin=reference_margin, case=make_case)
+def case():
+    return make_case
 
 
 @pytest.fixture(params=DATA)

@@ -1,4 +1,4 @@
-"""The GPU back end: on a card if there is one, and always in numba's simulator."""
+"""The GPU back end: on a GPU if there is one, and always in numba's simulator."""
 
 import pickle
 import subprocess
@@ -12,11 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from deap_metric import DiagonalMatrix, InputError, KNNFitness
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
-HAS_CARD = not SIMULATED and cuda.is_available()
-on_card = pytest.mark.skipif(not HAS_CARD, reason="needs an NVIDIA GPU")
-on_either = pytest.mark.skipif(
-    not (SIMULATED or HAS_CARD), reason="runs in the simulator's process"
-)
+HAS_GPU = not SIMULATED and cuda.is_available()
+on_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs an NVIDIA GPU")
+on_either = pytest.mark.skipif(not (SIMULATED or HAS_GPU), reason="runs in the simulator's process")
 
 if SIMULATED:
     # The simulator polls its threads in a busy loop, which holds the GIL for this long.
@@ -27,22 +25,30 @@ def assert_same_scores(X, y, folds, matrices, **options):
     cpu, gpu = (KNNFitness(X, y, cv=folds, device=device, **options) for device in ("cpu", "cuda"))
     # Counts are whole, so for them this is equality.
     assert_allclose(gpu.scores(matrices), cpu.scores(matrices), rtol=0, atol=1e-3)
+    if options.get("objective") == "hits":
+        assert_array_equal(gpu.predictions(matrices[-1:]), cpu.predictions(matrices[-1:]))
 
 
 @on_either
 @pytest.mark.parametrize(
     ("kind", "features", "k", "objective"),
-    [("grid", 18, 1, "hits"), ("grid", 2, 3, "hits"), ("near ties", 2, 4, "margin")],
+    [
+        ("grid", 18, 1, "hits"),
+        ("grid", 2, 3, "hits"),
+        ("near ties", 2, 4, "margin"),
+        ("one crowd", 2, 3, "hits"),
+        ("one crowd", 2, 4, "margin"),
+    ],
 )
-def test_small_tables_score_as_on_the_processor(reference, kind, features, k, objective):
-    X, y, folds, matrices = reference.case(kind, 0, 35, features, 3)
+def test_small_tables_score_as_on_the_processor(case, kind, features, k, objective):
+    X, y, folds, matrices = case(kind, 0, 35, features, 3)
     assert_same_scores(X, y, folds, matrices[[2, 4]], k=k, objective=objective)
 
 
 @on_either
-def test_small_batches_and_rows_with_too_many_candidates(reference, monkeypatch):
+def test_small_batches_and_rows_with_too_many_candidates(case, monkeypatch):
     monkeypatch.setattr("deap_metric.kernels.knn.gpu.scorer.MOST_BYTES", 1)
-    X, y, _, matrices = reference.case("normal", 0, 68, 2, 2)
+    X, y, _, matrices = case("normal", 0, 68, 2, 2)
     X[::2] += 1e7  # Codes now tell apart only two clusters, each larger than a case.
     assert_same_scores(X, y, "loo", matrices[[0, 4]])
 
@@ -54,7 +60,7 @@ def test_the_simulator_agrees_with_the_processor(rerun):
     assert "skipped" not in run.stdout
 
 
-@pytest.mark.skipif(SIMULATED or HAS_CARD, reason="needs a machine with no GPU")
+@pytest.mark.skipif(SIMULATED or HAS_GPU, reason="needs a machine with no GPU")
 def test_asking_for_a_missing_gpu_is_a_clear_error():
     with pytest.raises(InputError, match=r"\.\[cuda\]"):
         KNNFitness([[0], [1]], [0, 1], device="cuda")
@@ -68,26 +74,26 @@ def test_the_processor_path_imports_no_cuda():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@on_card
+@on_gpu
 @pytest.mark.parametrize("k", [1, 3, 4, 7])
 @pytest.mark.parametrize("objective", ["hits", "margin"])
-def test_awkward_tables_score_as_on_the_processor(reference, kind, k, objective):
+def test_awkward_tables_score_as_on_the_processor(case, kind, k, objective):
     for seed, shape in enumerate(
         [(16, 1, 2), (90, 5, 5), (61, 20, 3), (700, 3, 2), (1500, 12, 40)]
     ):
-        assert_same_scores(*reference.case(kind, seed, *shape), k=k, objective=objective)
+        assert_same_scores(*case(kind, seed, *shape), k=k, objective=objective)
 
 
-@on_card
+@on_gpu
 @pytest.mark.parametrize("rank", [1, 40, 300])
-def test_wide_tables_and_matrices_of_any_height(reference, rank):
-    X, y, folds, _ = reference.case("normal", 2, 400, 150, 3)
+def test_wide_tables_and_matrices_of_any_height(case, rank):
+    X, y, folds, _ = case("normal", 2, 400, 150, 3)
     assert_same_scores(X, y, folds, np.random.default_rng(0).normal(size=(3, rank, 150)))
 
 
-@on_card
-def test_diagonals_row_subsets_smaller_batches_and_pickling(reference):
-    X, y, folds, matrices = reference.case("grid", 3, 500, 20, 3)
+@on_gpu
+def test_diagonals_row_subsets_smaller_batches_and_pickling(case):
+    X, y, folds, matrices = case("grid", 3, 500, 20, 3)
     cpu, gpu = (KNNFitness(X, y, cv=folds, rows=folds < 2, device=d) for d in ("cpu", "cuda"))
     for count in 6, 2, 0:
         assert_array_equal(gpu.hits(matrices[:count]), cpu.hits(matrices[:count]))
@@ -95,9 +101,9 @@ def test_diagonals_row_subsets_smaller_batches_and_pickling(reference):
     assert pickle.loads(pickle.dumps(gpu)).batch(diagonals) == cpu.batch(diagonals)
 
 
-@on_card
-def test_a_matrix_with_nan_is_refused_and_the_next_call_works(reference):
-    X, y, folds, matrices = reference.case("normal", 4, 200, 4, 2)
+@on_gpu
+def test_a_matrix_with_nan_is_refused_and_the_next_call_works(case):
+    X, y, folds, matrices = case("normal", 4, 200, 4, 2)
     fitness = KNNFitness(X, y, cv=folds, device="cuda")
     for bad in np.nan, np.inf:
         with pytest.raises(InputError, match="NaN or infinity"):
@@ -105,8 +111,8 @@ def test_a_matrix_with_nan_is_refused_and_the_next_call_works(reference):
     assert_array_equal(fitness.hits(matrices), KNNFitness(X, y, cv=folds).hits(matrices))
 
 
-@pytest.mark.skipif(SIMULATED or not HAS_CARD, reason="needs a GPU")
-def test_an_estimator_can_start_the_card_from_several_threads():
+@pytest.mark.skipif(SIMULATED or not HAS_GPU, reason="needs a GPU")
+def test_an_estimator_can_start_the_gpu_from_several_threads():
     script = (
         "import deap_metric as dm; from sklearn.datasets import load_wine;"
         "X, y = load_wine(return_X_y=True);"

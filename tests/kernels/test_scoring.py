@@ -1,44 +1,52 @@
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from deap_metric import KNNFitness
 from deap_metric import parallel as threads
 from deap_metric.kernels.knn import scoring
-
-seeded = settings(
-    max_examples=3,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
-shapes = st.tuples(st.integers(0, 999), st.integers(16, 90), st.integers(1, 20), st.integers(2, 5))
+from tests import reference
 
 
-def assert_exact(reference, X, y, folds, matrices, k):
-    for matrix, hits in zip(matrices, KNNFitness(X, y, k, folds).hits(matrices), strict=True):
-        if hits != reference.hits(X, y, folds, matrix, k).sum():
-            # Only distances that differ by float64 rounding may go either way, and in whole
-            # numbers there is no rounding.
-            assert (X % 1).any() or (matrix % 1).any()
-            least, most = (reference.hits(X, y, folds, matrix, k, s).sum() for s in (-1e-12, 1e-12))
-            assert least <= hits <= most
+def assert_exact(X, y, folds, matrices, k):
+    fitness, classes = KNNFitness(X, y, k, folds), np.eye(y.max() + 1, dtype=int)
+    hits = [reference.cross_hits(X, y, folds, k, matrix).sum() for matrix in matrices]
+    predictions = [reference.cross_predict(X, y, folds, k, matrix) for matrix in matrices]
+    assert_array_equal(fitness.hits(matrices), hits)
+    assert_array_equal(fitness.predictions(matrices), predictions)
+    assert_array_equal(fitness.confusion(matrices), classes[y].T @ classes[predictions])
 
 
 @pytest.mark.parametrize("k", [1, 3, 4, 7])
-@seeded
-@given(shape=shapes)
-def test_hits_equal_the_reference(reference, kind, k, shape):
-    assert_exact(reference, *reference.case(kind, *shape), k)
+def test_hits_predictions_and_confusions_equal_the_reference(case, kind, k):
+    for seed in range(6):
+        rng = np.random.default_rng([seed, k, len(kind)])
+        shape = rng.integers(16, 110), rng.choice([1, 2, 3, 5, 19]), rng.integers(2, 5)
+        X, y, folds, matrices = case(kind, rng, *shape)
+        assert_exact(X, y, folds, matrices[seed % 2 :: 2], k)
+
+
+@pytest.mark.parametrize("k", [1, 4])
+def test_neighbours_equal_the_reference(case, kind, k):
+    X, y, folds, matrices = case(kind, k, 90, 3, 2)
+    for matrix in matrices:
+        lengths = np.array([reference.squares(X, row, matrix) for row in X])
+        lengths[folds[:, None] == folds] = np.inf
+        distances, rows = KNNFitness(X, y, k, folds).neighbours(matrix)
+        assert_array_equal(rows, np.argsort(lengths, kind="stable")[:, :k])
+        assert_allclose(distances, np.sort(lengths)[:, :k] ** 0.5, rtol=1e-6)
+
+
+@pytest.mark.parametrize("sizes", [(200, 150, 3, 1, 90), (37, 64, 41)])
+def test_one_neighbour_among_large_classes_of_uneven_size(case, kind, sizes):
+    X, _, folds, matrices = case(kind, 0, sum(sizes), 4, 2)
+    assert_exact(X, np.repeat(range(len(sizes)), sizes), folds, matrices[[4]], 1)
 
 
 @pytest.mark.parametrize("k", [1, 4, 7])
-def test_margins_follow_the_formula(reference, kind, k):
-    X, y, folds, matrices = reference.case(kind, k, 120, 2 + k, 3)
-    expected = [reference.margin(X, y, folds, matrix, k) for matrix in matrices]
+def test_margins_follow_the_formula(case, kind, k):
+    X, y, folds, matrices = case(kind, k, 120, 2 + k, 3)
+    expected = [reference.margin(X, y, folds, k, matrix) for matrix in matrices]
     assert_allclose(
         KNNFitness(X, y, k, folds, objective="margin").scores(matrices), expected, atol=1e-3
     )
@@ -46,28 +54,28 @@ def test_margins_follow_the_formula(reference, kind, k):
 
 @pytest.mark.parametrize("kind", ["normal", "grid", "outliers"])
 @pytest.mark.parametrize("k", [1, 3])
-def test_long_narrow_tables_are_pruned_without_loss(reference, kind, k):
-    X, y, folds, matrices = reference.case(kind, 1, 1800, 2, 2)
-    assert_exact(reference, X, y, folds, matrices[4:5], k)
+def test_long_narrow_tables_are_pruned_without_loss(case, kind, k):
+    X, y, folds, matrices = case(kind, 1, 1800, 2, 2)
+    assert_exact(X, y, folds, matrices[4:5], k)
     margin = KNNFitness(X, y, k, folds, objective="margin").scores(matrices[4:5])
-    assert_allclose(margin, reference.margin(X, y, folds, matrices[4], k), atol=1e-3)
+    assert_allclose(margin, reference.margin(X, y, folds, k, matrices[4]), atol=1e-3)
 
 
 @pytest.mark.parametrize("rank", [1, 5, 300])
-def test_wide_tables_and_matrices_of_any_height(reference, rank):
-    X, y, folds, _ = reference.case("normal", 2, 70, 150, 3)
-    assert_exact(reference, X, y, folds, np.random.default_rng(0).normal(size=(1, rank, 150)), 1)
+def test_wide_tables_and_matrices_of_any_height(case, rank):
+    X, y, folds, _ = case("normal", 2, 70, 150, 3)
+    assert_exact(X, y, folds, np.random.default_rng(0).normal(size=(1, rank, 150)), 1)
 
 
 @pytest.mark.parametrize("k", [1, 3])
-def test_many_classes_of_one_or_two_rows(reference, k):
-    X, y, folds, matrices = reference.case("grid", 3, 60, 3, 40)
-    assert_exact(reference, X, y, folds, matrices[[0, 4]], k)
+def test_many_classes_of_one_or_two_rows(case, k):
+    X, y, folds, matrices = case("grid", 3, 60, 3, 40)
+    assert_exact(X, y, folds, matrices[[0, 4]], k)
 
 
 @pytest.mark.parametrize("exponent", [-1000, -600, 600, 1000])
-def test_scales_whose_squares_leave_float64_change_nothing(reference, exponent):
-    X, y, folds, matrices = reference.case("grid", 4, 80, 4, 2)
+def test_scales_whose_squares_leave_float64_change_nothing(case, exponent):
+    X, y, folds, matrices = case("grid", 4, 80, 4, 2)
     expected = KNNFitness(X, y, cv=folds).hits(matrices)
     scales = np.ldexp(1.0, [exponent, -exponent, 0, exponent])
     assert_array_equal(KNNFitness(X * scales, y, cv=folds).hits(matrices / scales), expected)
@@ -76,10 +84,8 @@ def test_scales_whose_squares_leave_float64_change_nothing(reference, exponent):
 
 @pytest.mark.parametrize("objective", ["hits", "margin"])
 @pytest.mark.parametrize(("k", "features"), [(1, 2), (1, 9), (4, 9)])
-def test_same_bits_for_any_threads_batch_and_task_size(
-    reference, monkeypatch, objective, k, features
-):
-    X, y, folds, matrices = reference.case("heavy tails", 5, 1500, features, 3)
+def test_same_bits_for_any_threads_batch_and_task_size(case, monkeypatch, objective, k, features):
+    X, y, folds, matrices = case("heavy tails", 5, 1500, features, 3)
     expected = KNNFitness(X, y, k, folds, objective=objective, n_jobs=1).scores(matrices)
     for n_jobs, most_work in (2, 4e9), (3, 3e6), (8, 1):
         for module in scoring, threads:
@@ -95,11 +101,11 @@ def test_a_processor_without_vector_extensions_counts_the_same(rerun):
     assert run.returncode == 0, run.stdout
 
 
-def test_settling_that_outlasts_one_call_is_resumed(reference):
-    X, y, _, _ = reference.case("normal", 6, 330, 150, 2)
+def test_settling_that_outlasts_one_call_is_resumed(case):
+    X, y, _, _ = case("normal", 6, 330, 150, 2)
     # Beside this value float32 tells no rows apart, so every pair is measured in float64.
     X[0, 0] = 1e60
     matrices = np.random.default_rng(0).normal(size=(1, 150, 150))
     hits = KNNFitness(X, y, cv="loo", n_jobs=1).hits(matrices)[0]
-    expected = reference.hits(X @ matrices[0].T, y, np.arange(330), np.eye(150), 1)[1:].sum()
+    expected = reference.cross_hits(X @ matrices[0].T, y, np.arange(330), 1)[1:].sum()
     assert expected <= hits <= expected + 1

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_classification
-from sklearn.metrics import balanced_accuracy_score
-from sklearn.model_selection import cross_val_predict
+from sklearn.metrics import balanced_accuracy_score, confusion_matrix
+from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
 from deap_metric import DiagonalMatrix, FullMatrix, InputError, KNNFitness, SymmetricMatrix
@@ -28,10 +28,65 @@ def test_without_ties_it_is_scikit_learns_cross_validation(k):
 
 
 @pytest.mark.parametrize("objective", ["hits", "balanced", "margin"])
-def test_scores_run_from_zero_for_the_zero_matrix_to_perfect(objective):
+def test_scores_run_from_guessing_for_the_zero_matrix_to_perfect(objective):
     fitness = KNNFitness(np.c_[Y, X], Y, objective=objective)
-    assert fitness(np.zeros((1, 5))) == (0,)
+    guessing = {"hits": (Y == 0).sum(), "balanced": 0.5, "margin": (Y == 0).mean()}
+    assert fitness(np.zeros((1, 5)))[0] == pytest.approx(guessing[objective], abs=0.005)
     assert fitness(np.eye(1, 5))[0] == pytest.approx(fitness.perfect, abs=1e-6)
+
+
+@pytest.mark.parametrize("cv", [10, "loo"])
+@pytest.mark.parametrize("k", [1, 5])
+def test_a_discrete_table_rewards_its_useful_feature(k, cv):
+    rng = np.random.default_rng(0)
+    rows = rng.integers(0, 2, (2000, 4))
+    labels = rng.random(2000) < np.where(rows[:, 0], 0.9, 0.1)
+    fitness = KNNFitness(rows, labels, k, cv, objective="margin")
+    ideal, useless = np.diag([1, 0, 0, 0]), np.diag([0, 1, 1, 1])
+    assert fitness.hits([ideal]) == (labels == rows[:, 0]).sum()
+    assert fitness(ideal)[0] > 0.88 > 0.55 > fitness(useless)[0]
+
+
+@pytest.mark.parametrize("matrix", [np.eye(5), np.eye(1, 5), DiagonalMatrix([0, 1, 1, 0, 0])])
+def test_twins_are_not_ranked_one_by_one(matrix):
+    # Ranking the ten billion pairs of twins would take minutes.
+    rows = np.random.default_rng(0).integers(0, 2, (300_000, 5))
+    labels = rows[:, 0] ^ (np.arange(300_000) % 10 == 0)
+    assert KNNFitness(rows, labels, 5)(matrix)[0] >= 149_000
+
+
+@pytest.mark.parametrize("cv", [10, "loo", KFold(3), KFold(5, shuffle=True, random_state=0)])
+@pytest.mark.parametrize("k", [1, 5])
+def test_copies_do_not_vouch_for_each_other(cv, k):
+    rng = np.random.default_rng(0)
+    noise, labels = rng.normal(size=(200, 5)), rng.integers(0, 2, 200)
+    tripled = KNNFitness(np.tile(noise, (3, 1)), np.tile(labels, 3), k, cv)
+    assert 0.38 < tripled(np.eye(5))[0] / tripled.perfect < 0.62
+    assert not (tripled.neighbours(np.eye(5))[0] == 0).any()
+    if np.isscalar(cv):
+        assert tripled.hits([np.eye(5)]) == 3 * KNNFitness(noise, labels, k, cv).hits([np.eye(5)])
+
+
+def test_predictions_are_the_callers_labels_in_the_callers_order():
+    names = np.array(["yes", "no"])[Y]
+    fitness = KNNFitness(X, names, 5)
+    expected = cross_val_predict(KNeighborsClassifier(5), X, names, cv=10)
+    assert_array_equal(fitness.predictions([np.eye(4)]), [expected])
+    assert_array_equal(fitness.confusion([np.eye(4)]), [confusion_matrix(names, expected)])
+
+
+@pytest.mark.parametrize(
+    "settings", [{"k": 15}, {"objective": "balanced"}, {"objective": "margin", "margin_width": 0.5}]
+)
+def test_settings_take_effect_when_they_are_set(settings):
+    fitness, fresh = KNNFitness(X, Y), KNNFitness(X, Y, **settings)
+    fitness.scores(MATRICES)
+    for name, value in settings.items():
+        setattr(fitness, name, value)
+    assert_array_equal(fitness.scores(MATRICES), fresh.scores(MATRICES))
+    assert fitness.perfect == fresh.perfect
+    with pytest.raises(InputError, match="only 270 neighbours"):
+        fitness.k = 280
 
 
 @pytest.mark.parametrize("k", [1, 4])

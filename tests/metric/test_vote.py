@@ -31,7 +31,7 @@ def test_every_k_of_one_search_agrees_with_the_reference(seed):
     rows, labels, queries, matrix, weights = draw(seed)
     found = Vote(rows, labels, matrix, weights).neighbours(queries, 8)
     numbers = Vote(rows, labels * 1.5, matrix, weights)
-    lengths = np.array([reference.distances(rows, query, matrix) for query in queries])
+    lengths = np.array([reference.squares(rows, query, matrix) for query in queries])
     for k in 1, 2, 5, 8:
         expected = reference.shares(rows, labels, queries, k, matrix, weights)
         assert_allclose(found.shares(k), expected, atol=1e-12)
@@ -44,7 +44,7 @@ def test_every_k_of_one_search_agrees_with_the_reference(seed):
         means = reference.predict(rows, labels * 1.5, queries, k, matrix, weights)
         assert_allclose(numbers.predict(queries, k), means, atol=1e-12)
         distances, indices = found.nearest(k)
-        assert_allclose(distances, np.sort(lengths)[:, :k], rtol=1e-9, atol=1e-12)
+        assert_allclose(distances, np.sort(lengths)[:, :k] ** 0.5, rtol=1e-9, atol=1e-12)
         assert_array_equal(indices, np.argsort(lengths, kind="stable")[:, :k])
 
 

@@ -8,24 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_metric.kernels.knn.layout import Floats, Indices, aligned, padded
+from deap_metric.kernels.knn.panels import Indices, Singles
+from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import inline, routine
 from deap_metric.kernels.simd.tiles import broadcast_tile, column_max, tile_of
-from deap_metric.kernels.simd.vector import (
-    LANES,
-    ROWS,
-    bits,
-    broadcast,
-    load,
-    lowest_bit,
-    maximum,
-    minimum,
-    multiply_add,
-    reduce_max,
-    reduce_min,
-    select,
-    store,
-)
+from deap_metric.kernels.simd.vector import LANES, ROWS, broadcast, load, maximum, select, store
 
 _LANE_BITS = LANES.bit_length() - 1
 _MAX_LEVELS = 16
@@ -38,22 +25,22 @@ class Tree(NamedTuple):
     """Points and the boxes around them."""
 
     rank: int  # the number of axes
-    points: Floats  # (panels, axes padded with zeros to a multiple of ROWS, LANES)
-    lows: Floats  # (groups of sibling boxes, axes, LANES)
-    highs: Floats
+    points: Singles  # (panels, axes padded with zeros to a multiple of ROWS, LANES)
+    lows: Singles  # (groups of sibling boxes, axes, LANES)
+    highs: Singles
     level_starts: Indices  # the first group of each level, then the number of groups
 
 
 class Walk(NamedTuple):
     """The state of a walk around one point, or around all the points of a panel."""
 
-    point: Floats  # padded like the tree's points
-    reaches: Floats  # (LANES,): for a panel, how far each of its points looks, squared
+    point: Singles  # padded like the tree's points
+    reaches: Singles  # (LANES,): for a panel, how far each of its points looks, squared
     # A stack of the boxes still to open: the first row, the level and the squared gap of each.
     rows: Indices
     levels: Indices
-    gaps: Floats
-    lanes: Floats  # room for one vector
+    gaps: Singles
+    lanes: Singles  # room for one vector
 
 
 class Route(NamedTuple):
@@ -66,21 +53,21 @@ class Route(NamedTuple):
 
 def new_tree(panel_count: int, rank: int) -> Tree:
     """Allocate a tree. Fill its `points`, then call `fit_boxes`."""
-    group_counts = [padded(panel_count, LANES) // LANES]
+    group_counts = [vector.padded(panel_count, LANES) // LANES]
     while group_counts[-1] > 1:
-        group_counts.append(padded(group_counts[-1], LANES) // LANES)
+        group_counts.append(vector.padded(group_counts[-1], LANES) // LANES)
     shape = (sum(group_counts), min(rank, _MAX_AXES), LANES)
-    lows, highs = aligned(shape, np.float32), aligned(shape, np.float32)
+    lows, highs = vector.aligned(shape, np.float32), vector.aligned(shape, np.float32)
     # Unused places hold empty boxes, which are infinitely far from everything.
     lows[:], highs[:] = np.inf, -np.inf
-    points = aligned((panel_count, padded(rank, ROWS), LANES), np.float32)
+    points = vector.aligned((panel_count, vector.padded(rank, ROWS), LANES), np.float32)
     return Tree(rank, points, lows, highs, np.cumsum([0, *group_counts]))
 
 
 def new_walk(rank: int) -> Walk:
     """Allocate a walk, for one thread."""
-    point = np.zeros(padded(rank, ROWS), np.float32)
-    reaches, lanes = aligned((2, LANES), np.float32)
+    point = np.zeros(vector.padded(rank, ROWS), np.float32)
+    reaches, lanes = vector.aligned((2, LANES), np.float32)
     depth = _MAX_LEVELS * LANES
     rows, levels = np.empty((2, depth), np.int64)
     return Walk(point, reaches, rows, levels, np.empty(depth, np.float32), lanes)
@@ -96,13 +83,13 @@ def fit_boxes(tree: Tree) -> None:
 
 
 @routine
-def _enclose(tree: Tree, lows: Floats, highs: Floats, start: int, stop: int, group: int) -> None:
+def _enclose(tree: Tree, lows: Singles, highs: Singles, start: int, stop: int, group: int) -> None:
     for child in range(start, stop):
         parent, lane = group + (child - start) // LANES, (child - start) % LANES
         for axis in range(tree.lows.shape[1]):
             offset = (child * lows.shape[1] + axis) * LANES
-            tree.lows[parent, axis, lane] = reduce_min(load(lows, offset))
-            tree.highs[parent, axis, lane] = reduce_max(load(highs, offset))
+            tree.lows[parent, axis, lane] = vector.reduce_min(load(lows, offset))
+            tree.highs[parent, axis, lane] = vector.reduce_max(load(highs, offset))
 
 
 @inline
@@ -134,7 +121,9 @@ def next_panels(
             gaps = _gaps_to_panel(tree, group, route.panel, walk.reaches)
         store(walk.lanes, 0, gaps)
         first, last = (route.start - row) >> shift, (route.stop - 1 - row) >> shift
-        wanted = bits(gaps <= broadcast(min(reach, _LARGEST))) & lanes_between(first, last + 1)
+        wanted = vector.bits(gaps <= broadcast(min(reach, _LARGEST))) & lanes_between(
+            first, last + 1
+        )
         if level == 0 and wanted:
             return row, wanted, height
         if row <= route.panel < row + (LANES << shift):
@@ -147,7 +136,9 @@ def next_panels(
 def nearest_lane(walk: Walk, wanted: int) -> int:
     """Return the one of the `wanted` boxes with the least gap in the walk's lanes."""
     gaps = load(walk.lanes, 0)
-    return lowest_bit(bits(gaps == broadcast(reduce_min(gaps))) & wanted or wanted)
+    return vector.lowest_bit(
+        vector.bits(gaps == broadcast(vector.reduce_min(gaps))) & wanted or wanted
+    )
 
 
 @inline
@@ -158,12 +149,12 @@ def lanes_between(first: int, stop: int) -> int:
 
 @inline
 def _add_gap(point: Any, low: Any, high: Any, squares: Any) -> Any:
-    gap = point - minimum(maximum(point, low), high)
-    return multiply_add(gap, gap, squares)
+    gap = point - vector.minimum(maximum(point, low), high)
+    return vector.multiply_add(gap, gap, squares)
 
 
 @inline
-def _gaps_to_point(tree: Tree, group: int, point: Floats) -> Any:
+def _gaps_to_point(tree: Tree, group: int, point: Singles) -> Any:
     """Return the squared gap from a point to each box of a group."""
     gaps, axes = broadcast(0), tree.lows.shape[1]
     for axis in range(axes):
@@ -174,7 +165,7 @@ def _gaps_to_point(tree: Tree, group: int, point: Floats) -> Any:
 
 
 @inline
-def _gaps_to_panel(tree: Tree, group: int, panel: int, reaches: Floats) -> Any:
+def _gaps_to_panel(tree: Tree, group: int, panel: int, reaches: Singles) -> Any:
     """Return each box's least squared gap to the points of a panel that reach it, or infinity."""
     zero, axes = broadcast(0), tree.lows.shape[1]
     least = unreached = broadcast(-np.inf)
@@ -197,7 +188,7 @@ def _push(walk: Walk, height: int, wanted: int, row: int, level: int) -> int:
     # The nearest box goes on top: what it holds shortens the reach for the others.
     nearest = 1 << nearest_lane(walk, wanted)
     while wanted:
-        lane = lowest_bit(wanted & ~nearest or nearest)
+        lane = vector.lowest_bit(wanted & ~nearest or nearest)
         wanted ^= 1 << lane
         walk.rows[height] = row + (lane << (level + 1) * _LANE_BITS)
         walk.levels[height], walk.gaps[height] = level, walk.lanes[lane]

@@ -5,29 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.kernels.knn.boxes import (
-    Route,
-    Tree,
-    Walk,
-    begin,
-    lanes_between,
-    nearest_lane,
-    next_panels,
-)
-from deap_metric.kernels.knn.layout import Doubles, Floats, Indices, Integers
+from deap_metric.kernels.knn import boxes
+from deap_metric.kernels.knn.boxes import Route, Tree, Walk
+from deap_metric.kernels.knn.panels import Doubles, Indices, Integers, Singles
 from deap_metric.kernels.knn.projection import exact_distance
+from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import inline, routine
 from deap_metric.kernels.simd.tiles import broadcast_tile, column_sum, load_tile, tile_of
-from deap_metric.kernels.simd.vector import (
-    LANES,
-    ROWS,
-    bits,
-    broadcast,
-    load,
-    lowest_bit,
-    multiply_add,
-    store,
-)
+from deap_metric.kernels.simd.vector import LANES, ROWS, broadcast, load, store
 
 # Gathering and ranking one row costs about as much as this many multiply-adds.
 _CALL_WORK = 200
@@ -44,11 +29,9 @@ class Space(NamedTuple):
 class Probe(NamedTuple):
     """The point to search around. Its float32 image is in the walk."""
 
-    exact: Doubles
-    fold: np.int32  # rows of this fold are passed over
+    fold: np.int64  # rows of this fold are passed over
     k: int
     limit: float  # a distance, in float32 units, that the k-th nearest is known not to exceed
-    zeros_suffice: np.bool_  # stop at k rows at distance zero, though more may tie with them
     # A float32 distance is within growth * distance + slack of the true one.
     growth: float
     slack: float
@@ -59,8 +42,8 @@ class Found(NamedTuple):
 
     rows: Indices
     distances: Doubles
-    least: Floats  # the k least float32 distances, in order
-    lanes: Floats  # room for one vector
+    least: Singles  # the k least float32 distances, in order
+    lanes: Singles  # room for one vector
     image: Doubles  # room for one projected row
     spent: Indices  # (1,): the float64 multiply-adds so far
 
@@ -72,11 +55,16 @@ def new_found(rows: int, rank: int, k: int) -> Found:
     return Found(np.empty(rows, np.int64), np.empty(rows), least, lanes, image, spent)
 
 
+@inline
+def found_after(found: Found, count: int) -> Found:
+    """Return the room that is left for another search after the first `count` rows."""
+    return Found(found.rows[count:], found.distances[count:], *found[2:])
+
+
 @routine
 def gather(
     tree: Tree,
     folds: Integers,
-    space: Space,
     probe: Probe,
     walk: Walk,
     route: Route,
@@ -90,28 +78,28 @@ def gather(
     if not count:
         for place in range(probe.k):
             found.least[place] = np.inf
-    reach, height, zeros = _reach(probe, found), begin(tree, walk), 0
+    reach, height = _reach(probe, found), boxes.begin(tree, walk)
     while route.start < route.stop:
-        group, wanted, height = next_panels(tree, walk, route, height, reach)
+        group, wanted, height = boxes.next_panels(tree, walk, route, height, reach)
         if not wanted:
             break
-        nearest = 1 << nearest_lane(walk, wanted)
+        nearest = 1 << boxes.nearest_lane(walk, wanted)
         while wanted:
-            panel = lowest_bit(wanted & nearest or wanted)
+            # The nearest panel goes first, since what it holds shortens the reach for the others.
+            panel = vector.lowest_bit(wanted & nearest or wanted)
             wanted ^= 1 << panel
             first = group + panel * LANES
             lanes = _measure_panel(tree, folds, probe, walk, first, reach, found.lanes)
-            lanes &= lanes_between(route.start - first, route.stop - first)
+            lanes &= boxes.lanes_between(route.start - first, route.stop - first)
             while lanes:
-                row, distance = first + lowest_bit(lanes), found.lanes[lowest_bit(lanes)]
+                row, distance = (
+                    first + vector.lowest_bit(lanes),
+                    found.lanes[vector.lowest_bit(lanes)],
+                )
                 count = _add(found, count, probe.k, row, distance)
-                if distance == 0 and probe.zeros_suffice:
-                    zeros += _exact(space, probe.exact, row, found) == 0
-                    if zeros == probe.k:
-                        return count
                 reach = _reach(probe, found)
-                lanes &= (lanes - 1) & bits(load(found.lanes, 0) <= broadcast(reach))
-                wanted &= bits(load(walk.lanes, 0) <= broadcast(reach))
+                lanes &= (lanes - 1) & vector.bits(load(found.lanes, 0) <= broadcast(reach))
+                wanted &= vector.bits(load(walk.lanes, 0) <= broadcast(reach))
     return count
 
 
@@ -134,7 +122,10 @@ def rank_exactly(space: Space, point: Doubles, k: int, found: Found, count: int)
     )
     for place in range(count):
         row = found.rows[place]
-        kept = keep(found.rows, found.distances, kept, k, row, _exact(space, point, row, found))
+        distance = exact_distance(
+            point, space.exact[row], space.weights, space.diagonal, found.image
+        )
+        kept = keep(found.rows, found.distances, kept, k, row, distance)
     return kept
 
 
@@ -155,11 +146,6 @@ def keep(rows: Indices, distances: Doubles, count: int, k: int, row: int, distan
 
 
 @inline
-def _exact(space: Space, point: Doubles, row: int, found: Found) -> float:
-    return exact_distance(point, space.exact[row], space.weights, space.diagonal, found.image)
-
-
-@inline
 def _add(found: Found, count: int, k: int, row: int, distance: np.float32) -> int:
     found.rows[count], found.distances[count] = row, distance
     if distance < found.least[k - 1]:
@@ -172,22 +158,24 @@ def _add(found: Found, count: int, k: int, row: int, distance: np.float32) -> in
 
 
 @inline
-def _reach(probe: Probe, found: Found) -> np.float32:
-    """Return the squared float32 distance beyond which no row can be among the k nearest."""
-    limit = min(probe.limit, math.sqrt(found.least[probe.k - 1]) * (1 + probe.growth) + probe.slack)
-    return reach_of(limit, probe.growth, probe.slack)
+def reach_of(probe: Probe, kth: np.float32) -> np.float32:
+    """Return the squared float32 distance beyond which no row can be among the k nearest.
 
-
-@inline
-def reach_of(limit: float, growth: float, slack: float) -> np.float32:
-    """Return a squared float32 distance that no row within the true distance `limit` exceeds."""
-    reach = (limit + slack) / (1 - growth) if growth < 1 else np.inf
+    `kth` is a squared float32 distance within which k rows are known to lie.
+    """
+    limit = min(probe.limit, math.sqrt(kth) * (1 + probe.growth) + probe.slack)
+    reach = (limit + probe.slack) / (1 - probe.growth) if probe.growth < 1 else np.inf
     return np.float32(reach * reach)
 
 
 @inline
+def _reach(probe: Probe, found: Found) -> np.float32:
+    return reach_of(probe, found.least[probe.k - 1])
+
+
+@inline
 def _measure_panel(
-    tree: Tree, folds: Integers, probe: Probe, walk: Walk, first: int, reach: float, out: Floats
+    tree: Tree, folds: Integers, probe: Probe, walk: Walk, first: int, reach: float, out: Singles
 ) -> int:
     """Write a panel's squared distances to `out`, and return the lanes within reach."""
     points = tree.points
@@ -195,8 +183,8 @@ def _measure_panel(
     for group in range(points.shape[1] // ROWS):
         offset = first * points.shape[1] + group * ROWS * LANES
         difference = load_tile(points, offset) - broadcast_tile(walk.point, group * ROWS)
-        squares = multiply_add(difference, difference, squares)
+        squares = vector.multiply_add(difference, difference, squares)
     distances = column_sum(squares)
     store(out, 0, distances)
-    apart = load(folds, first) != broadcast(probe.fold)
-    return bits(apart & (distances <= broadcast(reach)))
+    apart = load(folds, first) != broadcast(np.int32(probe.fold))
+    return vector.bits(apart & (distances <= broadcast(reach)))

@@ -6,24 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from deap_metric.kernels.knn.boxes import Tree, new_tree
-from deap_metric.kernels.knn.layout import (
-    CONSTANT,
-    STRIP,
-    Doubles,
-    Floats,
-    Integers,
-    Table,
-    aligned,
-)
+from deap_metric.kernels.knn.panels import CONSTANT, Doubles, Integers, PackedTable, Singles
+from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import inline, routine
 from deap_metric.kernels.simd.tiles import broadcast_tile, load_tile, store_tile, tile_of
 from deap_metric.kernels.simd.vector import (
     LANES,
     ROWS,
+    aligned,
     broadcast,
     load,
     maximum,
-    multiply_add,
+    padded,
     store,
 )
 
@@ -43,22 +37,22 @@ class Cloud(NamedTuple):
 
     exact_weights: Doubles  # (features, axes): the matrix, transposed and scaled
     turned_weights: Doubles  # room for the same, rotated
-    weights: Floats  # the same, padded like the points; a diagonal lies in the first column
+    weights: Singles  # the same, padded like the points; a diagonal lies in the first column
     tree: Tree
-    norms: Floats  # (padded rows,): the length of each point
-    errors: Floats  # (padded rows,): how far rounding may have moved it
+    norms: Singles  # (padded rows,): the length of each point
+    errors: Singles  # (padded rows,): how far rounding may have moved it
     codes: Integers  # (panels, pairs of axes, LANES): the points, rounded to int16
     offsets: Integers  # (padded rows,): each code's own share of a closeness
 
 
-def new_cloud(table: Table, rank: int, matrix_rows: int) -> Cloud:
+def new_cloud(table: PackedTable, rank: int, matrix_rows: int) -> Cloud:
     """Allocate a cloud for matrices of `rank` axes, given as `matrix_rows` rows."""
     panel_count, features, _ = table.panels.shape
     tree = new_tree(panel_count, rank)
     return Cloud(
         np.zeros((features, matrix_rows)),
         np.zeros((features, matrix_rows)),
-        np.zeros((features, -(-matrix_rows // ROWS) * ROWS), np.float32),
+        np.zeros((features, padded(matrix_rows, ROWS)), np.float32),
         tree,
         aligned((panel_count * LANES,), np.float32),
         aligned((panel_count * LANES,), np.float32),
@@ -68,7 +62,7 @@ def new_cloud(table: Table, rank: int, matrix_rows: int) -> Cloud:
 
 
 @routine
-def set_weights(table: Table, matrix: Doubles, rank: int, exact_weights: Doubles) -> bool:
+def set_weights(table: PackedTable, matrix: Doubles, rank: int, exact_weights: Doubles) -> bool:
     """Scale `matrix` to act on the table's scaled columns, and tell whether it is diagonal.
 
     A matrix of one row stands for a diagonal when `rank` is greater.
@@ -106,7 +100,7 @@ def scaled(weight: float, factors: tuple[float, float]) -> float:
 
 
 @routine
-def project(table: Table, cloud: Cloud, diagonal: bool, for_boxes: bool) -> None:
+def project(table: PackedTable, cloud: Cloud, diagonal: bool, for_boxes: bool) -> None:
     """Fill the cloud's points, their norms and their errors, from its exact weights."""
     source = cloud.exact_weights
     if for_boxes and not diagonal:
@@ -127,7 +121,7 @@ def project(table: Table, cloud: Cloud, diagonal: bool, for_boxes: bool) -> None
 
 
 @inline
-def error_weight(weights: Floats, feature: int) -> float:
+def error_weight(weights: Singles, feature: int) -> float:
     """Return γ ‖M_c‖. A point is off by at most Σ γ ‖M_c‖ |x_c|, as γ counts a sum's roundings."""
     squares = 0.0
     for axis in range(weights.shape[1]):
@@ -193,15 +187,13 @@ def _triangulate(weights: Doubles, turned: Doubles) -> Doubles:
             cosine, sine = turned[pivot, pivot] / length, turned[pivot, axis] / length
             for feature in range(features):
                 a, b = turned[feature, pivot], turned[feature, axis]
-                turned[feature, pivot], turned[feature, axis] = (
-                    cosine * a + sine * b,
-                    cosine * b - sine * a,
-                )
+                turned[feature, pivot] = cosine * a + sine * b
+                turned[feature, axis] = cosine * b - sine * a
     return turned
 
 
 @inline
-def _scale(panels: Floats, weights: Floats, points: Floats) -> None:
+def _scale(panels: Singles, weights: Singles, points: Singles) -> None:
     features = panels.shape[1]
     for panel in range(len(panels)):
         for axis in range(features):
@@ -210,17 +202,19 @@ def _scale(panels: Floats, weights: Floats, points: Floats) -> None:
 
 
 @routine
-def _multiply(panels: Floats, weights: Floats, points: Floats) -> None:
+def _multiply(panels: Singles, weights: Singles, points: Singles) -> None:
     features, axes = weights.shape
-    for panel in range(0, len(panels), STRIP // LANES):
+    for panel in range(0, len(panels), 2):
         for start in range(0, features, SUM_BLOCK):
             for axis in range(0, axes, ROWS):
                 left = right = tile_of(broadcast(0))
                 for feature in range(start, min(start + SUM_BLOCK, features)):
                     source = (panel * features + feature) * LANES
                     column = broadcast_tile(weights, feature * axes + axis)
-                    left = multiply_add(column, load(panels, source), left)
-                    right = multiply_add(column, load(panels, source + features * LANES), right)
+                    left = vector.multiply_add(column, load(panels, source), left)
+                    right = vector.multiply_add(
+                        column, load(panels, source + features * LANES), right
+                    )
                 target = (panel * axes + axis) * LANES
                 if start:
                     left = left + load_tile(points, target)
@@ -230,19 +224,19 @@ def _multiply(panels: Floats, weights: Floats, points: Floats) -> None:
 
 
 @inline
-def _measure(points: Floats, rank: int, norms: Floats) -> None:
+def _measure(points: Singles, rank: int, norms: Singles) -> None:
     for panel in range(len(points)):
         total = broadcast(0)
         for axis in range(rank):
             coordinate = load(points, (panel * points.shape[1] + axis) * LANES)
-            total = multiply_add(coordinate, coordinate, total)
+            total = vector.multiply_add(coordinate, coordinate, total)
         store(norms, panel * LANES, total)
     for row in range(len(norms)):
         norms[row] = np.sqrt(norms[row])
 
 
 @inline
-def _bound_errors(panels: Floats, weights: Floats, errors: Floats) -> None:
+def _bound_errors(panels: Singles, weights: Singles, errors: Singles) -> None:
     features, zero = len(weights), broadcast(0)
     for panel in range(len(panels)):
         store(errors, panel * LANES, zero)
@@ -250,5 +244,5 @@ def _bound_errors(panels: Floats, weights: Floats, errors: Floats) -> None:
         length = broadcast(error_weight(weights, feature))
         for panel in range(len(panels)):
             x = load(panels, (panel * features + feature) * LANES)
-            total = multiply_add(maximum(x, zero - x), length, load(errors, panel * LANES))
+            total = vector.multiply_add(maximum(x, zero - x), length, load(errors, panel * LANES))
             store(errors, panel * LANES, total)

@@ -5,21 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.kernels.knn.layout import Floats
+from deap_metric.kernels.knn.panels import Singles
 from deap_metric.kernels.knn.projection import ROUNDING, Cloud
+from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import inline, routine
 from deap_metric.kernels.simd.tiles import dot_add, pack_pairs
-from deap_metric.kernels.simd.vector import (
-    LANES,
-    broadcast,
-    load,
-    maximum,
-    multiply_add,
-    reduce_max,
-    reduce_sum,
-    select,
-    store,
-)
+from deap_metric.kernels.simd.vector import LANES, broadcast, load, maximum, select, store
 
 # The closeness of two codes is TOUCHING less half their squared distance: their dot product plus
 # an offset for each. No code is much longer than CODE_LENGTH, so that stays above FAR, whereas a
@@ -52,7 +43,7 @@ class Accuracy(NamedTuple):
 
 
 @routine
-def encode(cloud: Cloud, rows: int, tag_mask: int) -> Accuracy:
+def quantise(cloud: Cloud, rows: int, tag_mask: int) -> Accuracy:
     """Fill the codes and offsets of a projected cloud, whose first `rows` rows are real."""
     radius, typical, longest = _radius(cloud.norms)
     moved = _round_points(cloud, radius)
@@ -89,7 +80,7 @@ def accuracy_of(
     growth = 1.01 * ratio + (rank + 16) * ROUNDING
     return Accuracy(
         np.float32(radius / CODE_LENGTH),
-        np.float32(2 + 2 * tag_mask),  # Halving two squared lengths, and writing a label in.
+        np.float32(2 + 2 * tag_mask),  # Halving two squared lengths, and writing a tag in.
         np.float32((2.001 * moved + 0.02) * radius / CODE_LENGTH),
         np.float32(0.99 * radius if longest > radius else np.inf),
         np.float32(growth),
@@ -98,7 +89,7 @@ def accuracy_of(
 
 
 @inline
-def read_accuracy(notes: Floats) -> Accuracy:
+def read_accuracy(notes: Singles) -> Accuracy:
     """Read an accuracy from the start of an array, where it waits between kernels."""
     return Accuracy(notes[0], notes[1], notes[2], notes[3], notes[4], notes[5])
 
@@ -137,23 +128,23 @@ def _error_ratio(cloud: Cloud, base: float) -> float:
         ratios = maximum(
             ratios, load(cloud.errors, row) / (load(cloud.norms, row) + broadcast(base))
         )
-    return reduce_max(ratios)
+    return vector.reduce_max(ratios)
 
 
 @inline
-def _radius(norms: Floats) -> tuple[float, float, float]:
+def _radius(norms: Singles) -> tuple[float, float, float]:
     """Return the radius that codes must span, the mean norm inside it, and the longest norm."""
     zero = greatest = broadcast(0)
     for row in range(0, len(norms), LANES):
         greatest = maximum(greatest, load(norms, row))
-    longest = max(np.float64(reduce_max(greatest)), UNDERFLOW)
+    longest = max(np.float64(vector.reduce_max(greatest)), UNDERFLOW)
     radius = typical = longest
     for _ in range(8):
         totals = zero
         for row in range(0, len(norms), LANES):
             norm = load(norms, row)
             totals = totals + select(norm <= broadcast(radius), norm, zero)
-        mean = np.float64(reduce_sum(totals)) / len(norms)
+        mean = np.float64(vector.reduce_sum(totals)) / len(norms)
         if mean < UNDERFLOW:
             break
         typical = mean
@@ -178,10 +169,10 @@ def _round_points(cloud: Cloud, radius: float) -> float:
             x, y = load(points, source) * scale, load(points, source + LANES) * scale
             whole_x, whole_y = x + rounder - rounder, y + rounder - rounder
             x, y = x - whole_x, y - whole_y
-            moved = moved + multiply_add(x, x, y * y)
+            moved = moved + vector.multiply_add(x, x, y * y)
             code = pack_pairs(whole_x, whole_y)
             length = dot_add(code, code, length)
             store(cloud.codes, (panel * pairs + pair) * LANES, code)
         store(cloud.offsets, panel * LANES, length)
         worst = maximum(worst, moved)
-    return math.sqrt(reduce_max(worst))
+    return math.sqrt(vector.reduce_max(worst))

@@ -1,120 +1,181 @@
-"""Score batches of matrices on the processor's threads, in calls short enough for Ctrl-C."""
+"""Judge a table's rows under batches of matrices, on threads, in calls short enough for Ctrl-C."""
 
+import functools
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from deap_metric.errors import InputError
-from deap_metric.kernels.knn.layout import STRIP, Doubles, Floats, Table, padded
+from deap_metric.kernels.knn import panels, stages
+from deap_metric.kernels.knn.panels import Doubles, Indices
 from deap_metric.kernels.knn.quantisation import FAR
-from deap_metric.kernels.knn.stages import (
-    ADD_UP,
-    ALL_STAGES,
-    BY_PAIRS,
-    JUDGE,
-    PREPARE,
-    SCAN_PAIRS,
-    SETTLE,
-    Private,
-    Shared,
-    new_memory,
-    run_stages,
-)
-from deap_metric.kernels.knn.verdicts import DOUBTFUL, Rule
+from deap_metric.kernels.knn.stages import JUDGE, SETTLE, Private, Shared
+from deap_metric.kernels.knn.verdicts import Rule
+from deap_metric.kernels.simd.vector import padded
 from deap_metric.parallel import LEAST_WORK, MOST_WORK, task_size, thread_count, thread_map
 
+# Turns the verdicts (matrices, rows) into one result for each matrix. It runs as each task ends,
+# so that the verdicts of a whole population are never in memory together.
+Summary = Callable[[Doubles], np.ndarray]
 
-def check_finite(matrices: Doubles) -> None:
-    """Refuse matrices that have no distance. A NaN fitness would displace the true best."""
-    if not np.isfinite(matrices).all():
-        raise InputError("A matrix holds NaN or infinity. Keep the genes finite.")
+_MOST_VIEWS = 32
+_SLOT_WORK = 1000  # to copy and sum up one verdict, in multiply-adds
 
 
 class Scorer:
-    """Sums the scores of a table's rows, class by class. Several threads may call it at once."""
+    """Judges rows from the rows of other folds. Several threads may call it at once.
 
-    def __init__(self, table: Table, rule: Rule, n_jobs: int | None) -> None:
-        self.table, self.rule, self.n_jobs = table, rule, n_jobs
-        self._spare: list[tuple[tuple[int, int], Shared, Private]] = []
+    Parameters
+    ----------
+    X, targets, folds : ndarray
+        The rows that vote. See `pack`.
+    judged : ndarray of int
+        The rows whose verdicts are wanted, in order. They may repeat.
+    """
+
+    def __init__(self, X: Doubles, targets: np.ndarray, folds: Indices, judged: Indices) -> None:
+        self._data = X, targets, folds, judged
+        self.table, slots = panels.pack(
+            X, targets, folds, np.bincount(judged, minlength=len(X)) > 0
+        )
+        self.slots = slots[judged]
+        self._spare: list[tuple[tuple[int, ...], Shared, Private]] = []
+        self._views: dict[bytes, Scorer] = {}
         self._lock = threading.Lock()
 
-    def __call__(self, matrices: Doubles, rank: int) -> Doubles:
-        """Return an array (p, classes) for matrices (p, rank, d), or for diagonals (p, 1, d)."""
-        check_finite(matrices)
-        rows, count = len(self.table.labels), len(matrices)
-        totals = np.full((count, len(self.table.class_starts) - 1), np.nan)
-        work, threads = rows * self._row_work(matrices, rank), thread_count(self.n_jobs)
-        size = task_size(count, work, threads)
+    def __call__(
+        self, rule: Rule, matrices: Doubles, rank: int, summary: Summary, n_jobs: int | None
+    ) -> np.ndarray:
+        """Return the summaries for matrices (p, rank, d), or for diagonals (p, 1, d)."""
+        # A matrix whose zero columns make many rows twins is scored on a view: the table of its
+        # other columns, in which those twins are merged.
+        rest = summary, n_jobs
+        used: Any = matrices[:, 0] != 0
+        used = used if used.all() else matrices.any(axis=1)
+        crowded = self._make_twins(used)
+        if not crowded.any():
+            return self._in_batches(rule, matrices, rank, *rest)
+        results = [self._in_batches(rule, matrices[~crowded], rank, *rest)]
+        for matrix, columns in zip(matrices[crowded], used[crowded], strict=True):
+            part = matrix[:, columns] if columns.any() else np.zeros((1, 1))
+            axes = part.shape[len(matrix) < rank]
+            results.append(self._view(columns)._in_batches(rule, part.copy()[None], axes, *rest))
+        return np.concatenate(results)[np.argsort(np.argsort(crowded, kind="stable"))]
 
-        def score(first: int) -> None:
-            batch, sums = matrices[first : first + size], totals[first : first + size]
-            with self._memory(rank, batch) as memory:
-                run_stages(self.table, self.rule, *memory, batch, ALL_STAGES, 0, rows, sums)
+    def _make_twins(self, used: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Estimate from a sample which sets of columns give the average row many twins."""
+        partial_sets: Any = ~used.all(axis=1)
+        if not partial_sets.any():
+            return partial_sets
+        keys = np.sort(used @ self._sample_hashes, axis=1)
+        # Each key is compared with a few that follow it, which counts the pairs in small groups.
+        pairs = sum((keys[:, gap:] == keys[:, :-gap]).sum(axis=1) for gap in range(1, 5))
+        return partial_sets & (
+            2 * pairs * len(self.table.exact) > panels.MANY_TWINS * keys.shape[1] ** 2
+        )
 
-        if work <= (MOST_WORK if count >= threads else 16 * LEAST_WORK):
-            thread_map(score, range(0, count, size), threads)
-        # What is left is too large for one call or one thread, or has taken too long to settle.
-        for index in np.flatnonzero(np.isnan(totals.sum(axis=1))):
-            totals[index] = self.score_in_parts(matrices[index], rank)
-        return totals
+    @functools.cached_property
+    def _sample_hashes(self) -> Doubles:
+        rows = np.random.default_rng(0).permutation(len(self.table.exact))
+        sample = self.table.exact[rows[: 3 * math.isqrt(len(rows))]]
+        # Sums of 36-bit numbers are exact in float64, in which they are quick to multiply.
+        return (panels.hash_cells(sample).T >> np.uint64(28)).astype(float)
 
-    def score_in_parts(self, matrix: Doubles, rank: int, verdicts: Floats | None = None) -> Doubles:
-        """Score one matrix stage by stage, with each stage's rows shared among the threads.
+    def _view(self, columns: NDArray[np.bool_]) -> "Scorer":
+        X, *others = self._data
+        with self._lock:
+            view = self._views.pop(columns.tobytes(), None)
+            view = view or Scorer(X[:, columns].copy() if columns.any() else X[:, :1] * 0, *others)
+            self._views[columns.tobytes()] = view
+            if len(self._views) > _MOST_VIEWS:
+                del self._views[next(iter(self._views))]
+        return view
 
-        Given the `verdicts` of another screen, only settle the rows that it left doubtful.
+    def _in_batches(
+        self, rule: Rule, matrices: Doubles, rank: int, summary: Summary, n_jobs: int | None
+    ) -> np.ndarray:
+        rows, count, threads = len(self.table.tags), len(matrices), thread_count(n_jobs)
+        work = rows * self._row_work(rule, matrices, rank) + _SLOT_WORK * len(self.slots)
+        # A matrix that is too large for one call, or for one thread, is scored in parts.
+        whole = work <= (MOST_WORK if count >= threads else 16 * LEAST_WORK)
+        size = task_size(count, work, threads) if whole else 1
+
+        def score(first: int) -> np.ndarray:
+            batch, done = matrices[first : first + size], 0
+            out = np.empty((len(batch), len(self.slots)))
+            if whole:
+                with self._memory(rule, rank, batch) as memory:
+                    job = batch, stages.ALL_STAGES, (0, rows), self.slots, out
+                    done = stages.run_stages(self.table, rule, memory, *job)
+            for index in range(done, len(batch)):
+                out[index] = self._in_parts(rule, batch[index], rank, threads)
+            return summary(out)
+
+        return np.concatenate(
+            thread_map(score, range(0, count or 1, size), threads if whole else 1)
+        )
+
+    def _in_parts(
+        self,
+        rule: Rule,
+        matrix: Doubles,
+        rank: int,
+        n_jobs: int | None,
+        known: np.ndarray | None = None,
+    ) -> Doubles:
+        """Return one matrix's verdicts, stage by stage, with the rows shared among the threads.
+
+        Given the verdicts `known` to another screen, only settle the rows that it left doubtful.
         """
-        rows, threads, batch = len(self.table.labels), thread_count(self.n_jobs), matrix[None]
-        size = padded(task_size(rows, self._row_work(batch, rank), threads), STRIP)
-        starts, totals = range(0, rows, size), np.empty((1, len(self.table.class_starts) - 1))
+        rows, threads, batch = len(self.table.tags), thread_count(n_jobs), matrix[None]
+        size = padded(task_size(rows, self._row_work(rule, batch, rank), threads), panels.STRIP)
+        starts, out = range(0, rows, size), np.empty((1, len(self.slots)))
         merging = threading.Lock()
 
-        def run(stages: int, start: int, private: Private) -> None:
-            stop = min(start + size, rows)
-            run_stages(self.table, self.rule, shared, private, batch, stages, start, stop, totals)
+        def run(chosen: int, start: int, private: Private) -> int:
+            job = batch, chosen, (start, min(start + size, rows)), self.slots, out
+            return stages.run_stages(self.table, rule, (shared, private), *job)
 
         def scan(start: int) -> None:
-            with self._memory(rank, batch) as (_, private):
-                run(SCAN_PAIRS, start, private)
+            with self._memory(rule, rank, batch) as (_, private):
+                run(stages.SCAN_PAIRS, start, private)
                 with merging:
                     np.maximum(own.closest, private.closest, out=own.closest)
 
-        def decide(stages: int, start: int) -> None:
-            with self._memory(rank, batch) as (_, private):
-                run(stages, start, private._replace(closest=own.closest))
+        def decide(chosen: int, start: int) -> int:
+            with self._memory(rule, rank, batch) as (_, private):
+                return run(chosen, start, private._replace(closest=own.closest))
 
-        with self._memory(rank, batch) as (shared, own):
-            run(PREPARE, 0, own)
-            if verdicts is None:
+        with self._memory(rule, rank, batch) as (shared, own):
+            run(stages.PREPARE, 0, own)
+            if known is None:
                 own.closest.fill(FAR)
-                thread_map(scan, starts if shared.notes[BY_PAIRS] else [], threads)
-                thread_map(partial(decide, JUDGE | SETTLE), starts, threads)
+                thread_map(scan, starts if shared.notes[stages.BY_PAIRS] else [], threads)
             else:
-                shared.scores[: len(verdicts)], shared.limits[:] = verdicts, np.inf
-            while ((shared.scores == DOUBTFUL) & self.table.scored).any():
-                thread_map(partial(decide, SETTLE), starts, threads)
-            run(ADD_UP, 0, own)
-        return totals[0]
+                shared.verdicts[: len(known)], shared.limits[:] = known, np.inf
+            chosen = JUDGE | SETTLE if known is None else SETTLE
+            while not all(thread_map(partial(decide, chosen), starts, threads)):
+                chosen = SETTLE
+            run(stages.COLLECT, 0, own)
+        return out[0]
 
-    def _row_work(self, matrices: Doubles, rank: int) -> float:
+    def _row_work(self, rule: Rule, matrices: Doubles, rank: int) -> float:
         """Estimate one row's work: its scan, its projection and its verdict."""
-        return (
-            len(self.table.labels) * (rank + 8 * self.rule.k)
-            + 4 * math.prod(matrices.shape[1:])
-            + 4000
-        )
+        return len(self.table.tags) * (rank + 8 * rule.k) + 4 * math.prod(matrices.shape[1:]) + 3000
 
     @contextmanager
-    def _memory(self, rank: int, matrices: Doubles) -> Iterator[tuple[Shared, Private]]:
+    def _memory(self, rule: Rule, rank: int, matrices: Doubles) -> Iterator[tuple[Shared, Private]]:
         """Lend memory for matrices of one shape. Allocating it can take longer than scoring."""
-        shape = rank, matrices.shape[1]
+        shape = rank, matrices.shape[1], rule.k, rule.verdict
         with self._lock:
             spare = self._spare.pop() if self._spare else None
         if spare is None or spare[0] != shape:
-            spare = (shape, *new_memory(self.table, self.rule, *shape))
+            spare = (shape, *stages.new_memory(self.table, rule, *shape[:2]))
         yield spare[1:]
         # After an error or Ctrl-C a thread may still be writing to it, so it is not lent again.
         self._spare.append(spare)

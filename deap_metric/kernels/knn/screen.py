@@ -5,34 +5,18 @@ from typing import Any
 import numpy as np
 
 from deap_metric.kernels.knn.boxes import Route, Walk, begin, next_panels
-from deap_metric.kernels.knn.layout import STRIP, Integers, Table
+from deap_metric.kernels.knn.panels import STRIP, Integers, PackedTable
 from deap_metric.kernels.knn.projection import Cloud
 from deap_metric.kernels.knn.quantisation import FAR, TOUCHING, Accuracy
+from deap_metric.kernels.knn.verdicts import ANYONE, FRIENDS
+from deap_metric.kernels.simd import tiles, vector
 from deap_metric.kernels.simd.jit import inline, routine
-from deap_metric.kernels.simd.tiles import (
-    broadcast_tile,
-    column_max,
-    dot_add,
-    raise_to_row_max,
-    sift,
-    tile_of,
-)
-from deap_metric.kernels.simd.vector import (
-    LANES,
-    ROWS,
-    bits,
-    broadcast,
-    load,
-    lowest_bit,
-    maximum,
-    reduce_max,
-    select,
-    store,
-    to_floats,
-)
+from deap_metric.kernels.simd.tiles import broadcast_tile, column_max
+from deap_metric.kernels.simd.vector import LANES, ROWS, broadcast, load, maximum, select, store
 
-# Whom a scan looks for, among the rows of other folds.
-FRIENDS, FOES, ANYONE = np.arange(3)
+Span = tuple[int, int]
+# The pairs that a scan wants: those of two given classes, or (−1, FRIENDS, FOES or ANYONE).
+Kind = tuple[int, int]
 
 _INFINITY = np.float32(np.inf)
 
@@ -41,27 +25,37 @@ _CACHED_BYTES = 192 * 1024
 
 
 @routine
-def scan_pairs(table: Table, cloud: Cloud, start: int, stop: int, closest: Integers) -> None:
+def scan_pairs(
+    table: PackedTable, cloud: Cloud, start: int, stop: int, by_class: bool, closest: Integers
+) -> None:
     """Measure each pair once, for both its rows: rows `start` to `stop` with all later ones.
 
-    Raise ``closest[FRIENDS]`` and ``closest[FOES]`` to each row's nearest friend and foe.
+    Raise ``closest[FRIENDS]`` and ``closest[FOES]`` to each row's nearest friend and foe. Or,
+    `by_class`, raise ``closest[c]`` to its nearest row of each class c.
     """
-    rows = len(table.exact)
+    rows, labels, starts = len(table.exact), table.members.labels, table.class_starts
     span = max(1, _CACHED_BYTES // (4 * cloud.codes.shape[1] * STRIP)) * STRIP
     for left in range(start // STRIP * STRIP, rows, span):
         right = min(left + span, rows)
         for row in range(start, min(stop, right), ROWS):
-            first_foe = table.class_starts[table.labels[row] + 1]
-            friends_end = table.class_starts[table.labels[row + ROWS - 1] + 1]
-            _raise_closest(
-                table, cloud, row, max(left, row), min(right, friends_end), FRIENDS, closest
-            )
-            _raise_closest(table, cloud, row, max(left, first_foe), right, FOES, closest)
+            first, last = np.int64(labels[row]), np.int64(labels[row + ROWS - 1])
+            low = max(left, row)
+            for own in range(first, last + 1) if by_class else range(-1, 0):
+                for other in range(own, len(starts) - 1) if by_class else range(2):
+                    if by_class:
+                        others = starts[other], starts[other + 1]
+                        plain = others if first == last else (0, 0)
+                    elif other == FRIENDS:
+                        others, plain = (low, starts[last + 1]), (starts[last], starts[first + 1])
+                    else:
+                        others, plain = (starts[first + 1], rows), (starts[last + 1], rows + STRIP)
+                    others = max(low, others[0]), min(right, others[1])
+                    _raise_closest(table, cloud, row, others, plain, (own, other), closest)
 
 
 @routine
 def scan_near(
-    table: Table,
+    table: PackedTable,
     cloud: Cloud,
     accuracy: Accuracy,
     walk: Walk,
@@ -71,11 +65,10 @@ def scan_near(
 ) -> int:
     """Add the rows on a route to the lists of its panel's rows, and count the panels measured.
 
-    `best` has a vector for each place in the lists, closest first. With `ANYONE`, the low bits
-    of an entry are its label.
+    `best` has a vector for each place in the lists, closest first. Where there are several, the
+    low vector.bits of an entry are its row's tag.
     """
     tree, row = cloud.tree, route.panel
-    tag_mask = label_mask(table) if whom == ANYONE else 0
     height, measured = begin(tree, walk), 0
     while route.start < route.stop:
         reach = _reaches(cloud, accuracy, row, best, walk)
@@ -83,9 +76,9 @@ def scan_near(
         if not wanted:
             break
         while wanted:
-            other = group + lowest_bit(wanted) * LANES
+            other = group + vector.lowest_bit(wanted) * LANES
             wanted &= wanted - 1
-            _insert_panel(table, cloud, row, other, whom, tag_mask, best)
+            _insert_panel(table, cloud, row, other, whom, best)
             measured += 1
     return measured
 
@@ -99,23 +92,31 @@ def start_beyond(closest: Integers, best: Integers) -> None:
 
 
 @inline
-def label_mask(table: Table) -> int:
-    """Return the low bits that can hold any label."""
-    mask = 1
-    while mask < len(table.class_starts) - 2:
-        mask += mask + 1
-    return mask
+def two_closest_classes(closest: Integers, row: int, tag_mask: int, best: Integers) -> None:
+    """Turn a panel's closeness to each class into lists of two places, tagged with the class."""
+    first = second = broadcast(FAR)
+    for label in range(len(closest)):
+        entry = load(closest[label], row) & broadcast(np.int32(~tag_mask))
+        entry = entry | broadcast(np.int32(label))
+        first, second = maximum(first, entry), maximum(second, vector.minimum(first, entry))
+    store(best, 0, first)
+    store(best, LANES, second)
 
 
 @inline
-def _offsets(table: Table, cloud: Cloud, rows: int, panel: int, whom: int) -> Any:
-    """Start a tile of closeness, ruling out pairs that share a fold or are not of kind `whom`."""
-    zero = broadcast(np.int32(0))
+def _offsets(table: PackedTable, cloud: Cloud, rows: int, panel: int, kind: Kind) -> Any:
+    """Start a tile of closeness, ruling out pairs that share a fold or are not of a `kind`."""
+    zero, folds, labels = broadcast(np.int32(0)), table.members.folds, table.members.labels
     tile = broadcast_tile(cloud.offsets, rows) + load(cloud.offsets, panel)
-    tile = select(broadcast_tile(table.folds, rows) != load(table.folds, panel), tile, zero)
-    if whom == ANYONE:
+    tile = select(broadcast_tile(folds, rows) != load(folds, panel), tile, zero)
+    own, whom = kind
+    if own < 0 and whom == ANYONE:
         return tile
-    same = broadcast_tile(table.labels, rows) == load(table.labels, panel)
+    ours, theirs = broadcast_tile(labels, rows), load(labels, panel)
+    if own >= 0:
+        wanted = (ours == broadcast(np.int32(own))) & (theirs == broadcast(np.int32(whom)))
+        return select(wanted, tile, zero)
+    same = ours == theirs
     return select(same, tile, zero) if whom == FRIENDS else select(same, zero, tile)
 
 
@@ -129,8 +130,8 @@ def _add_dots(
     rows_b, panel_b = (rows_b & -LANES) * pairs + rows_b % LANES, panel_b * pairs
     pair = 0
     while True:  # There is always a first pair, and a loop that may not run costs registers.
-        a = dot_add(broadcast_tile(codes, rows_a + pair), load(codes, panel_a + pair), a)
-        b = dot_add(broadcast_tile(codes, rows_b + pair), load(codes, panel_b + pair), b)
+        a = tiles.dot_add(broadcast_tile(codes, rows_a + pair), load(codes, panel_a + pair), a)
+        b = tiles.dot_add(broadcast_tile(codes, rows_b + pair), load(codes, panel_b + pair), b)
         pair += LANES
         if pair == pairs * LANES:
             return a, b
@@ -138,69 +139,72 @@ def _add_dots(
 
 @inline
 def _raise_closest(
-    table: Table, cloud: Cloud, row: int, start: int, stop: int, whom: int, closest: Integers
+    table: PackedTable,
+    cloud: Cloud,
+    row: int,
+    others: Span,
+    plain: Span,
+    kind: Kind,
+    closest: Integers,
 ) -> None:
-    """Measure the tile of rows at `row` against the rows `start` to `stop` of kind `whom`."""
-    if start >= stop:
+    """Measure the tile of rows at `row` against those `others` that are of a `kind`.
+
+    Rows are sorted by class, so all within `plain` are of it, and their labels need no comparing.
+    """
+    left, stop = others
+    if left >= stop:
         return
-    # Rows are sorted by class, so only the strips at the edge of one need their labels compared.
-    first, last = table.labels[row], table.labels[row + ROWS - 1]
-    if whom == FRIENDS:
-        plain_start, plain_stop = table.class_starts[last], table.class_starts[first + 1]
-        plain_stop = plain_stop if first == last else 0
-    else:
-        plain_start, plain_stop = table.class_starts[last + 1], stop + STRIP
-    base, left, nearest = whom * closest.shape[1], start & -STRIP, tile_of(broadcast(FAR))
+    left, nearest = left & -STRIP, tiles.tile_of(broadcast(FAR))
+    theirs = closest[kind[1] if kind[0] < 0 else kind[0]]
     while left < stop:
-        if plain_start <= left <= plain_stop - STRIP:
-            end = min(stop, plain_stop & -STRIP)
+        if plain[0] <= left <= plain[1] - STRIP:
+            end = min(stop, plain[1] & -STRIP)
             while left < end:
-                nearest = _raise_strip(table, cloud, row, left, ANYONE, nearest, closest, base)
+                nearest = _raise_strip(table, cloud, row, left, (-1, ANYONE), nearest, theirs)
                 left += STRIP
         else:
-            nearest = _raise_strip(table, cloud, row, left, whom, nearest, closest, base)
+            nearest = _raise_strip(table, cloud, row, left, kind, nearest, theirs)
             left += STRIP
-    raise_to_row_max(closest, base + row, nearest)
+    tiles.raise_to_row_max(closest[kind[1]], row, nearest)
 
 
 @inline
 def _raise_strip(
-    table: Table,
+    table: PackedTable,
     cloud: Cloud,
     row: int,
     left: int,
-    whom: int,
+    kind: Kind,
     nearest: Any,
-    closest: Integers,
-    base: int,
+    theirs: Integers,
 ) -> Any:
     right = left + LANES
-    a, b = _offsets(table, cloud, row, left, whom), _offsets(table, cloud, row, right, whom)
+    a, b = _offsets(table, cloud, row, left, kind), _offsets(table, cloud, row, right, kind)
     a, b = _add_dots(cloud.codes, a, row, left, b, row, right)
-    store(closest, base + left, maximum(load(closest, base + left), column_max(a)))
-    store(closest, base + right, maximum(load(closest, base + right), column_max(b)))
+    store(theirs, left, maximum(load(theirs, left), column_max(a)))
+    store(theirs, right, maximum(load(theirs, right), column_max(b)))
     return maximum(nearest, maximum(a, b))
 
 
 @inline
 def _insert_panel(
-    table: Table, cloud: Cloud, row: int, other: int, whom: int, tag_mask: int, best: Integers
+    table: PackedTable, cloud: Cloud, row: int, other: int, whom: int, best: Integers
 ) -> None:
     """Merge the panel at `other` into the lists of the panel at `row`."""
-    lower = other + ROWS
-    a, b = _offsets(table, cloud, other, row, whom), _offsets(table, cloud, lower, row, whom)
+    lower, kind = other + ROWS, (-1, whom)
+    a, b = _offsets(table, cloud, other, row, kind), _offsets(table, cloud, lower, row, kind)
     a, b = _add_dots(cloud.codes, a, other, row, b, lower, row)
     closest, last = column_max(maximum(a, b)), load(best, (len(best) - 1) * LANES)
     if len(best) == 1:
         store(best, 0, maximum(closest, last))
-    if len(best) == 1 or not bits(closest > last):
+    if len(best) == 1 or not vector.bits(closest > last):
         return
-    mask, rest = broadcast(np.int32(tag_mask)), broadcast(np.int32(~tag_mask))
-    a = a & rest | broadcast_tile(table.labels, other) & mask
-    b = b & rest | broadcast_tile(table.labels, lower) & mask
+    mask, rest = broadcast(np.int32(table.tag_mask)), broadcast(np.int32(~table.tag_mask))
+    a = a & rest | broadcast_tile(table.tags, other) & mask
+    b = b & rest | broadcast_tile(table.tags, lower) & mask
     for place in range(len(best)):
-        held, a = sift(load(best, place * LANES), a)
-        held, b = sift(held, b)
+        held, a = tiles.sift(load(best, place * LANES), a)
+        held, b = tiles.sift(held, b)
         store(best, place * LANES, held)
 
 
@@ -208,10 +212,10 @@ def _insert_panel(
 def _reaches(cloud: Cloud, accuracy: Accuracy, row: int, best: Integers, walk: Walk) -> np.float32:
     """Let each row of a panel look only as far as the end of its list; return the farthest."""
     last, unit = load(best, (len(best) - 1) * LANES), broadcast(accuracy.unit)
-    halves = to_floats(broadcast(TOUCHING) - last)
+    halves = vector.to_floats(broadcast(TOUCHING) - last)
     reaches = (halves + halves + broadcast(accuracy.blur)) * unit * unit
     reaches = select(last > broadcast(FAR), reaches, broadcast(_INFINITY))
     # Padding rows find nobody, and must not hold the reach open.
     reaches = select(load(cloud.offsets, row) > broadcast(np.int32(0)), reaches, broadcast(0))
     store(walk.reaches, 0, reaches)
-    return reduce_max(reaches)
+    return vector.reduce_max(reaches)

@@ -1,16 +1,26 @@
-"""The decorators that compile our functions."""
+"""The decorators that compile our functions, and every private name of numba's that we use.
+
+numba may change those names in any release. `setup.cfg` bounds it at the newest one tested, and
+this is the one file to check before raising that bound.
+"""
 
 import functools
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numba
 import numba.extending
+from numba.core import caching, cgutils
+from numba.core.registry import cpu_target
 
 # numba's own annotation keeps the typing context as an argument, which callers never pass.
 intrinsic: Any = numba.extending.intrinsic
+pack_array, unpack_tuple = cgutils.pack_array, cgutils.unpack_tuple
+declare_function = cgutils.get_or_insert_function
 
 _ROUTINE: dict[str, Any] = {
     "error_model": "numpy",
@@ -18,6 +28,13 @@ _ROUTINE: dict[str, Any] = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
+
+
+class _Cache(caching.FunctionCache):
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # A full disk is no reason to fail a call whose code is already compiled.
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -28,11 +45,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba notices a change only in the function's own file, and an upgrade leaves its cache
     # behind. It names the cache after the function, so the name carries a digest of all kernels.
     function.__qualname__ += f"_{_source_digest(Path(__file__).parents[1])}"
-    try:
-        return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
-    except RuntimeError:
-        # Neither the install nor the home folder is writable, so each process compiles afresh.
-        return numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    # If neither the install nor the home folder is writable, each process compiles afresh.
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)
+    return compiled
 
 
 def routine(function: Callable[..., Any]) -> Any:
@@ -46,6 +63,21 @@ def routine(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a `routine` into its callers, so that the vectors it takes stay in registers."""
     return numba.njit(forceinline=True, **_ROUTINE)(function)
+
+
+def target_processor() -> tuple[str, str, str]:
+    """Return the LLVM triple, the name and the features of the processor that numba targets."""
+    return cpu_target.target_context.codegen().magic_tuple()
+
+
+def array_data(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+    """Emit a pointer to the first element of an array."""
+    return context.make_array(array_type)(context, builder, array).data
+
+
+def cuda_internals() -> tuple[Any, ...]:
+    """Return numba-cuda's own `cgutils`, `types` and `extending`."""
+    return tuple(import_module(f"numba.cuda.{name}") for name in ("cgutils", "types", "extending"))
 
 
 @functools.cache

@@ -5,22 +5,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
-from deap_metric.kernels.simd.jit import intrinsic
-from deap_metric.kernels.simd.vector import (
-    IS_X86,
-    LANES,
-    ROWS,
-    Lanes,
-    address,
-    greater,
-    instruction,
-    lanewise,
-    lesser,
-    shuffle,
-    splat,
-)
+from deap_metric.kernels.simd import vector
+from deap_metric.kernels.simd.jit import declare_function, intrinsic, pack_array, unpack_tuple
+from deap_metric.kernels.simd.vector import LANES, ROWS, Lanes, address, greater, instruction
 
 _INTEGERS = Lanes(types.int32).row_type
 _HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
@@ -30,7 +18,7 @@ _HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
 def tile_of(typing: Any, row: Any) -> Any:
     """Make a tile with the same vector in every row."""
     signature = Lanes(row.element, tiled=True)(row)
-    return instruction(signature, lambda builder, one: cgutils.pack_array(builder, [one] * ROWS))
+    return instruction(signature, lambda builder, one: pack_array(builder, [one] * ROWS))
 
 
 @intrinsic
@@ -39,7 +27,7 @@ def load_tile(typing: Any, array: Any, offset: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
         pointers = _consecutive(builder, address(context, builder, array, *operands))
-        return cgutils.pack_array(builder, [builder.load(p, align=4) for p in pointers])
+        return pack_array(builder, [builder.load(p, align=4) for p in pointers])
 
     return Lanes(array.dtype, tiled=True)(array, types.intp), emit
 
@@ -50,7 +38,7 @@ def store_tile(typing: Any, array: Any, offset: Any, tile: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> None:
         pointers = _consecutive(builder, address(context, builder, array, *operands[:2]))
-        for row, pointer in zip(cgutils.unpack_tuple(builder, operands[2]), pointers, strict=True):
+        for row, pointer in zip(unpack_tuple(builder, operands[2]), pointers, strict=True):
             builder.store(row, pointer, align=4)
 
     return types.void(array, types.intp, Lanes(array.dtype, tiled=True)), emit
@@ -63,8 +51,8 @@ def broadcast_tile(typing: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
         element = context.get_data_type(array.dtype)
         first = builder.bitcast(address(context, builder, array, *operands), element.as_pointer())
-        rows = [splat(builder, builder.load(p)) for p in _consecutive(builder, first)]
-        return cgutils.pack_array(builder, rows)
+        rows = [vector.splat(builder, builder.load(p)) for p in _consecutive(builder, first)]
+        return pack_array(builder, rows)
 
     return Lanes(array.dtype, tiled=True)(array, types.intp), emit
 
@@ -87,10 +75,10 @@ def raise_to_row_max(typing: Any, array: Any, offset: Any, tile: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> None:
         # Each step halves the lanes of two rows and packs both into one vector.
-        rows = cgutils.unpack_tuple(builder, operands[2])
+        rows = unpack_tuple(builder, operands[2])
         while len(rows) > 1:
             rows = [_pair_max(builder, a, b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
-        maxima = shuffle(builder, _pair_max(builder, rows[0], rows[0]), list(range(ROWS)))
+        maxima = vector.shuffle(builder, _pair_max(builder, rows[0], rows[0]), list(range(ROWS)))
         first = address(context, builder, array, *operands[:2])
         pointer = builder.bitcast(first, maxima.type.as_pointer())
         builder.store(greater(builder, builder.load(pointer, align=4), maxima), pointer, align=4)
@@ -105,10 +93,10 @@ def sift(typing: Any, held: Any, tile: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
         best, rest = operands[0], []
-        for row in cgutils.unpack_tuple(builder, operands[1]):
-            rest.append(lesser(builder, best, row))
+        for row in unpack_tuple(builder, operands[1]):
+            rest.append(vector.lesser(builder, best, row))
             best = greater(builder, best, row)
-        results = best, cgutils.pack_array(builder, rest)
+        results = best, pack_array(builder, rest)
         return context.make_tuple(builder, signature.return_type, results)
 
     return signature, emit
@@ -125,7 +113,7 @@ def pack_pairs(typing: Any, low: Any, high: Any) -> Any:
             builder.shl(second, _INTEGERS([16] * LANES)),
         )
 
-    return lanewise(types.int32, (low, high), emit)
+    return vector.lanewise(types.int32, (low, high), emit)
 
 
 @intrinsic
@@ -137,16 +125,16 @@ def dot_add(typing: Any, a: Any, b: Any, total: Any) -> Any:
 
     def emit(builder: Any, left: Any, right: Any, start: Any) -> Any:
         halves = [builder.bitcast(pairs, _HALVES) for pairs in (left, right)]
-        return builder.add(start, (_x86_dot if IS_X86 else _portable_dot)(builder, halves))
+        return builder.add(start, (_x86_dot if vector.IS_X86 else _portable_dot)(builder, halves))
 
-    return lanewise(types.int32, (a, b, total), emit)
+    return vector.lanewise(types.int32, (a, b, total), emit)
 
 
 def _portable_dot(builder: Any, halves: list[Any]) -> Any:
     products = []
     for first in 0, 1:
         lanes = list(range(first, 2 * LANES, 2))
-        factors = (builder.sext(shuffle(builder, half, lanes), _INTEGERS) for half in halves)
+        factors = (builder.sext(vector.shuffle(builder, half, lanes), _INTEGERS) for half in halves)
         products.append(builder.mul(*factors))
     return builder.add(*products)
 
@@ -155,17 +143,17 @@ def _x86_dot(builder: Any, halves: list[Any]) -> Any:
     # LLVM fails to find this instruction in the portable form, which runs five times slower.
     name = {16: "avx512.pmaddw.d.512", 8: "avx2.pmadd.wd", 4: "sse2.pmadd.wd"}[LANES]
     shape = ir.FunctionType(_INTEGERS, [_HALVES] * 2)
-    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.x86.{name}")
+    function = declare_function(builder.module, shape, f"llvm.x86.{name}")
     return builder.call(function, halves)
 
 
 def _consecutive(builder: Any, first: Any) -> list[Any]:
-    return [builder.gep(first, [cgutils.intp_t(row)]) for row in range(ROWS)]
+    return [builder.gep(first, [ir.IntType(64)(row)]) for row in range(ROWS)]
 
 
 def _column_reduction(tile: Lanes, combine: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
-        rows = cgutils.unpack_tuple(builder, value)
+        rows = unpack_tuple(builder, value)
         return functools.reduce(functools.partial(combine, builder), rows)
 
     return instruction(Lanes(tile.element)(tile), emit)

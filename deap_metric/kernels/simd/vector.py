@@ -1,22 +1,24 @@
 """Vectors of float32 or int32 lanes as numba types, for use inside kernels.
 
 A vector is LLVM's ``<LANES x float>``, so the same source compiles to AVX-512, AVX2, NEON or
-SSE. Vectors have ``+ - * /``. Comparing two gives a mask, and masks have ``& | ^``.
+SSE. Vectors have ``+ - * /``. Comparing two gives a mask, and masks have ``& |``.
 
 A tile is `ROWS` vectors that stay in registers. Lane-by-lane operations take tiles too, and
 apply a plain vector to each of a tile's rows, as numpy would. `tiles` loads and reduces them.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike, NDArray
 
+from deap_metric.kernels.simd import jit
 from deap_metric.kernels.simd.jit import intrinsic
 
 Emitter = Callable[..., Any]
@@ -24,7 +26,7 @@ Emitter = Callable[..., Any]
 
 def _vector_unit() -> tuple[int, bool]:
     """Return the lanes of a vector on the processor that numba targets, and whether it is x86."""
-    triple, _, features = cpu_target.target_context.codegen().magic_tuple()
+    triple, _, features = jit.target_processor()
     if not triple.startswith("x86_64"):
         return 8, False  # NEON has 32 registers of four lanes, which serve as 16 pairs.
     return 16 if "+avx512bw" in features else 8 if "+avx2" in features else 4, True
@@ -52,6 +54,19 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, layout)
 
 
+def padded(count: int, multiple: int) -> int:
+    """Round `count` up to a multiple."""
+    return -(-count // multiple) * multiple
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Allocate zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    block = np.zeros(size + 64, np.uint8)
+    start = -block.ctypes.data % 64
+    return block[start : start + size].view(dtype).reshape(shape)
+
+
 def instruction(signature: Any, emit: Emitter) -> tuple[Any, Emitter]:
     """Describe to numba an operation that `emit(builder, *operands)` writes."""
     return signature, lambda context, builder, _, operands: emit(builder, *operands)
@@ -63,11 +78,11 @@ def lanewise(element: Any, operands: tuple[Lanes, ...], emit: Emitter) -> tuple[
 
     def emit_rows(builder: Any, *values: Any) -> Any:
         columns = [
-            cgutils.unpack_tuple(builder, value) if operand.tiled else [value] * ROWS
+            jit.unpack_tuple(builder, value) if operand.tiled else [value] * ROWS
             for operand, value in zip(operands, values, strict=True)
         ]
         rows = [emit(builder, *row) for row in zip(*columns, strict=True)]
-        return cgutils.pack_array(builder, rows)
+        return jit.pack_array(builder, rows)
 
     return instruction(Lanes(element, tiled)(*operands), emit_rows if tiled else emit)
 
@@ -76,7 +91,7 @@ def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any
     """Emit a pointer to the vector at a flat offset of a C-ordered array."""
     if array_type.layout != "C":
         raise TypeError(f"Vectors need a C-ordered array, not {array_type}.")
-    data = context.make_array(array_type)(context, builder, array).data
+    data = jit.array_data(context, builder, array_type, array)
     row_type = Lanes(array_type.dtype).row_type
     return builder.bitcast(builder.gep(data, [offset]), row_type.as_pointer())
 
@@ -170,7 +185,7 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     def emit(builder: Any, *operands: Any) -> Any:
         shape = ir.FunctionType(a.row_type, [a.row_type] * 3)
         name = f"llvm.fmuladd.v{LANES}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), operands)
+        return builder.call(jit.declare_function(builder.module, shape, name), operands)
 
     return lanewise(types.float32, (a, b, c), emit)
 
@@ -207,7 +222,7 @@ def bits(typing: Any, condition: Any) -> Any:
 def lowest_bit(typing: Any, flags: Any) -> Any:
     """Return the first lane that holds, given the nonzero `bits` of a mask."""
     signature = types.int64(types.int64)
-    return instruction(signature, lambda builder, value: builder.cttz(value, cgutils.true_bit))
+    return instruction(signature, lambda builder, value: builder.cttz(value, ir.IntType(1)(1)))
 
 
 @intrinsic
@@ -251,7 +266,6 @@ _define(operator.mul, _by_element(ir.IRBuilder.fmul, ir.IRBuilder.mul))
 _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)
-_define(operator.xor, ir.IRBuilder.xor)
 _define(operator.lt, _comparison("<"), types.bool_)
 _define(operator.le, _comparison("<="), types.bool_)
 _define(operator.gt, _comparison(">"), types.bool_)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.checks import as_codes, check_count
 from deap_metric.errors import InputError
+from deap_metric.metric.problem import Problem
 
 Ids = NDArray[np.int64]
 
@@ -43,6 +44,29 @@ def fold_ids(y: ArrayLike, cv: Any = 10, groups: ArrayLike | None = None) -> Ids
     if group_ids is not None:
         _check_groups_are_whole(folds, group_ids)
     return folds
+
+
+def cast_voters(problem: Problem) -> tuple[Ids, Ids, Ids]:
+    """Return the rows that vote, their folds, and the voter that stands for each row.
+
+    Copies of a row would vouch for each other, so only one of them votes, and all share its fold.
+    Where `cv` names the rows of each fold, every row is taken as given.
+    """
+    cv, labels, groups = 10 if problem.cv is None else problem.cv, problem.targets, problem.groups
+    if isinstance(cv, Iterable) and not isinstance(cv, str):
+        return np.arange(len(labels)), fold_ids(labels, cv, groups), np.arange(len(labels))
+    voters, sets, sizes = np.unique(problem.originals, return_inverse=True, return_counts=True)
+    if np.isscalar(cv):
+        return (
+            voters,
+            fold_ids(labels[voters], cv, None if groups is None else groups[voters]),
+            sets,
+        )
+    # A splitter needs all the rows, and may put every first copy in the same fold. So the choice
+    # goes round: the first of one set of copies, the second of the next, and so on.
+    places = np.cumsum(sizes) - sizes + np.arange(len(sizes)) % sizes
+    voters = np.argsort(sets, kind="stable")[places]
+    return voters, fold_ids(labels, cv, groups)[voters], sets
 
 
 def _assign(labels: Ids, cv: Any, groups: Ids | None) -> Ids:

@@ -1,38 +1,38 @@
 """The fitness of a matrix: how well k-NN classifies each row from the rows of other folds."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from deap_metric.checks import (
-    as_classes,
-    as_features,
-    as_matrices,
-    as_row_mask,
-    check_choice,
-    check_count,
-    check_number,
-)
+from deap_metric import checks
 from deap_metric.errors import InputError
 from deap_metric.kernels.knn.gpu import gpu_scorer
-from deap_metric.kernels.knn.layout import Doubles, Indices, arrange
-from deap_metric.kernels.knn.scoring import Scorer
-from deap_metric.kernels.knn.verdicts import Rule
+from deap_metric.kernels.knn.panels import Doubles, Indices
+from deap_metric.kernels.knn.scoring import Scorer, Summary
+from deap_metric.kernels.knn.verdicts import CLASS, CONTRAST, HIT, Rule
 from deap_metric.metric.choices import DEVICES, OBJECTIVES
-from deap_metric.metric.fitness.folds import fold_ids
+from deap_metric.metric.fitness.folds import cast_voters
+from deap_metric.metric.fitness.vote import Vote
 from deap_metric.metric.genomes import DiagonalMatrix
 from deap_metric.metric.problem import Budget, Problem
 from deap_metric.parallel import thread_count
+
+_QUERIES_AT_ONCE = 512
 
 
 class KNNFitness:
     """Score matrices M by cross-validated k-NN, where a distance is the length of M(a − b).
 
-    Ties count against the row, in distance and in the vote, so a score does not depend on the
-    order of the rows, and the zero matrix scores 0. Counts are exact.
+    Rows nearer than the k-th distance have a vote each, and all rows at that distance share the
+    remaining votes. A tied vote is a miss. So a score does not depend on the order of the rows, and
+    the zero matrix scores what guessing the commonest class does. Counts are exact.
+
+    `k`, `objective`, `n_jobs`, `device` and `margin_width` are attributes too, and may be set.
 
     Parameters
     ----------
@@ -42,7 +42,8 @@ class KNNFitness:
         The number of neighbours that vote.
     cv : int, "loo", splitter or array-like of shape (rows,)
         A count of stratified folds in row order, leave-one-out, a scikit-learn splitter, or the
-        fold of each row. See `fold_ids`.
+        fold of each row. See `fold_ids`. Unless `cv` names each fold's rows, copies of a row
+        share a fold and vote as one.
     groups : array-like of shape (rows,), optional
         Rows of one group share a fold.
     objective : {"hits", "balanced", "margin"}
@@ -63,6 +64,8 @@ class KNNFitness:
     ----------
     perfect : int or float
         The best possible score.
+    classes : ndarray
+        The distinct values of `y`, in the order of a confusion matrix.
 
     Examples
     --------
@@ -75,7 +78,7 @@ class KNNFitness:
     """
 
     # `Toolbox.register` copies `__dict__` onto its wrapper, which would then pickle all this too.
-    __slots__ = ("__dict__", "_class_sizes", "_data", "_scorers", "_table")
+    __slots__ = ("__dict__", "_data", "_scored", "_scorers", "_truth", "_voter_of", "_voters")
 
     def __init__(
         self,
@@ -91,41 +94,47 @@ class KNNFitness:
         rows: ArrayLike | None = None,
         margin_width: float = 0.1,
     ) -> None:
-        check_choice("objective", objective, OBJECTIVES)
-        check_choice("device", device, DEVICES)
-        check_count("k", k)
-        check_number("margin_width", margin_width, 0.001, 1)
-        self.margin_width = float(margin_width)
-        thread_count(n_jobs)
-        features = as_features(X)
-        labels = as_classes(y, len(features))
-        folds = fold_ids(labels, cv, groups)
-        scored = as_row_mask(rows, len(features))
-        self.k, self.objective, self.n_jobs, self.device = (
-            int(k),
-            objective,
-            n_jobs,
-            device,
-        )
-        available = len(folds) - np.bincount(folds)[folds[scored]].max()
-        if self.k > available:
-            raise InputError(
-                f"k is {k}, but some rows have only {available} neighbours outside their fold. "
-                "Lower k, or use more folds."
-            )
-
-        self._lay_out(features, labels, folds, scored)
-        self.perfect: float = int(scored.sum()) if objective == "hits" else 1.0
-        self._scorer(objective == "margin")  # A missing GPU is reported now, not mid-run.
+        problem = Problem.of(X, y, groups=groups, cv=cv)
+        self.classes = np.unique(y)
+        scored = checks.as_row_mask(rows, len(problem.rows))
+        voters, folds, voter_of = cast_voters(problem)
+        self._data = problem.rows[voters], problem.targets[voters], folds, voter_of[scored]
+        self._scorers: dict[str, Scorer] = {}
+        self._voters, self._voter_of, self._scored = voters, voter_of, scored
+        self._truth = problem.targets[scored]
+        self.k, self.objective, self.margin_width = k, objective, margin_width
+        self.n_jobs, self.device = n_jobs, device
 
     @classmethod
     def from_problem(cls, problem: Problem, budget: Budget | None = None, **options: Any) -> Self:
         """Make the fitness of a problem. `options` are `rows` and `margin_width`."""
-        budget = budget or Budget()
-        cv = 10 if problem.cv is None else problem.cv
-        objective = "hits" if problem.objective is None else problem.objective
-        data = problem.rows, problem.targets, problem.k, cv, problem.groups
+        budget, objective = budget or Budget(), problem.objective or "hits"
+        data = problem.rows, problem.targets, problem.k, problem.cv, problem.groups
         return cls(*data, objective, budget.n_jobs, budget.device, **options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Check a setting as it is set, whether by the constructor or later."""
+        match name:
+            case "k":
+                checks.check_count(name, value)
+                *_, folds, judged = self._data
+                available = len(folds) - np.bincount(folds)[folds[judged]].max()
+                if value > available:
+                    raise InputError(
+                        f"k is {value}, but some rows have only {available} neighbours outside "
+                        "their fold. Lower k, or use more folds."
+                    )
+            case "objective":
+                checks.check_choice(name, value, OBJECTIVES)
+                self.perfect: float = len(self._truth) if value == "hits" else 1.0
+            case "margin_width":
+                checks.check_number(name, value, 0.001, 1)
+            case "n_jobs":
+                thread_count(value)
+            case "device":
+                checks.check_choice(name, value, DEVICES)
+                self._scorer(value)  # A missing GPU is reported now, and not in mid-run.
+        super().__setattr__(name, value)
 
     def __call__(self, individual: Any) -> tuple[float]:
         """Return the fitness of one individual, or of one matrix, as DEAP expects it."""
@@ -146,52 +155,97 @@ class KNNFitness:
 
         scores: dict[int, float] = {}
         for (diagonal, _), matrices in by_shape.items():
-            totals = self._totals(list(matrices.values()), self.objective == "margin", diagonal)
-            scores.update(zip(matrices, self._objective(totals).tolist(), strict=True))
+            values = self._judge(list(matrices.values()), *self._objective(), diagonal)
+            scores.update(zip(matrices, values.tolist(), strict=True))
         return [(scores[position],) for position in range(len(scores))]
 
     def hits(self, matrices: ArrayLike) -> NDArray[np.int64]:
         """Count the rows classified correctly under each matrix of an array (p, r, features)."""
-        return self._totals(matrices, smooth=False).sum(axis=1).astype(np.int64)
+        return self._judge(matrices, HIT, _count)
 
     def scores(self, matrices: ArrayLike) -> NDArray[Any]:
         """Return the objective under each matrix of an array (p, r, features)."""
-        return self._objective(self._totals(matrices, self.objective == "margin"))
+        return self._judge(matrices, *self._objective())
+
+    def predictions(self, matrices: ArrayLike) -> np.ndarray:
+        """Predict each scored row from the other folds, in an array (p, rows) of `classes`.
+
+        A tied vote, which is a miss in `hits`, goes to the class that is commoner in those folds.
+        """
+        return self._judge(matrices, CLASS, lambda found: self.classes[found.astype(np.intp)])
+
+    def confusion(self, matrices: ArrayLike) -> NDArray[np.int64]:
+        """Count the `predictions` in an array (p, classes, classes), with the true class by row."""
+        count = len(self.classes)
+
+        def tabulate(predicted: Doubles) -> NDArray[np.int64]:
+            cells = predicted.astype(np.intp) + count * self._truth
+            cells += count**2 * np.arange(len(cells))[:, None]
+            return np.bincount(cells.ravel(), None, len(cells) * count**2).reshape(-1, count, count)
+
+        return self._judge(matrices, CLASS, tabulate)
+
+    def neighbours(self, matrix: Any) -> tuple[Doubles, Indices]:
+        """Return the distances and numbers of each scored row's k nearest rows of other folds.
+
+        Both have shape (rows, k), nearest first. Of rows that tie, the first in `X` are listed.
+        """
+        X, labels, folds, judged = self._data
+        stack = checks.as_matrices([getattr(matrix, "matrix", matrix)], X.shape[1])
+        vote = Vote(X, labels, stack[0], folds=folds, n_jobs=self.n_jobs)
+        parts = np.array_split(judged, math.ceil(len(judged) / _QUERIES_AT_ONCE))
+        found = [vote.neighbours(X[part], self.k, folds[part]).nearest(self.k) for part in parts]
+        distances, voters = map(np.concatenate, zip(*found, strict=True))
+        return distances, self._voters[voters]
 
     @property
     def fingerprint(self) -> dict[str, Any]:
         """All that decides the scores, so that a checkpoint can refuse other data."""
-        data = dict(zip(("X", "y", "folds", "rows"), self._data, strict=True))
+        X, y, folds = (array[self._voter_of] for array in self._data[:3])
+        data = {"X": X, "y": y, "folds": folds, "rows": self._scored}
         return {**data, "k": self.k, "objective": self.objective, "width": self.margin_width}
 
     def __getstate__(self) -> tuple[dict[str, Any], Any]:
-        # The layout depends on the processor, and a worker's may differ, so it is made afresh.
-        return vars(self), self._data
+        # The packed table depends on the processor, and a worker's may differ, so it is left out.
+        data = {name: getattr(self, name) for name in KNNFitness.__slots__[1:]}
+        return vars(self), data | {"_scorers": {}}
 
-    def __setstate__(self, state: tuple[dict[str, Any], Any]) -> None:
-        vars(self).update(state[0])
-        self._lay_out(*state[1])
-
-    def _lay_out(self, X: Doubles, labels: Indices, folds: Indices, scored: NDArray[Any]) -> None:
-        self._data = np.array(X), labels, folds, scored
-        self._table = arrange(*self._data)
-        self._class_sizes = np.bincount(labels[scored], minlength=labels.max() + 1)
-        self._scorers: dict[bool, Callable[[Doubles, int], Doubles]] = {}
-
-    def _totals(self, matrices: ArrayLike, smooth: bool, diagonal: bool = False) -> Doubles:
-        """Return each matrix's sum of row scores in each class."""
-        stack = as_matrices(matrices, self._table.exact.shape[1])
-        return self._scorer(smooth)(stack, stack.shape[2 if diagonal else 1])
-
-    def _objective(self, totals: Doubles) -> NDArray[Any]:
-        sizes = self._class_sizes
+    def _objective(self) -> tuple[int, Summary]:
+        """Return the verdict that the objective needs of each row, and how it sums them up."""
+        if self.objective == "margin":
+            return CONTRAST, partial(_margin, self.margin_width)
         if self.objective == "balanced":
-            return (totals / np.maximum(sizes, 1)).sum(axis=1) / np.count_nonzero(sizes)
-        sums = totals.sum(axis=1)
-        return sums / sizes.sum() if self.objective == "margin" else sums.astype(np.int64)
+            sizes = np.bincount(self._truth)
+            weights = 1 / (sizes[self._truth] * np.count_nonzero(sizes))
+            return HIT, lambda hits: (hits * weights).sum(axis=1)
+        return HIT, _count
 
-    def _scorer(self, smooth: bool) -> Callable[[Doubles, int], Doubles]:
-        if smooth not in self._scorers:
-            scorer = Scorer(self._table, Rule(self.k, smooth, self.margin_width), self.n_jobs)
-            self._scorers[smooth] = gpu_scorer(scorer) if self.device == "cuda" else scorer
-        return self._scorers[smooth]
+    def _judge(
+        self, matrices: ArrayLike, verdict: int, summary: Summary, diagonal: bool = False
+    ) -> np.ndarray:
+        X, labels, folds, _ = self._data
+        stack, sizes = checks.as_matrices(matrices, X.shape[1]), np.zeros((1, 1), np.int32)
+        if verdict == CLASS:
+            sizes = np.zeros((folds.max() + 1, len(self.classes)), np.int32)
+            np.subtract.at(sizes, (folds, labels), 1)
+            sizes -= sizes.sum(axis=0, dtype=np.int32)
+        rule = Rule(int(self.k), verdict, float(self.margin_width), sizes)
+        rank = stack.shape[2 if diagonal else 1]
+        return self._scorer(self.device)(rule, stack, rank, summary, self.n_jobs)
+
+    def _scorer(self, device: str) -> Scorer:
+        if device not in self._scorers:
+            self._scorers[device] = (gpu_scorer if device == "cuda" else Scorer)(*self._data)
+        return self._scorers[device]
+
+
+def _count(hits: Doubles) -> NDArray[np.int64]:
+    return hits.sum(axis=1).astype(np.int64)
+
+
+def _margin(width: float, contrasts: Doubles) -> Doubles:
+    """Average a sigmoid of (foe − friend) / (foe + friend) / width, stretched to span 0 to 1."""
+    contrasts -= 0.5  # In place, since fresh memory would take longer than the arithmetic.
+    contrasts /= width
+    steps = np.tanh(contrasts, out=contrasts).mean(axis=1)
+    return 0.5 + 0.5 * steps / math.tanh(0.5 / width)

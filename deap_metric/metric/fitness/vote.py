@@ -6,15 +6,14 @@ class, and between equally common classes to the lower number.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from deap_metric.checks import check_count
-from deap_metric.kernels.knn.layout import Doubles, Indices
-from deap_metric.kernels.knn.neighbours import Index
+from deap_metric.kernels.knn.neighbours import Index, Nearest
+from deap_metric.kernels.knn.panels import Doubles, Indices
 
 # Sums of fractions that are equal on paper differ by less than this.
 _TIED = 1e-12
@@ -53,6 +52,8 @@ class Vote:
         Each row's vote is multiplied by its weight. A row of weight zero is no neighbour.
     class_count : int, optional
         The number of classes, if the last ones may be missing from `targets`.
+    folds : ndarray of shape (n,), optional
+        The fold of each row, so that `neighbours` can pass over one.
     n_jobs : int, optional
 
     Examples
@@ -70,12 +71,18 @@ class Vote:
         weights: Doubles | None = None,
         *,
         class_count: int | None = None,
+        folds: Indices | None = None,
         n_jobs: int | None = None,
     ) -> None:
         count = len(rows)
         weights = np.ones(count) if weights is None else weights
         voters = np.flatnonzero(weights)
-        self.index = Index(rows if len(voters) == count else rows[voters], matrix, n_jobs)
+        rows = np.asarray(rows if len(voters) == count else rows[voters], np.float64)
+        matrix = np.ones(rows.shape[1]) if matrix is None else np.asarray(matrix, np.float64)
+        self.index, self.n_jobs = (
+            Index(rows, matrix, None if folds is None else folds[voters]),
+            n_jobs,
+        )
         # Twins are one point of the index. This says which rows each point stands for.
         self.members = csr_array(
             (weights[voters], (self.index.point_of, voters)), (len(self.index.sizes), count)
@@ -89,11 +96,11 @@ class Vote:
             self.tallies = self.members @ classes
             self.class_sizes = weights @ classes
 
-    def neighbours(self, queries: Doubles, k: int) -> "Neighbours":
+    def neighbours(self, queries: Doubles, k: int, folds: Indices | None = None) -> "Neighbours":
         """Search once, for votes among any number of neighbours up to `k`."""
         check_count("k", k, 1, len(self.index.point_of))
         # Some weightings need the distance of the first row left out.
-        return Neighbours(self, *self.index.nearest(queries, k + 1))
+        return Neighbours(self, self.index.nearest(queries, k + 1, folds, self.n_jobs))
 
     def shares(self, queries: Doubles, k: int, weighting: str = "uniform") -> Doubles:
         """Return `Neighbours.shares` for any number of queries, in bounded memory."""
@@ -110,20 +117,16 @@ class Vote:
         return np.concatenate([answer(self.neighbours(b, k), k, weighting) for b in batches])
 
 
-@dataclass(frozen=True, eq=False)
 class Neighbours:
-    """The nearest points of each query, nearest first, with all that tie for the last place.
+    """The nearest points of each query, with all that tie for the last place.
 
-    Query i owns the entries ``starts[i]:starts[i + 1]``. Every method takes a `k` no greater than
-    that of the search, and a `weighting` from `WEIGHTS`.
+    Every method takes a `k` no greater than that of the search, and a `weighting` from `WEIGHTS`.
     """
 
-    vote: Vote
-    starts: Indices
-    points: Indices
-    distances: Doubles
-    nearer: Indices  # the number of rows nearer than the entry
-    tied: Indices  # the number of rows at its distance, its own among them
+    def __init__(self, vote: Vote, found: Nearest) -> None:
+        counts, self.points, self.distances, self.nearer, self.tied = found
+        self.vote, self.starts = vote, np.concatenate([[0], counts.cumsum()])
+        self.owners = np.repeat(np.arange(len(counts)), counts)
 
     def shares(self, k: int, weighting: str = "uniform") -> Doubles:
         """Return each class's share of the vote, in an array (queries, classes)."""
@@ -154,18 +157,15 @@ class Neighbours:
         entries = np.repeat(np.arange(len(sizes)), sizes)
         places = np.arange(len(entries)) - (np.cumsum(sizes) - sizes)[entries]
         rows = members.indices[members.indptr[self.points[entries]] + places]
-        owners = self._owners()[entries]
+        owners = self.owners[entries]
         order = np.lexsort((rows, self.nearer[entries], owners))
         firsts = np.searchsorted(owners, np.arange(len(self.starts) - 1))
         listed = order[firsts[:, None] + np.arange(k)]
         return self.distances[entries[listed]], rows[listed].astype(np.int64)
 
-    def _owners(self) -> Indices:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-
     def _votes(self, k: int, weighting: str) -> csr_array:
         """Return the vote of one row of each point, in a sparse array (queries, points)."""
-        owners, firsts = self._owners(), self.starts[:-1]
+        owners, firsts = self.owners, self.starts[:-1]
         edges = np.maximum.reduceat(np.where(self.nearer <= k, self.distances, 0), firsts)
         votes = np.clip((k - self.nearer) / self.tied, 0, 1)
         votes *= WEIGHTS[weighting](self.distances, self.distances[firsts][owners], edges[owners])

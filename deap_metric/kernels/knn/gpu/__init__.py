@@ -1,26 +1,25 @@
 """The screen on an NVIDIA GPU. Importing this package does not import CUDA; `gpu_scorer` does.
 
-The card does what the processor's screen does, on the same int16 codes and under the same error
+The GPU does what the processor's screen does, on the same int16 codes and under the same error
 bounds, for a whole batch of matrices at once:
 
-1. `encoding` projects the rows and rounds them to codes.
+1. `quantisation` projects the rows and rounds them to codes.
 2. `scan` measures every pair on the tensor cores, and keeps each row's closest.
 3. `judging` decides each row from those, and opens a case for a doubtful one.
 4. `scan` runs again on the cases, to name the few neighbours that could matter.
-5. `judging` ranks those in float64, and adds up.
+5. `judging` ranks those in float64.
 
-The bounds, the float64 distance, the tie rule and the objectives are the processor's own
-routines, compiled for the card. Rows that overflow the room for cases go back to the processor.
+The bounds, the float64 distance and the tie rule are the processor's own routines, compiled for
+the GPU. Mixed rows, and rows that overflow the room for cases, go back to the processor.
 
 Tensor cores multiply int8, so a code is split into a high and a low byte and takes four products.
-That is twice the cost of float16, but integers are exact: nothing is assumed of how a card rounds.
+That is twice the cost of float16, but integers are exact: nothing is assumed of how a GPU rounds.
 """
 
 import threading
-from collections.abc import Callable
+from typing import Any
 
 from deap_metric.errors import InputError
-from deap_metric.kernels.knn.layout import Doubles
 from deap_metric.kernels.knn.scoring import Scorer
 
 _LEAST_CAPABILITY = (8, 0)
@@ -28,22 +27,22 @@ _LEAST_CAPABILITY = (8, 0)
 _starting = threading.Lock()
 
 
-def gpu_scorer(scorer: Scorer) -> Callable[[Doubles, int], Doubles]:
-    """Return a scorer that gives the totals of `scorer`, with the GPU as its screen."""
+def gpu_scorer(*data: Any) -> Scorer:
+    """Return a `Scorer` of these data that has the GPU as its screen."""
     with _starting:
-        _require_card()
+        _require_gpu()
         from deap_metric.kernels.knn.gpu.scorer import GPUScorer
 
-        return GPUScorer(scorer)
+        return GPUScorer(*data)
 
 
-def _require_card() -> None:
+def _require_gpu() -> None:
     from numba import config, cuda
 
     if not config.ENABLE_CUDASIM:  # type: ignore[attr-defined]
         if getattr(cuda, "implementation", None) != "NVIDIA" or not cuda.is_available():
             raise InputError(
-                'device is "cuda", but no NVIDIA GPU can be used. It needs a card, its driver, and '
+                'device is "cuda", but no NVIDIA GPU can be used. It needs one, its driver, and '
                 'pip install ".[cuda]" in a clone. Otherwise use device="cpu".'
             )
         capability = cuda.get_current_device().compute_capability

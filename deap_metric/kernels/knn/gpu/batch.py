@@ -1,4 +1,4 @@
-"""The card's memory for a table and for a batch of matrices, and the order of the kernels."""
+"""The GPU's memory for a table and for a batch of matrices, and the order of the kernels."""
 
 import math
 from types import SimpleNamespace
@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from deap_metric.kernels.knn.gpu import encoding, judging, scan
+from deap_metric.kernels.knn.gpu import judging, quantisation, scan
 from deap_metric.kernels.knn.gpu.device import BLOCK, QUAD, SIMULATED, STEP_AXES, cuda
-from deap_metric.kernels.knn.layout import Doubles, Table, padded
-from deap_metric.kernels.knn.screen import label_mask
-from deap_metric.kernels.knn.verdicts import Rule, by_vote, deciding_ranks
+from deap_metric.kernels.knn.panels import Doubles, Members, PackedTable
+from deap_metric.kernels.knn.verdicts import MEAN, Rule, by_vote, deciding_ranks, needs_tags
+from deap_metric.kernels.simd.vector import padded
 
-Layout = dict[str, tuple[tuple[int, ...], Any]]
+Shapes = dict[str, tuple[tuple[int, ...], Any]]
 
 # Past one doubtful row in this many, or this many spare candidates, the processor searches too.
 _ROWS_PER_CASE = 4
@@ -21,110 +21,112 @@ _SPARE_CANDIDATES = 30
 _NAMING_BLOCKS, _SETTLING_BLOCKS = (2, 2) if SIMULATED else (4, 64)
 
 
-class CardTable:
-    """A table and its rule, as the kernels take them."""
+class DeviceTable:
+    """A table, as the kernels take it."""
 
-    def __init__(self, table: Table, rule: Rule) -> None:
-        self.k, self.width = rule.k, rule.width * rule.smooth
-        self.tag_mask = label_mask.py_func(table) if by_vote.py_func(rule) else 0
-        self.friend_places = 0 if by_vote.py_func(rule) else deciding_ranks.py_func(rule.k)[0]
+    def __init__(self, table: PackedTable) -> None:
         self.rows, features = table.exact.shape
-        self.classes = len(table.class_starts) - 1
+        self.classes, self.tag_mask = len(table.class_starts) - 1, table.tag_mask
 
         def upload(rows_last: Any) -> Any:
-            padding = (0, 0), (0, -self.rows % encoding.BLOCK_ROWS)
+            padding = (0, 0), (0, -self.rows % quantisation.BLOCK_ROWS)
             return cuda.to_device(np.pad(np.ascontiguousarray(rows_last[:, : self.rows]), padding))
 
         self.columns = upload(table.panels.transpose(1, 0, 2).reshape(features, -1))
-        self.tags = upload(np.stack([table.labels, table.folds, table.scored]))
-        self.exact, self.labels = cuda.to_device(table.exact), cuda.to_device(table.labels)
+        members = table.members
+        self.tags = upload(np.stack([members.labels, members.folds, table.scored, table.tags]))
+        # A spare entry keeps the arrays of cells from being empty.
+        self.members = Members._make(cuda.to_device(np.insert(a, len(a), 0, 0)) for a in members)
+        self.exact = cuda.to_device(table.exact)
         self.exponents = cuda.to_device(table.exponents)
         self.class_starts = cuda.to_device(table.class_starts)
 
-    def layout(self, rank: int, matrix_rows: int) -> Layout:
+    def shapes(self, rule: Rule, rank: int, matrix_rows: int) -> Shapes:
         """Return the shape and type of each array that one matrix needs."""
         features, rows = self.columns.shape
-        axes, case_size = padded(rank, STEP_AXES), scan.CASE_HEADER + self.k + _SPARE_CANDIDATES
+        axes, case_size = padded(rank, STEP_AXES), scan.CASE_HEADER + rule.k + _SPARE_CANDIDATES
         return {
             "matrices": ((matrix_rows, features), np.float64),
             "exact_weights": ((features, matrix_rows), np.float64),
             "weights": ((features, axes if matrix_rows == rank else 1), np.float32),
             "errors": ((features,), np.float32),
             "diagonal": ((), np.bool_),
-            "finite": ((), np.bool_),
             "points": ((axes, rows), np.float32),
             "norms": ((rows,), np.float32),
-            "notes": ((encoding.NOTES,), np.float32),
+            "notes": ((quantisation.NOTES,), np.float32),
             "codes": ((rows * axes // 2,), np.uint32),
             "offsets": ((rows,), np.int32),
-            "lists": ((rows, QUAD, self.k + 1), np.int32),
+            "lists": ((rows, QUAD, rule.k + 1), np.int32),
             "cases": ((rows // _ROWS_PER_CASE, case_size), np.int32),
             "case_counts": ((), np.int32),
-            "scores": ((self.rows,), np.float32),
-            "totals": ((self.classes,), np.float64),
+            "verdicts": ((self.rows,), np.float64 if rule.verdict == MEAN else np.float32),
+            "votes": ((_SETTLING_BLOCKS, self.classes), np.float64),
         }
 
 
 class Batch:
     """Memory for up to `size` matrices, and a stream of its own to score them on."""
 
-    def __init__(self, table: CardTable, layout: Layout, size: int) -> None:
-        self.table, self.layout, self.size, self.stream = table, layout, size, cuda.stream()
-        self.card = SimpleNamespace()
-        for name, (shape, dtype) in layout.items():
-            setattr(self.card, name, cuda.device_array((size, *shape), dtype))
+    def __init__(self, table: DeviceTable, shapes: Shapes, size: int) -> None:
+        self.table, self.shapes, self.size, self.stream = table, shapes, size, cuda.stream()
+        self.memory = SimpleNamespace()
+        for name, (shape, dtype) in shapes.items():
+            setattr(self.memory, name, cuda.device_array((size, *shape), dtype))
 
-    def start(self, matrices: Doubles, rank: int) -> None:
+    def start(self, rule: Rule, matrices: Doubles, rank: int) -> None:
         """Queue all the work for `matrices`, and return without waiting for it."""
         count = len(matrices)
-        target = self.card.matrices if count == self.size else self.card.matrices[:count]
+        target = self.memory.matrices if count == self.size else self.memory.matrices[:count]
         target.copy_to_device(matrices, stream=self.stream)
-        self._encode(count, rank)
+        self._quantise(count, rank)
+        self.rule = rule._replace(class_sizes=cuda.to_device(rule.class_sizes, stream=self.stream))
         self._scan_and_judge(count, rank)
 
-    def fetch(self, array: Any) -> Any:
-        """Wait for the queued work, and return a copy of one of its arrays."""
-        copy = array.copy_to_host(stream=self.stream)
+    def fetch_verdicts(self) -> Any:
+        """Wait for the queued work, and return a copy of its verdicts."""
+        copy = self.memory.verdicts.copy_to_host(stream=self.stream)
         self.stream.synchronize()
         return copy
 
-    def _encode(self, count: int, rank: int) -> None:
-        table, card, (axes, rows) = self.table, self.card, self.layout["points"][0]
+    def _quantise(self, count: int, rank: int) -> None:
+        table, memory, (axes, rows) = self.table, self.memory, self.shapes["points"][0]
         each_matrix = count, BLOCK, self.stream
         each_row = (rows // BLOCK, count), BLOCK, self.stream
-        weights = card.exact_weights, card.weights, card.errors, card.diagonal, card.finite
-        encoding.weigh[each_matrix](card.matrices, table.exponents, rank, *weights)
-        grid = rows // encoding.BLOCK_ROWS, axes // encoding.BLOCK_AXES, count
-        encoding.project[grid, BLOCK, self.stream](
-            table.columns, card.weights, card.diagonal, card.points, card.notes
+        weights = memory.exact_weights, memory.weights, memory.errors, memory.diagonal
+        quantisation.weigh[each_matrix](memory.matrices, table.exponents, rank, *weights)
+        grid = rows // quantisation.BLOCK_ROWS, axes // quantisation.BLOCK_AXES, count
+        quantisation.project[grid, BLOCK, self.stream](
+            table.columns, memory.weights, memory.diagonal, memory.points, memory.notes
         )
-        encoding.measure[each_row](card.points, card.norms, card.notes)
-        encoding.choose_radius[each_matrix](card.norms, table.rows, card.notes)
-        points = card.points, card.norms, card.notes, card.codes, card.offsets
-        encoding.encode[each_row](table.columns, card.errors, card.diagonal, *points)
-        scan.clear[each_row](card.lists, card.case_counts)
+        quantisation.measure[each_row](memory.points, memory.norms, memory.notes)
+        quantisation.choose_radius[each_matrix](memory.norms, table.rows, memory.notes)
+        points = memory.points, memory.norms, memory.notes, memory.codes, memory.offsets
+        quantisation.quantise[each_row](table.columns, memory.errors, memory.diagonal, *points)
+        scan.clear[each_row](memory.lists, memory.case_counts)
 
     def _scan_and_judge(self, count: int, rank: int) -> None:
-        table, card, (axes, rows) = self.table, self.card, self.layout["points"][0]
-        places, cases = (table.friend_places, table.tag_mask), (card.cases, card.case_counts)
+        table, memory, (axes, rows) = self.table, self.memory, self.shapes["points"][0]
+        rule, cases = self.rule, (memory.cases, memory.case_counts)
+        voting = by_vote.py_func(rule)
+        friend_places = 0 if voting else deciding_ranks.py_func(rule.k)[0]
+        places = friend_places, table.tag_mask * needs_tags.py_func(rule)
 
         def run_scan(action: int, row_count: int, parts: int) -> None:
             grid = math.ceil(row_count / scan.block_rows(axes // STEP_AXES, action)), parts, count
-            others = card.codes, card.offsets, table.tags, table.class_starts
+            others = memory.codes, memory.offsets, table.tags, table.class_starts
             kernel = scan.scan_kernel(axes // STEP_AXES, rank <= STEP_AXES // 2, action)
-            kernel[grid, BLOCK, self.stream](*others, *places, card.lists, *cases)
+            kernel[grid, BLOCK, self.stream](*others, *places, memory.lists, *cases)
 
-        run_scan(scan.KEEP_CLOSEST if table.k == 1 else scan.KEEP_LISTS, table.rows, 1)
-        points = table.tags, card.norms, card.notes, rank
+        run_scan(
+            scan.KEEP_CLOSEST if rule.k == 1 and not voting else scan.KEEP_LISTS, table.rows, 1
+        )
+        points = table.tags, memory.norms, memory.notes, rank
         judging.judge[(rows // BLOCK, count), BLOCK, self.stream](
-            *points, *places, table.width, card.lists, *cases, card.scores
+            rule, table.members, *points, *places, memory.lists, *cases, memory.verdicts
         )
-        run_scan(scan.NAME_CANDIDATES, card.cases.shape[1], _NAMING_BLOCKS)
-        settle = judging.settle_kernel(table.k + _SPARE_CANDIDATES)
-        space = table.exact, table.labels, card.exact_weights, card.diagonal
+        run_scan(scan.NAME_CANDIDATES, memory.cases.shape[1], _NAMING_BLOCKS)
+        settle = judging.settle_kernel(rule.k + _SPARE_CANDIDATES)
+        space = table.exact, memory.exact_weights, memory.diagonal
         settle[(_SETTLING_BLOCKS, count), min(axes, BLOCK), self.stream](
-            *space, table.k, table.friend_places if table.width else 0, *cases, card.scores
-        )
-        judging.add_up[(table.classes, count), BLOCK, self.stream](
-            table.tags, table.class_starts, table.width, card.finite, card.scores, card.totals
+            rule, table.members, *space, *cases, memory.votes, memory.verdicts
         )

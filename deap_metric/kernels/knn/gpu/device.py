@@ -12,6 +12,7 @@ from numba import config
 from numba.extending import is_jitted
 
 from deap_metric.kernels.knn import projection
+from deap_metric.kernels.simd.jit import cuda_internals
 
 # numba's annotations describe how these names are compiled, and not how a kernel uses them.
 cuda: Any = import_module("numba.cuda")
@@ -39,7 +40,7 @@ lean_kernel = cuda.jit if SIMULATED else cuda.jit(max_registers=128)
 
 @functools.cache
 def on_device(routine: Any) -> Any:
-    """Compile a routine of the processor's for the card, along with the routines that it calls."""
+    """Compile a routine of the processor's for the GPU, along with the routines that it calls."""
     if routine is projection.times:
         return operator.mul if SIMULATED else cuda.libdevice.dmul_rn
     source = routine.py_func
@@ -99,10 +100,7 @@ def tensor_products(half_empty: bool) -> Any:
     if SIMULATED:
         return _simulate_products
     # Only numba-cuda has these, and the simulator must run without it.
-    cgutils, types, extending = (
-        import_module(f"numba.cuda.{name}") for name in ("cgutils", "types", "extending")
-    )
-
+    cgutils, types, extending = cuda_internals()
     sums_type = types.UniTuple(types.int32, 12)
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:

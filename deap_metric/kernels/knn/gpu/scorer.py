@@ -1,17 +1,19 @@
-"""Split a population into batches that fit on the card, and keep two of them in flight."""
+"""Split a population into batches that fit on the GPU, and keep two of them in flight."""
 
 import math
 import threading
 import warnings
+from typing import Any
 
 import numpy as np
 
 from deap_metric.errors import InputError
-from deap_metric.kernels.knn.gpu.batch import Batch, CardTable
+from deap_metric.kernels.knn.gpu.batch import Batch, DeviceTable, Shapes
 from deap_metric.kernels.knn.gpu.device import STEP_AXES, cuda
 from deap_metric.kernels.knn.gpu.scan import MOST_STEPS
-from deap_metric.kernels.knn.layout import Doubles
-from deap_metric.kernels.knn.scoring import Scorer, check_finite
+from deap_metric.kernels.knn.panels import Doubles
+from deap_metric.kernels.knn.scoring import Scorer, Summary
+from deap_metric.kernels.knn.verdicts import Rule
 
 # A batch stays within these, so that it leaves room for others and Ctrl-C is heard.
 MOST_BYTES = 2**30
@@ -23,49 +25,49 @@ _OVERLAP_BYTES = 2**21
 _MOST_NEIGHBOURS, _MOST_AXES = 1000, MOST_STEPS * STEP_AXES
 
 
-class GPUScorer:
-    """Sums the scores of a table's rows, class by class, as a `Scorer` does."""
+class GPUScorer(Scorer):
+    """A `Scorer` whose screen runs on the GPU."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        _check_limit("k", scorer.rule.k, _MOST_NEIGHBOURS)
-        self._scorer, self._table = scorer, CardTable(scorer.table, scorer.rule)
+    def __init__(self, *data: Any) -> None:
+        super().__init__(*data)
+        self._device_table = DeviceTable(self.table)
         self._batches: list[Batch] = []
-        self._lock = threading.Lock()
+        self._gpu_lock = threading.Lock()
 
-    def __call__(self, matrices: Doubles, rank: int) -> Doubles:
-        """Return an array (p, classes) for matrices (p, rank, d), or for diagonals (p, 1, d)."""
+    def _in_batches(
+        self, rule: Rule, matrices: Doubles, rank: int, summary: Summary, n_jobs: int | None
+    ) -> np.ndarray:
+        _check_limit("k", rule.k, _MOST_NEIGHBOURS)
         _check_limit("The number of rows in a matrix", rank, _MOST_AXES)
-        totals = np.empty((len(matrices), self._table.classes))
-        with self._lock, warnings.catch_warnings():
+        mixed = len(self.table.members.cell_folds) > 0
+        results = [summary(np.empty((0, len(self.slots))))]
+        with self._gpu_lock, warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Grid size")  # A small table is no fault.
-            size = self._allocate(matrices, rank)
-            parts = [slice(first, first + size) for first in range(0, len(matrices), size)]
+            shapes = self._device_table.shapes(rule, rank, matrices.shape[1])
+            size = self._allocate(shapes, matrices, rank)
+            parts = [matrices[first : first + size] for first in range(0, len(matrices), size)]
             for first in range(0, len(parts), len(self._batches)):
                 in_flight = list(zip(self._batches, parts[first:], strict=False))
                 for batch, part in in_flight:
-                    batch.start(matrices[part], rank)
+                    batch.start(rule, part, rank)
                 for batch, part in in_flight:
-                    totals[part] = self._finish(batch, matrices[part], rank)
-        return totals
+                    known = batch.fetch_verdicts()[: len(part)]
+                    out = known.take(self.slots, axis=1, mode="clip").astype(float)
+                    # Cells, whose slots were clipped, are the processor's work in any case.
+                    for index in np.flatnonzero(np.isnan(out.sum(axis=1)) | mixed):
+                        out[index] = self._in_parts(rule, part[index], rank, n_jobs, known[index])
+                    results.append(summary(out))
+        return np.concatenate(results)
 
-    def _finish(self, batch: Batch, matrices: Doubles, rank: int) -> Doubles:
-        totals = batch.fetch(batch.card.totals)[: len(matrices)]
-        for index in np.flatnonzero(np.isnan(totals).any(axis=1)):
-            check_finite(matrices[index])
-            verdicts = batch.fetch(batch.card.scores[index])
-            totals[index] = self._scorer.score_in_parts(matrices[index], rank, verdicts)
-        return totals
-
-    def _allocate(self, matrices: Doubles, rank: int) -> int:
+    def _allocate(self, shapes: Shapes, matrices: Doubles, rank: int) -> int:
         """Make room for the batches, unless there is already, and return their size."""
-        layout = self._table.layout(rank, matrices.shape[1])
-        each = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in layout.values())
+        each = sum(math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes.values())
         most = min(
-            MOST_BYTES / each, _MOST_WORK / self._table.rows**2 / (rank + 32), _MOST_MATRICES
+            MOST_BYTES / each, _MOST_WORK / len(self.table.exact) ** 2 / (rank + 32), _MOST_MATRICES
         )
         share = math.ceil(len(matrices) / (2 if matrices.nbytes > _OVERLAP_BYTES else 1))
         size = max(1, min(share, int(most)))
-        if self._batches and self._batches[0].layout == layout and self._batches[0].size >= size:
+        if self._batches and self._batches[0].shapes == shapes and self._batches[0].size >= size:
             return size
         self._batches = []
         free = cuda.current_context().get_memory_info().free
@@ -75,7 +77,7 @@ class GPUScorer:
                 'are free. Use fewer rows or components, or device="cpu".'
             )
         size = max(1, int(min(size, free / 4 / each)))
-        self._batches = [Batch(self._table, layout, size) for _ in range(2)]
+        self._batches = [Batch(self._device_table, shapes, size) for _ in range(2)]
         return size
 
 

@@ -6,27 +6,11 @@ from typing import Any
 import numpy as np
 
 from deap_metric.kernels.knn import projection, quantisation
-from deap_metric.kernels.knn.gpu.device import (
-    BLOCK,
-    QUAD,
-    STEP_AXES,
-    STEP_WORDS,
-    WARP,
-    cuda,
-    device_function,
-    first_word,
-    lean_kernel,
-    on_device,
-)
-from deap_metric.kernels.knn.layout import CONSTANT
+from deap_metric.kernels.knn.gpu import device
+from deap_metric.kernels.knn.gpu.device import BLOCK, WARP, cuda, device_function
+from deap_metric.kernels.knn.panels import CONSTANT
 from deap_metric.kernels.knn.projection import DIAGONAL_ERROR, EXACT_TO_SINGLE, SUM_BLOCK
-from deap_metric.kernels.knn.quantisation import (
-    CODE_LENGTH,
-    LOW_BASE,
-    TOUCHING,
-    UNDERFLOW,
-    Accuracy,
-)
+from deap_metric.kernels.knn.quantisation import CODE_LENGTH, UNDERFLOW, Accuracy
 
 # Each thread of `project` works out this many axes of this many rows, which lie a warp apart.
 _AXES, _ROWS = 8, 4
@@ -37,38 +21,30 @@ _LONGEST, _RADIUS, _TYPICAL, _RATIO, _LOW_RATIO, _MOVED, NOTES = range(7)
 # The norms of a sample of rows are counted by their power of two.
 _SAMPLE, _POWERS, _POWER_OF_ONE = 512, 128, 56
 
-_scale_factors, _scaled = on_device(projection.scale_factors), on_device(projection.scaled)
-_error_weight, _accuracy_of = (
-    on_device(projection.error_weight),
-    on_device(quantisation.accuracy_of),
+_scale_factors, _scaled = (
+    device.on_device(projection.scale_factors),
+    device.on_device(projection.scaled),
 )
+_error_weight = device.on_device(projection.error_weight)
+_accuracy_of = device.on_device(quantisation.accuracy_of)
 
 
 @cuda.jit
 def weigh(
-    matrices: Any,
-    exponents: Any,
-    rank: int,
-    exact: Any,
-    weights: Any,
-    errors: Any,
-    diagonal: Any,
-    finite: Any,
+    matrices: Any, exponents: Any, rank: int, exact: Any, weights: Any, errors: Any, diagonal: Any
 ) -> None:
-    """Scale one matrix in each block as `set_weights` does, and fill the last five arrays."""
+    """Scale one matrix in each block as `set_weights` does, and fill the last four arrays."""
     index, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
     matrix, top = matrices[index], cuda.shared.array(1, np.int32)
     rows, features = matrix.shape
     if thread == 0:
-        top[0], diagonal[index], finite[index] = CONSTANT, rank == features, True
+        top[0], diagonal[index] = CONSTANT, rank == features
     cuda.syncthreads()
     for feature in range(thread, features, threads):
         largest, off_diagonal = 0.0, False
         for axis in range(rows):
-            largest = max(largest, abs(_finite(matrix[axis, feature])))
+            largest = max(largest, abs(matrix[axis, feature]))
             off_diagonal |= (matrix[axis, feature] != 0) & (axis != feature)
-            if not math.isfinite(matrix[axis, feature]):
-                finite[index] = False
         if off_diagonal and rows == rank:
             diagonal[index] = False
         if largest > 0:
@@ -78,16 +54,14 @@ def weigh(
         factors = _scale_factors(exponents[feature] - top[0])
         first, width = (min(feature, rows - 1), 1) if diagonal[index] else (0, rows)
         for axis in range(weights.shape[2]):
-            weight = (
-                _scaled(_finite(matrix[first + axis, feature]), factors) if axis < width else 0.0
-            )
+            weight = _scaled(matrix[first + axis, feature], factors) if axis < width else 0.0
             weights[index, feature, axis] = weight * EXACT_TO_SINGLE
             if axis < width:
                 exact[index, feature, axis] = weight
         errors[index, feature] = _error_weight(weights[index], feature)
 
 
-@lean_kernel
+@device.lean_kernel
 def project(columns: Any, weights: Any, diagonal: Any, points: Any, notes: Any) -> None:
     """Fill `points` (matrices, axes, rows) from `columns` (features, rows), and clear the notes."""
     thread, matrix = cuda.threadIdx.x, cuda.blockIdx.z
@@ -144,7 +118,7 @@ def choose_radius(norms: Any, rows: int, notes: Any) -> None:
 
 
 @cuda.jit
-def encode(
+def quantise(
     columns: Any,
     error_weights: Any,
     diagonal: Any,
@@ -165,7 +139,7 @@ def encode(
         own, _MOVED, _round_point(points[matrix], row, scale, codes[matrix], offsets[matrix])
     )
     _raise_note(own, _RATIO, error / (norm + own[_TYPICAL]))
-    _raise_note(own, _LOW_RATIO, error / (norm + own[_TYPICAL] * np.float32(LOW_BASE)))
+    _raise_note(own, _LOW_RATIO, error / (norm + own[_TYPICAL] * np.float32(quantisation.LOW_BASE)))
 
 
 @device_function
@@ -209,12 +183,6 @@ def _multiply(values: Any, factors: Any, count: int, add: bool, target: Any, row
 
 
 @device_function
-def _finite(weight: float) -> float:
-    # The host refuses such a matrix, but only after the batch has run.
-    return weight if math.isfinite(weight) else 0.0
-
-
-@device_function
 def _raise_note(notes: Any, field: int, value: np.float32) -> None:
     # Positive floats sort like their bits, and only integers have a quick atomic maximum.
     if value > notes[field]:
@@ -236,20 +204,25 @@ def _quantile(counts: Any, share: float) -> float:
 @device_function
 def _round_point(points: Any, row: int, scale: np.float32, codes: Any, offsets: Any) -> float:
     """Write one row's codes and offset, and return how far rounding moved it."""
-    steps = len(points) // STEP_AXES
+    steps = len(points) // device.STEP_AXES
     moved, length = np.float32(0), 0
     for step in range(steps):
-        for group in range(2 * QUAD):
+        for group in range(2 * device.QUAD):
             high = low = 0
             for byte in range(4):
-                scaled = points[step * STEP_AXES + 4 * group + byte, row] * scale
+                scaled = points[step * device.STEP_AXES + 4 * group + byte, row] * scale
                 code = round(scaled)
                 moved += (scaled - np.float32(code)) * (scaled - np.float32(code))
                 length += code * code
                 # Both bytes are signed, so the high one rounds to the nearest 256.
                 high |= ((code + 128) >> 8 & 255) << 8 * byte
                 low |= (code & 255) << 8 * byte
-            word = first_word(row, steps) + step * STEP_WORDS + group // QUAD * WARP + group % QUAD
+            word = (
+                device.first_word(row, steps)
+                + step * device.STEP_WORDS
+                + group // device.QUAD * WARP
+                + group % device.QUAD
+            )
             codes[word], codes[word + 2 * WARP] = high, low
-    offsets[row] = (TOUCHING - length) >> 1
+    offsets[row] = (quantisation.TOUCHING - length) >> 1
     return math.sqrt(moved)
