@@ -36,6 +36,9 @@ class ThesisSearch:
     def __call__(self, problem: Problem, budget: Budget) -> Learned:
         if self.genome == "symmetric":
             problem = replace(problem, init=tuple(map(symmetric_form, problem.init)))
+        first = problem.originals == np.arange(len(problem.rows))
+        if problem.weights is None and not first.all():  # Copies of a row count once.
+            problem = replace(problem, weights=first * 1.0)
         run = self.evolve(problem, budget)
         # Written out, the diagonal of a wide table would take gigabytes.
         matrix = np.array(run.best) if isinstance(run.best, DiagonalMatrix) else run.best.matrix

@@ -59,6 +59,8 @@ class KNNFitness:
         Indices or a mask of the rows to score. The others serve only as neighbours.
     margin_width : float
         The width of the margin's step, in (foe − friend) / (foe + friend).
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts in the objective. It does not change a row's vote.
 
     Attributes
     ----------
@@ -78,7 +80,16 @@ class KNNFitness:
     """
 
     # `Toolbox.register` copies `__dict__` onto its wrapper, which would then pickle all this too.
-    __slots__ = ("__dict__", "_data", "_scored", "_scorers", "_truth", "_voter_of", "_voters")
+    __slots__ = (
+        "__dict__",
+        "_data",
+        "_scored",
+        "_scorers",
+        "_truth",
+        "_voter_of",
+        "_voters",
+        "_weights",
+    )
 
     def __init__(
         self,
@@ -93,6 +104,7 @@ class KNNFitness:
         *,
         rows: ArrayLike | None = None,
         margin_width: float = 0.1,
+        sample_weight: ArrayLike | None = None,
     ) -> None:
         problem = Problem.of(X, y, groups=groups, cv=cv)
         self.classes = np.unique(y)
@@ -102,6 +114,7 @@ class KNNFitness:
         self._scorers: dict[str, Scorer] = {}
         self._voters, self._voter_of, self._scored = voters, voter_of, scored
         self._truth = problem.targets[scored]
+        self._weights = None if sample_weight is None else np.asarray(sample_weight)[scored]
         self.k, self.objective, self.margin_width = k, objective, margin_width
         self.n_jobs, self.device = n_jobs, device
 
@@ -110,7 +123,9 @@ class KNNFitness:
         """Make the fitness of a problem. `options` are `rows` and `margin_width`."""
         budget, objective = budget or Budget(), problem.objective or "hits"
         data = problem.rows, problem.targets, problem.k, problem.cv, problem.groups
-        return cls(*data, objective, budget.n_jobs, budget.device, **options)
+        return cls(
+            *data, objective, budget.n_jobs, budget.device, sample_weight=problem.weights, **options
+        )
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Check a setting as it is set, whether by the constructor or later."""
@@ -126,7 +141,8 @@ class KNNFitness:
                     )
             case "objective":
                 checks.check_choice(name, value, OBJECTIVES)
-                self.perfect: float = len(self._truth) if value == "hits" else 1.0
+                total = len(self._truth) if self._weights is None else float(self._weights.sum())
+                self.perfect: float = total if value == "hits" else 1.0
             case "margin_width":
                 checks.check_number(name, value, 0.001, 1)
             case "n_jobs":
@@ -212,13 +228,14 @@ class KNNFitness:
 
     def _objective(self) -> tuple[int, Summary]:
         """Return the verdict that the objective needs of each row, and how it sums them up."""
+        weights = self._weights
         if self.objective == "margin":
-            return CONTRAST, partial(_margin, self.margin_width)
+            return CONTRAST, partial(_margin, self.margin_width, weights)
         if self.objective == "balanced":
-            sizes = np.bincount(self._truth)
-            weights = 1 / (sizes[self._truth] * np.count_nonzero(sizes))
-            return HIT, lambda hits: (hits * weights).sum(axis=1)
-        return HIT, _count
+            sizes = np.bincount(self._truth, weights)
+            shares = 1 / (np.where(sizes, sizes, 1)[self._truth] * np.count_nonzero(sizes))
+            weights = shares if weights is None else shares * weights
+        return HIT, _count if weights is None else lambda hits: (hits * weights).sum(axis=1)
 
     def _judge(
         self, matrices: ArrayLike, verdict: int, summary: Summary, diagonal: bool = False
@@ -243,9 +260,9 @@ def _count(hits: Doubles) -> NDArray[np.int64]:
     return hits.sum(axis=1).astype(np.int64)
 
 
-def _margin(width: float, contrasts: Doubles) -> Doubles:
+def _margin(width: float, weights: Doubles | None, contrasts: Doubles) -> Doubles:
     """Average a sigmoid of (foe − friend) / (foe + friend) / width, stretched to span 0 to 1."""
     contrasts -= 0.5  # In place, since fresh memory would take longer than the arithmetic.
     contrasts /= width
-    steps = np.tanh(contrasts, out=contrasts).mean(axis=1)
+    steps = np.average(np.tanh(contrasts, out=contrasts), axis=1, weights=weights)
     return 0.5 + 0.5 * steps / math.tanh(0.5 / width)
