@@ -264,5 +264,6 @@ def _margin(width: float, weights: Doubles | None, contrasts: Doubles) -> Double
     """Average a sigmoid of (foe − friend) / (foe + friend) / width, stretched to span 0 to 1."""
     contrasts -= 0.5  # In place, since fresh memory would take longer than the arithmetic.
     contrasts /= width
-    steps = np.average(np.tanh(contrasts, out=contrasts), axis=1, weights=weights)
-    return 0.5 + 0.5 * steps / math.tanh(0.5 / width)
+    steps = np.tanh(contrasts, out=contrasts)
+    means = steps.mean(axis=1) if weights is None else (steps * weights).sum(axis=1) / weights.sum()
+    return 0.5 + 0.5 * means / math.tanh(0.5 / width)

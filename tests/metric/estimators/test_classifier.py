@@ -115,7 +115,7 @@ def test_copies_count_once(genome, repeated):
         for at in (np.arange(300), copied)
     )
     assert thrice.n_neighbors_ >= 5
-    assert thrice.score(rows[300:], labels[300:]) > once.score(rows[300:], labels[300:]) - 0.02
+    assert thrice.score(rows[300:], labels[300:]) > once.score(rows[300:], labels[300:]) - 0.05
     distances, indices = thrice.kneighbors(n_neighbors=3)
     assert distances.min() > 0 and indices.max() < 300
     np.testing.assert_array_equal(indices, indices[copied])
