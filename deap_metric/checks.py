@@ -47,9 +47,7 @@ def _check_range(name: str, value: Any, kind: Any, low: float, high: float) -> N
 
 def as_features(X: ArrayLike) -> NDArray[np.float64]:
     """Return `X` as a C-ordered table of finite float64 numbers."""
-    if hasattr(X, "toarray"):
-        raise InputError("X is a sparse matrix. Give a dense one, such as X.toarray().")
-    table = _as_floats(X, "X", "Encode text columns as numbers first.")
+    table = _as_floats(X, "X", "Encode text first, and make a sparse matrix dense.")
     if table.ndim != 2 or not table.size:
         raise InputError(f"X has shape {table.shape}. Give a table of shape (rows, features).")
     if not np.isfinite(table).all():

@@ -129,8 +129,7 @@ def _by_position(table: TableFile, schema: Schema, labelled: bool) -> dict[str, 
         orders += [[name for name in order if name != schema.target] for order in orders]
     for names in (table.names, table.used_names):
         fitting = {tuple(order) for order in orders if len(order) == len(names)}
-        choices = [dict(zip(order, names, strict=True)) for order in fitting]
-        if choices:
+        if choices := [dict(zip(order, names, strict=True)) for order in fitting]:
             return _choose(table, schema, choices)
     widths = " or ".join(map(str, sorted(set(map(len, orders)))))
     raise InputError(

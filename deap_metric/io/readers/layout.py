@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -124,14 +124,12 @@ def _holds_units(rows: Sequence[Cells], numeric: Sequence[bool]) -> bool:
     """Whether the first row has words above several columns of numbers, and no sign of data."""
     if len(rows) < 2 or len(rows[0]) != len(numeric) or any(map(is_number, rows[0])):
         return False
-    words = [flag and is_word(cell) for cell, flag in zip(rows[0], numeric, strict=True)]
-    return sum(words) > 1 and set(filter(None, rows[0])).isdisjoint(chain(*rows[1:]))
+    words = sum(map(is_word, compress(rows[0], numeric)))
+    return words > 1 and set(filter(None, rows[0])).isdisjoint(chain(*rows[1:]))
 
 
 def _may_be_data(row: Cells, numeric: Sequence[bool]) -> bool:
-    if len(row) != len(numeric):
-        return False
-    over_numbers = [cell for cell, flag in zip(row, numeric, strict=True) if flag]
+    over_numbers = list(compress(row, numeric)) if len(row) == len(numeric) else []
     return any(map(is_number, over_numbers)) and not any(map(is_word, over_numbers))
 
 
@@ -139,12 +137,10 @@ def _is_header(
     row: Cells, below: Sequence[Cells], numeric: Sequence[bool], *, needs_proof: bool
 ) -> bool:
     """Let each column vote on whether its cell in `row` belongs with the cells below."""
-    if len(row) != len(numeric):
-        return 2 * sum(map(is_number, row)) < _filled(row) and not any(
-            is_number(cell) for cell, flag in zip(row, numeric, strict=False) if flag
-        )
-    over_numbers = [cell for cell, flag in zip(row, numeric, strict=True) if flag]
+    over_numbers = list(compress(row, numeric))
     numbers = sum(map(is_number, over_numbers))
+    if len(row) != len(numeric):
+        return 2 * sum(map(is_number, row)) < _filled(row) and not numbers
     words = sum(map(is_word, over_numbers))
     recurring = strangers = 0
     for position in (at for at, flag in enumerate(numeric) if not flag and row[at]):
@@ -171,7 +167,7 @@ def _is_axis(
     columns = [at for at, flag in enumerate(numeric) if flag and is_number(row[at])]
 
     def in_order(cells: Cells) -> bool:
-        steps = np.diff([_value(cells[at]) for at in columns])
+        steps = np.diff([to_number(cells[at], "," if "," in cells[at] else ".") for at in columns])
         monotonic = (steps > 0).all() or (steps < 0).all()
         even = np.allclose(steps, steps[0])
         return bool(monotonic and (even or len(columns) >= (8 if supported else 12)))
@@ -182,7 +178,3 @@ def _is_axis(
         return False
     with np.errstate(all="ignore"):
         return in_order(row) and (len(columns) == 2 or not any(map(in_order, below)))
-
-
-def _value(cell: str) -> float:
-    return to_number(cell, "," if "," in cell else ".")
