@@ -1,10 +1,10 @@
 """NumPy arrays as the content of a document, exactly."""
 
+import base64
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pybase64
 from numpy.typing import ArrayLike
 
 # Up to this size an array may be a list of numbers that people and other programs can read.
@@ -47,8 +47,7 @@ def unpack_array(packed: Mapping[str, Any]) -> np.ndarray:
     if dtype.kind not in _BINARY_KINDS + _LISTED_KINDS:
         raise TypeError(f"it holds an array of {dtype}")
     if "base64" in packed:
-        content = pybase64.b64decode_as_bytearray(packed["base64"], validate=True)
-        flat = np.frombuffer(content, dtype)
+        flat = np.frombuffer(bytearray(base64.b64decode(packed["base64"], validate=True)), dtype)
     else:
         flat = np.array(packed["values"], dtype=dtype)
     return flat.reshape(packed["shape"]).astype(dtype.newbyteorder("="), copy=False)

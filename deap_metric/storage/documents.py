@@ -1,23 +1,18 @@
 """JSON documents that say what they are and which version, and end with a checksum."""
 
+import base64
 import hashlib
 import json
 import os
-import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pybase64
-
 from deap_metric.errors import InputError
-from deap_metric.storage.files import Sources, StrPath, atomic_open
+from deap_metric.storage.files import Sources, StrPath, write_atomic
 
 MAX_DOCUMENT_BYTES = 2**30
-_ENDING = b',"sha256":"%s"}\n'
-_ENDING_BYTES = len(_ENDING % bytes(64))
-_BYTES_AT_ONCE = 3 * 2**16  # A multiple of 3, so that the pieces' base64 joins without padding.
 
 
 def write_document(
@@ -39,18 +34,14 @@ def write_document(
         Where any rows in it came from. See `atomic_open`.
     """
     document = {"format": f"deap-metric {kind}", "version": version, **content}
-    checksum, size = hashlib.sha256(), _ENDING_BYTES
-    with atomic_open(path, sources) as stream:
-        for piece in _unclosed_json(document):
-            checksum.update(piece)
-            size += stream.write(piece)
-            if size > MAX_DOCUMENT_BYTES:
-                raise InputError(
-                    f"{path}: this {kind} would be over 1 GiB, too large to read back. "
-                    "Use fewer rows, features or individuals."
-                )
-        checksum.update(b"}")
-        stream.write(_ENDING % checksum.hexdigest().encode())
+    text = to_json(document).encode()
+    if len(text) > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"{path}: this {kind} would be over 1 GiB, too large to read back. "
+            "Use fewer rows, features or individuals."
+        )
+    ending = f',"sha256":"{hashlib.sha256(text).hexdigest()}"}}\n'
+    write_atomic(path, text[:-1] + ending.encode(), sources)
 
 
 def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
@@ -61,7 +52,7 @@ def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
     InputError
         If the file is missing, damaged, of another kind, or from a newer release.
     """
-    document, untouched = _read_json(path, kind)
+    document = _read_json(path, kind)
     document = document if isinstance(document, dict) else {}
     found = str(document.get("format"))
     if found != f"deap-metric {kind}":
@@ -78,7 +69,7 @@ def read_document(path: StrPath, kind: str, version: int) -> dict[str, Any]:
     with explain_damage(path, kind):
         saved = document.pop("sha256")
         # Written compactly again, a file that was only re-indented has its first checksum.
-        if not untouched and saved != hashlib.sha256(to_json(document).encode()).hexdigest():
+        if saved != hashlib.sha256(to_json(document).encode()).hexdigest():
             raise ValueError("it does not match its checksum")
     return document
 
@@ -103,42 +94,15 @@ def to_json(value: Any) -> str:
     return json.dumps(value, default=_plain, separators=(",", ":"))
 
 
-def _unclosed_json(document: Mapping[str, Any]) -> Iterator[bytes]:
-    """Yield compact JSON less its last brace, with memoryviews streamed rather than copied."""
-    views: list[memoryview] = []
-    marker = secrets.token_hex(16)
-
-    def set_aside(value: Any) -> Any:
-        if not isinstance(value, memoryview):
-            return _plain(value)
-        views.append(value)
-        return marker
-
-    text = json.dumps(document, default=set_aside, separators=(",", ":"))
-    *befores, last = text[:-1].split(marker)
-    for before, view in zip(befores, views, strict=True):
-        yield before.encode()
-        for start in range(0, len(view), _BYTES_AT_ONCE):
-            yield pybase64.b64encode(view[start : start + _BYTES_AT_ONCE])
-    yield last.encode()
-
-
-def _ends_with_its_checksum(content: bytes) -> bool:
-    checksum = hashlib.sha256(memoryview(content)[:-_ENDING_BYTES])
-    checksum.update(b"}")
-    return content.endswith(_ENDING % checksum.hexdigest().encode())
-
-
 def _plain(value: Any) -> Any:
     if isinstance(value, memoryview):
-        return pybase64.b64encode_as_string(value)
+        return base64.b64encode(value).decode()
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"{type(value).__name__} cannot be written as JSON")
 
 
-def _read_json(path: StrPath, kind: str) -> tuple[Any, bool]:
-    """Return the file's value, and whether its bytes are just as they were written."""
+def _read_json(path: StrPath, kind: str) -> Any:
     try:
         with Path(path).open("rb") as stream:
             size = os.fstat(stream.fileno()).st_size
@@ -151,7 +115,7 @@ def _read_json(path: StrPath, kind: str) -> tuple[Any, bool]:
     if content is None:
         raise InputError(f"{path}: over 1 GiB, which is too large for a {kind}. Check the path.")
     try:
-        return json.loads(content), _ends_with_its_checksum(content)
+        return json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path}: this is damaged or is not a deap-metric {kind}, for it is not valid JSON. "
