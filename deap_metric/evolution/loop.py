@@ -110,7 +110,7 @@ def evolve(
 
     run = Evolution(None, [], tools.Logbook(), seed, generation=-1)
     run.logbook.header = ["gen", "nevals", "best", *stats.fields]
-    bar = _progress_bar(progress, generations)
+    bar = _progress_bar(generations) if progress else nullcontext(lambda run: None)
     with seeding.borrowed_generators(), bar as show, closing(store) if store else nullcontext():
         with seeding.seeded_step(seed, 0):
             children = list(map(toolbox.clone, population)) if population else breeder.first(size)
@@ -146,16 +146,12 @@ def evolve(
 
 
 @contextmanager
-def _progress_bar(shown: bool, generations: int) -> Iterator[Callable[[Evolution], None]]:
-    if not shown:
-        yield lambda run: None
-        return
+def _progress_bar(generations: int) -> Iterator[Callable[[Evolution], None]]:
     from tqdm.auto import tqdm  # Slow to import, and most runs show no bar.
 
+    def show(run: Evolution) -> None:
+        bar.set_postfix_str(f"best fitness {run.best.fitness.values[0]:.6g}", refresh=False)
+        bar.update(run.generation - bar.n)
+
     with tqdm(total=generations, unit="generation") as bar:
-
-        def show(run: Evolution) -> None:
-            bar.set_postfix_str(f"best fitness {run.best.fitness.values[0]:.6g}", refresh=False)
-            bar.update(run.generation - bar.n)
-
         yield show

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,10 @@ from numpy.typing import ArrayLike
 
 from deap_metric.evolution.batching import RememberingMap
 from deap_metric.evolution.operators import Individual, cx_one_point, sel_tournament
-from deap_metric.evolution.seeding import resolve_seed, seeded
 from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.genomes import MatrixGenome, genome_key
 from deap_metric.metric.population import Species
-from deap_metric.metric.problem import Budget, Learned, Problem
+from deap_metric.metric.problem import Budget, Problem
 from deap_metric.metric.settings import GASettings
 
 
@@ -118,27 +117,6 @@ def problem_toolbox(
     indpb = max(0.1, 1 / species.gene_count) if settings.indpb is None else settings.indpb
     toolbox.register("mutate", mut_gaussian_clipped, mu=0.0, sigma=settings.sigma, indpb=indpb)
     return toolbox
-
-
-@dataclass(frozen=True)
-class ToolboxSearch:
-    """Any function from rows and targets to a toolbox, as a `Search`.
-
-    What it learns is `toolbox.matrix(population)` if that is registered, and otherwise the matrix
-    of the best individual. `settings` gives the rates, and the sizes that the budget leaves open.
-    """
-
-    make: Callable[[np.ndarray, np.ndarray], base.Toolbox]
-    settings: GASettings
-
-    def __call__(self, problem: Problem, budget: Budget) -> Learned:
-        # Making a toolbox may draw random numbers, as for a strategy's first centre.
-        with seeded(resolve_seed(budget.random_state), "toolbox"):
-            toolbox = self.make(problem.rows, problem.targets)
-        sizes = self.settings.generations, self.settings.population_size
-        run = budget.evolve(toolbox, *sizes, cxpb=self.settings.cxpb, mutpb=self.settings.mutpb)
-        matrix = toolbox.matrix(run.population) if hasattr(toolbox, "matrix") else run.best.matrix
-        return Learned(matrix, run.logbook, run.seconds)
 
 
 def clone(individual: Individual) -> Individual:

@@ -14,8 +14,6 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import deap_metric as dm
 from deap_metric.metric.genomes import FitnessMax
-from deap_metric.metric.problem import Budget, Problem
-from deap_metric.metric.toolbox import ToolboxSearch
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(size=(80, 3)) * [1, 1, 100]
@@ -288,14 +286,3 @@ def test_a_frames_identifier_is_pointed_out():
     with pytest.warns(UserWarning, match="'id' of X looks like an identifier"):
         toolbox = dm.make_toolbox(frame, np.sort(y))
     assert toolbox.individual().matrix.shape == (3, 3)
-
-
-def test_any_function_that_returns_a_toolbox_is_a_search():
-    def make(rows, targets):
-        return dm.make_toolbox(rows, targets, "symmetric", sigma=0.1)
-
-    budget = Budget(generations=3, population_size=6, random_state=0)
-    learned = ToolboxSearch(make, dm.GASettings())(Problem.of(X, y), budget)
-    run = dm.evolve(make(X, y), 3, population_size=6, random_state=0)
-    assert np.array_equal(learned.matrix, run.best.matrix)
-    assert learned.logbook == run.logbook
