@@ -1,6 +1,5 @@
 """Give each row the number of its fold, from any of the ways to describe folds."""
 
-import heapq
 from collections.abc import Iterable
 from typing import Any
 
@@ -79,7 +78,12 @@ def _assign(labels: Ids, cv: Any, groups: Ids | None) -> Ids:
     if not isinstance(cv, Iterable):
         check_count("cv", cv, minimum=2)
         count = min(cv, len(labels))
-        return _stratified(labels, count) if groups is None else _grouped(groups, count)
+        if groups is None:
+            return _stratified(labels, count)
+        from sklearn.model_selection import GroupKFold  # It is slow to import.
+
+        count = min(count, groups.max() + 1)
+        return _assign(labels, GroupKFold(count), groups) if count > 1 else groups
     entries: Any = cv if hasattr(cv, "dtype") else list(cv)
     if isinstance(entries, list) and entries and isinstance(entries[0], tuple | list):
         return _from_splits(entries, len(labels))
@@ -94,17 +98,6 @@ def _stratified(labels: Ids, count: int) -> Ids:
     folds = np.empty_like(labels)
     folds[order] = dealt[np.lexsort((dealt, first_rows[order]))]
     return folds
-
-
-def _grouped(groups: Ids, count: int) -> Ids:
-    """Put each group, largest first, in the lightest fold, as ``GroupKFold`` does."""
-    sizes = np.bincount(groups)
-    loads = [(0, fold) for fold in range(count)]
-    fold_of_group = np.empty_like(sizes)
-    for group in np.argsort(sizes, kind="stable")[::-1]:
-        load, fold_of_group[group] = loads[0]
-        heapq.heapreplace(loads, (load + int(sizes[group]), loads[0][1]))
-    return fold_of_group[groups]
 
 
 def _from_splits(splits: Iterable[Any], rows: int) -> Ids:

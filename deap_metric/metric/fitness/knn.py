@@ -80,16 +80,7 @@ class KNNFitness:
     """
 
     # `Toolbox.register` copies `__dict__` onto its wrapper, which would then pickle all this too.
-    __slots__ = (
-        "__dict__",
-        "_data",
-        "_scored",
-        "_scorers",
-        "_truth",
-        "_voter_of",
-        "_voters",
-        "_weights",
-    )
+    __slots__ = ("__dict__", "_data", "_origins", "_scorers", "_truth", "_weights")
 
     def __init__(
         self,
@@ -112,7 +103,7 @@ class KNNFitness:
         voters, folds, voter_of = cast_voters(problem)
         self._data = problem.rows[voters], problem.targets[voters], folds, voter_of[scored]
         self._scorers: dict[str, Scorer] = {}
-        self._voters, self._voter_of, self._scored = voters, voter_of, scored
+        self._origins = voters, voter_of, scored
         self._truth = problem.targets[scored]
         self._weights = None if sample_weight is None else np.asarray(sample_weight)[scored]
         self.k, self.objective, self.margin_width = k, objective, margin_width
@@ -123,9 +114,8 @@ class KNNFitness:
         """Make the fitness of a problem. `options` are `rows` and `margin_width`."""
         budget, objective = budget or Budget(), problem.objective or "hits"
         data = problem.rows, problem.targets, problem.k, problem.cv, problem.groups
-        return cls(
-            *data, objective, budget.n_jobs, budget.device, sample_weight=problem.weights, **options
-        )
+        options |= {"n_jobs": budget.n_jobs, "device": budget.device}
+        return cls(*data, objective, sample_weight=problem.weights, **options)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Check a setting as it is set, whether by the constructor or later."""
@@ -212,13 +202,14 @@ class KNNFitness:
         parts = np.array_split(judged, math.ceil(len(judged) / _QUERIES_AT_ONCE))
         found = [vote.neighbours(X[part], self.k, folds[part]).nearest(self.k) for part in parts]
         distances, voters = map(np.concatenate, zip(*found, strict=True))
-        return distances, self._voters[voters]
+        return distances, self._origins[0][voters]
 
     @property
     def fingerprint(self) -> dict[str, Any]:
         """All that decides the scores, so that a checkpoint can refuse other data."""
-        X, y, folds = (array[self._voter_of] for array in self._data[:3])
-        data = {"X": X, "y": y, "folds": folds, "rows": self._scored}
+        _, voter_of, scored = self._origins
+        X, y, folds = (array[voter_of] for array in self._data[:3])
+        data = {"X": X, "y": y, "folds": folds, "rows": scored}
         return {**data, "k": self.k, "objective": self.objective, "width": self.margin_width}
 
     def __getstate__(self) -> tuple[dict[str, Any], Any]:

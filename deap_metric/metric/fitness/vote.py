@@ -79,15 +79,12 @@ class Vote:
         voters = np.flatnonzero(weights)
         rows = np.asarray(rows if len(voters) == count else rows[voters], np.float64)
         matrix = np.ones(rows.shape[1]) if matrix is None else np.asarray(matrix, np.float64)
-        self.index, self.n_jobs = (
-            Index(rows, matrix, None if folds is None else folds[voters]),
-            n_jobs,
-        )
+        self.index = Index(rows, matrix, None if folds is None else folds[voters])
         # Twins are one point of the index. This says which rows each point stands for.
         self.members = csr_array(
             (weights[voters], (self.index.point_of, voters)), (len(self.index.sizes), count)
         )
-        self.numeric = targets.dtype.kind == "f"
+        self.numeric, self.n_jobs = targets.dtype.kind == "f", n_jobs
         if self.numeric:
             self.tallies = self.members @ np.column_stack([targets, np.ones(count)])
         else:
