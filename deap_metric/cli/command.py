@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from deap_metric.cli.options import FILE
 from deap_metric.cli.terminal import note, printable
 from deap_metric.errors import InputError, naming_flags
 
@@ -55,16 +56,9 @@ class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.context_settings["show_default"] = True
-        self.params.append(
-            click.Option(
-                ["--config"],
-                type=click.Path(dir_okay=False, path_type=Path),
-                is_eager=True,
-                expose_value=False,
-                callback=_load_config,
-                help="A TOML file that sets any of these options. The command line overrides it.",
-            )
-        )
+        text = "A TOML file that sets any of these options. The command line overrides it."
+        early: dict[str, Any] = {"is_eager": True, "expose_value": False, "callback": _load_config}
+        self.params.append(click.Option(["--config"], type=FILE, help=text, **early))
 
     def invoke(self, ctx: click.Context) -> Any:
         # The library's messages name a parameter, by its Python name or by that of its flag.
@@ -76,11 +70,8 @@ class Command(click.Command):
 
 def parameters(command: click.Command) -> dict[str, click.Parameter]:
     """Return a command's parameters by their keys in a TOML file: the option without ``--``."""
-    return {
-        max(param.opts, key=len).lstrip("-"): param
-        for param in command.params
-        if param.expose_value
-    }
+    exposed = (param for param in command.params if param.expose_value)
+    return {max(param.opts, key=len).lstrip("-"): param for param in exposed}
 
 
 def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:

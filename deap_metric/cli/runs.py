@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from deap_metric.storage.runs import Run
 
 _LATEST = "latest"
+_REPORT_BYTES = 2_000_000
 _TABLES = ("data", "test")
 # These say where and how a run works, not what it finds, so a resumed run may change them.
 _OUTPUTS = {"model", "overwrite", "report"}
@@ -90,16 +91,17 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
     ctx = click.get_current_context()
     command, chosen, folder = str(ctx.command.name), _chosen(ctx), ctx.params["out"]
     record = {"command": command, "options": chosen, "data": digest(*tables)}
+    runs.require_space(folder or runs.ROOT, space + _REPORT_BYTES)
     if ctx.params["resume"]:
         saved = runs.read_record(folder, command)
         advice = "Undo the change, or leave --resume out to start a new run."
         # An older release's record lacks the options that were added since.
         require_same(folder, _decisive(saved), _decisive(record), older=True, advice=advice)
-        run = runs.Run.reopen(folder, command, space)
+        run = runs.Run.reopen(folder, command)
     else:
         config = {key: value for key, value in chosen.items() if key not in _INCIDENTAL}
         name = f"{command}-{Path(chosen['data']).stem}"
-        run = runs.Run.create(folder, name, record, config, space)
+        run = runs.Run.create(folder, name, record | {"config": config})
     run.sources = [path for key in _TABLES if isinstance(path := ctx.params.get(key), Path)]
     try:
         with run:
@@ -130,11 +132,8 @@ def _chosen(ctx: click.Context) -> dict[str, Any]:
             return [plain(item) for item in value]
         return str(value.absolute()) if isinstance(value, Path) else value
 
-    return {
-        key: plain(ctx.params[str(param.name)])
-        for key, param in parameters(ctx.command).items()
-        if key not in ("out", "resume")
-    }
+    chosen = {key: ctx.params[str(param.name)] for key, param in parameters(ctx.command).items()}
+    return {key: plain(value) for key, value in chosen.items() if key not in ("out", "resume")}
 
 
 def _is_given(ctx: click.Context, param: click.Parameter) -> bool:
@@ -154,12 +153,8 @@ def _folder_to_resume(ctx: click.Context) -> Path:
             f"./{runs.ROOT} holds no {ctx.command.name} run to resume. "
             "Name the run's folder after --resume, or leave --resume out to start one."
         )
-    known = parameters(ctx.command)
-    given = {
-        key: value
-        for key, value in _chosen(ctx).items()
-        if key not in _INCIDENTAL and _is_given(ctx, known[key])
-    }
+    typed = {key for key, param in parameters(ctx.command).items() if _is_given(ctx, param)}
+    given = {key: value for key, value in _chosen(ctx).items() if key in typed - _INCIDENTAL}
 
     def fit(folder: Path) -> tuple[bool, bool, str]:
         record = records[folder]
@@ -173,9 +168,8 @@ def _adopt(ctx: click.Context, saved: dict[str, Any]) -> None:
     """Fill the options that were left out with those of the interrupted run."""
     for key, param in parameters(ctx.command).items():
         # The cluster, card or cores of the first attempt may be why it was interrupted.
-        if key in _INCIDENTAL - _OUTPUTS or _is_given(ctx, param):
-            continue
-        if saved.get(key) is not None:
+        afresh = key in _INCIDENTAL - _OUTPUTS or _is_given(ctx, param)
+        if not afresh and saved.get(key) is not None:
             ctx.params[str(param.name)] = param.type_cast_value(ctx, saved[key])
 
 

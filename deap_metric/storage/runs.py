@@ -21,7 +21,6 @@ ROOT = Path("runs")
 VERSION = 1
 _RECORD, _CONFIG, _LOCK = "run.json", "config.toml", ".lock"
 _OWN_NAME = re.compile(r"(run|results)\.json|config\.toml|\.lock|report\.html|.*\.csv", re.I)
-_REPORT_BYTES = 2_000_000
 _LIBRARIES = ("deap", "numba", "numpy", "pandas", "scikit-learn")
 
 
@@ -46,14 +45,7 @@ class Run:
         self._lock = lock
 
     @classmethod
-    def create(
-        cls,
-        folder: Path | None,
-        name: str,
-        record: Mapping[str, Any],
-        config: Mapping[str, Any],
-        space: int,
-    ) -> Self:
+    def create(cls, folder: Path | None, name: str, record: Mapping[str, Any]) -> Self:
         """Start a run.
 
         Parameters
@@ -62,31 +54,24 @@ class Run:
             A new or empty folder. None makes one in `ROOT`, named by the time and `name`.
         name : str
         record : mapping
-            The ``command``, all its ``options``, and the `digest` of its ``data``.
-        config : mapping
-            The options that repeat the run.
-        space : int
-            The bytes that it will need, apart from its report.
+            The ``command``, all its ``options``, the ``config`` among them that repeats the run,
+            and the `digest` of its ``data``.
         """
         started = datetime.now(UTC)
-        require_space(folder or ROOT, space + _REPORT_BYTES)
         folder = storage.ensure_writable(folder or _claim_new_folder(started, name))
         lock = _acquire(folder)
         check_new_folder(folder)  # Another run may have come and gone while the data was read.
         versions = {"deap-metric": __version__} | {n: metadata.version(n) for n in _LIBRARIES}
-        about = {"started": started.isoformat(), "finished": False, "config": dict(config)}
-        run = cls(folder, {**record, **about, "versions": versions}, lock)
+        about = {"started": started.isoformat(), "finished": False, "versions": versions}
+        run = cls(folder, {**record, **about}, lock)
         run._write_record()
         return run
 
     @classmethod
-    def reopen(cls, folder: Path, command: str, space: int) -> Self:
+    def reopen(cls, folder: Path, command: str) -> Self:
         """Take over an earlier run of `command`."""
         lock = _acquire(storage.ensure_writable(folder))
-        run = cls(folder, read_record(folder, command), lock)
-        if not run.finished:
-            require_space(folder, space + _REPORT_BYTES)
-        return run
+        return cls(folder, read_record(folder, command), lock)
 
     @property
     def config(self) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def start(folder=None):
-    return runs.Run.create(folder, "fit-wine", RECORD, {"k": 3}, space=0)
+    return runs.Run.create(folder, "fit-wine", RECORD | {"config": {"k": 3}})
 
 
 def test_runs_started_together_get_a_folder_each():
@@ -38,7 +38,7 @@ def test_a_folder_in_use_is_neither_started_nor_reopened(tmp_path):
         with pytest.raises(InputError, match="still going"):
             start(run.folder)
         with pytest.raises(InputError, match="still going"):
-            runs.Run.reopen(run.folder, "fit", space=0)
+            runs.Run.reopen(run.folder, "fit")
 
 
 def test_a_finished_run_keeps_its_results_and_drops_its_checkpoints():
@@ -68,7 +68,7 @@ def test_a_refused_run_is_kept_only_if_it_did_some_work(has_worked):
 def test_a_full_disk_is_found_before_anything_is_written(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100_000))
     with pytest.raises(InputError, match=r"0\.1 MB free"):
-        start()
+        runs.require_space(tmp_path / "run", 2_000_000)
     assert not list(tmp_path.iterdir())
 
 

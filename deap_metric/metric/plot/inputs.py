@@ -57,9 +57,8 @@ def names_of(count: int, given: Sequence[str] | None, metric: Metric, X: Any = N
             "X's columns are not those that the estimator was fitted on, in their order. "
             "Pass X[estimator.feature_names_in_]."
         )
-    if given is None and not known:
-        return [f"x{position}" for position in range(count)]
-    names = known[0] if given is None else given
+    unnamed = [f"x{position}" for position in range(count)]
+    names = next(iter(known), unnamed) if given is None else given
     if len(names) != count:
         raise InputError(f"There are {count} features and {len(names)} names. Pass one name each.")
     return [str(name) for name in names]

@@ -1,6 +1,7 @@
 """A metric in the plane of two features: its ellipses and its decision regions."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from deap_metric.errors import InputError
+from deap_metric.io.scaling import Matrix
 from deap_metric.metric.axes import feature_importances
 from deap_metric.metric.fitness.vote import Vote
 from deap_metric.metric.plot.inputs import Metric, largest
@@ -142,14 +144,7 @@ def _draw_plane(ax: Axes, scene: Scene, pair: list[int]) -> np.ndarray:
 
 
 def _rings(
-    ax: Axes,
-    columns: np.ndarray,
-    points: np.ndarray,
-    centre: np.ndarray,
-    sizes: Sequence[float],
-    *,
-    label: str,
-    ls: str,
+    ax: Axes, columns: Matrix, points: Matrix, centre: Matrix, sizes: Sequence[float], **style: Any
 ) -> None:
     # In units of the view, so that the cap on elongation suits features of any scale.
     view = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
@@ -160,8 +155,9 @@ def _rings(
     radius = np.quantile(np.linalg.norm((points - centre) / view @ axes * stretches, axis=1), 0.25)
     to_data = Affine2D.from_values(*(axes / stretches * view[:, None]).T.ravel(), *centre)
     for size in sizes:
-        ring = Circle((0, 0), radius * size, fill=False, ls=ls, lw=1.0, zorder=1.5)
-        ring.set(transform=to_data + ax.transData, label=label if size == 1 else None)
+        ring = Circle((0, 0), radius * size, fill=False, lw=1.0, zorder=1.5, **style)
+        ring.set_transform(to_data + ax.transData)
+        style["label"] = None  # The legend lists the first ring only.
         ax.add_patch(ring)
 
 
