@@ -54,11 +54,8 @@ def shares_figure(summary: Collection[Statement]) -> Figure:
 
 def terms_figure(table: FuzzyTable, name: str) -> Figure:
     """Return `terms` as a figure for a page."""
-    figure = Figure((5.2, 2.4))
-    # Fixed margins take half the time of a layout engine. Only categories need room to the left.
-    wide = table.column(name).variable.is_categorical
-    ax = figure.add_axes((0.45, 0.2, 0.5, 0.75) if wide else (0.11, 0.2, 0.6, 0.75))
-    _draw_terms(table, name, ax)
+    figure = Figure((5.2, 2.4), layout="constrained")
+    _draw_terms(table, name, figure.add_subplot())
     return figure
 
 

@@ -143,12 +143,9 @@ class Scorer:
         self.single_shares[filters[alone, 0]] = np.where(known, shares[alone], space.base_rates)
         which, summarizers = np.nonzero(enough & departs & allowed)
         signs = np.sign(phi[which, summarizers])
-        p_values = self.confirmation.p_values(
-            filters[which], summarizers, signs, strict=space.options.confirm
-        )
-        passed = ~np.isnan(p_values)
-        which, summarizers = which[passed], summarizers[passed]
-        at = which, summarizers
+        tests = filters[which], summarizers, signs
+        passed = ~np.isnan(self.confirmation.p_values(*tests, strict=space.options.confirm))
+        which, summarizers = at = which[passed], summarizers[passed]
         found = self._quantify(filters[which], summarizers, rows[at], counts[at], phi[at])
         return enough.any(axis=1), int(allowed.sum()) * len(self._quantifiers), found
 
@@ -157,8 +154,6 @@ class Scorer:
     ) -> list[tuple[Sentence, Score]]:
         """Pair each confirmed filter and summarizer with the quantifiers that are true of it."""
         found: list[tuple[Sentence, Score]] = []
-        if not len(filters):
-            return found
         lengths = (filters != EVERY_ROW).sum(axis=1)
         interest = np.abs(phi) * BREVITY ** (lengths - 1) * self._summarizer_worth[summarizers]
         interest *= self._predicate_worth[filters].prod(axis=1)

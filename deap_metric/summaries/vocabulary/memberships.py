@@ -39,11 +39,6 @@ class Column:
     cells: Floats | pd.Categorical
     known: NDArray[np.bool_]
 
-    @property
-    def numbers(self) -> np.ndarray:
-        """The cells, with categories as their codes."""
-        return self.cells.codes if isinstance(self.cells, pd.Categorical) else self.cells
-
     def membership(self, term: Term) -> Floats:
         """Return each row's membership in `term`."""
         if isinstance(self.cells, pd.Categorical):
@@ -86,10 +81,8 @@ class FuzzyTable:
 
     def names(self, given: Names) -> list[str]:
         """Return the columns that one name or several mean, ``FIRST..LAST`` included."""
-        if given is None:
-            return []
         several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
-        return find_columns(list(self._positions), map(str, several))
+        return [] if given is None else find_columns(list(self._positions), map(str, several))
 
     def series(self, name: str) -> pd.Series:
         """Return a column's cells."""
@@ -143,8 +136,8 @@ class FuzzyTable:
 
     def originals(self, names: Iterable[str], target: str | None = None) -> NDArray[np.bool_]:
         """Tell which rows are not copies of an earlier row, going by `names` and `target`."""
-        rows = np.array([np.zeros(len(self)), *(self.column(name).numbers for name in names)]).T
-        targets = None if target is None else self.column(target).numbers
+        rows = np.array([np.zeros(len(self)), *(self.series(x).factorize()[0] for x in names)]).T
+        targets = None if target is None else self.series(target).factorize()[0]
         return find_copies(rows, targets) == np.arange(len(self))
 
     def known(self, condition: Condition) -> NDArray[np.bool_]:
@@ -220,8 +213,7 @@ def _simplified(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _categories(series: pd.Series) -> pd.Categorical:
     codes, distinct = pd.factorize(series)
-    names = pd.Categorical([*map(category_name, distinct), None])
-    return names[codes]
+    return pd.Categorical([*map(category_name, distinct), None])[codes]
 
 
 def make_vocabulary(

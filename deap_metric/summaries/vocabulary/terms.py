@@ -113,8 +113,7 @@ class Term:
     def __call__(self, values: ArrayLike) -> Floats:
         """Return each value's membership; that of a missing value is 0."""
         if self.shape == "category":
-            covered = [np.asarray(values, dtype=object) == name for name in self.parameters]
-            return np.any(covered, axis=0).astype(float)
+            return np.isin(np.asarray(values, dtype=object), self.parameters).astype(float)
         x = np.asarray(values, dtype=float)
         with np.errstate(over="ignore", invalid="ignore"):
             if self.has_tails:
@@ -152,9 +151,7 @@ def _fits(shape: str, parameters: tuple[Any, ...]) -> bool:
         return bool(parameters)
     if len(parameters) != SHAPES[shape][0].count(",") + 1:
         return False
-    if not all(
-        isinstance(number, Real) and abs(cast(float, number)) < 1e308 for number in parameters
-    ):
+    if not all(isinstance(one, Real) and abs(cast(float, one)) < 1e308 for one in parameters):
         return False
     if shape in ("slope", "bell", "sigma"):
         return bool(parameters[1] != 0)

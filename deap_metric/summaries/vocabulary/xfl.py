@@ -27,15 +27,13 @@ def parse_xfl(text: str, operator_set: str | None = None) -> Vocabulary:
     families: dict[str, dict[str, list[Term]]] = {}
     operator_sets: dict[str, dict[str, Any]] = {}
     for block in _tree(text).children:
-        if isinstance(block, lark.Tree):
-            name: Any = block.children[0]
-            with _at(name):
-                if name in (types if block.data == "type" else operator_sets):
-                    raise InputError(f"{name} is defined twice. Rename or remove one.")
-            if block.data == "type":
-                types[str(name)], families[name] = _variable(block, types, families)
-            else:
-                operator_sets[str(name)] = _norms(block)
+        with _at(name := block.children[0]):
+            if name in (types if block.data == "type" else operator_sets):
+                raise InputError(f"{name} is defined twice. Rename or remove one.")
+        if block.data == "type":
+            types[str(name)], families[name] = _variable(block, types, families)
+        else:
+            operator_sets[str(name)] = _norms(block)
     if not types:
         raise InputError("no type is defined. Check that this is an Xfuzzy file.")
 

@@ -45,13 +45,9 @@ class ModelTab(widgets.VBox):
             "One a line, such as <code>low = falling(10, 20)</code>. A quantifier over counts ends "
             "in rows: <code>about 5 = triangle(3, 5, 7) rows</code>."
         )
-        super().__init__(
-            [
-                widgets.HBox([self.upload, self._link]),
-                *(self.t_norm, self.s_norm, self.count, self.column, self.type),
-                *(self.terms, self.quantifiers, hint, self.apply, self._plot),
-            ]
-        )
+        choices = [self.t_norm, self.s_norm, self.count, self.column, self.type]
+        editors = [self.terms, self.quantifiers, hint, self.apply, self._plot]
+        super().__init__([widgets.HBox([self.upload, self._link]), *choices, *editors])
         self._show_model()
         parts.on_change(self.column, status, lambda _: self._show_column())
         parts.on_change(self.count, status, lambda _: self._show_column())
