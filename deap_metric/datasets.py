@@ -102,9 +102,7 @@ def _bundled(name: str) -> pd.DataFrame:
 
 
 def _diabetes_progression() -> pd.DataFrame:
-    from sklearn.datasets import load_diabetes
-
-    table = load_diabetes(as_frame=True, scaled=False)
+    table = import_module("sklearn.datasets").load_diabetes(as_frame=True, scaled=False)
     # scikit-learn's own glosses of the blood tests: "s5 is high" would tell a reader nothing.
     tests = {"s1": "tc", "s2": "ldl", "s3": "hdl", "s4": "tch", "s5": "ltg", "s6": "glu"}
     return table.data.rename(columns=tests).assign(progression=table.target)

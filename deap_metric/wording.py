@@ -10,8 +10,7 @@ _LONGEST_LIST = 5
 def quoted(value: object) -> str:
     """Quote a cell or a name, shortened, with anything that could steer a terminal escaped."""
     text = str(value)
-    if len(text) > _LONGEST_QUOTE:
-        text = text[:_LONGEST_QUOTE] + "..."
+    text = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
     return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text) + '"'
 
 

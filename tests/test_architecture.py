@@ -10,7 +10,7 @@ import deap_metric
 
 PACKAGE = Path(deap_metric.__file__).parent
 LAYERS = [
-    {"wording", "__version__"},
+    {"wording", "lazy", "__version__"},
     {"errors"},
     {"checks"},
     {"datasets", "parallel"},

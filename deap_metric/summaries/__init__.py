@@ -10,8 +10,7 @@ Information Sciences 173.
 González Muro (2012), the thesis whose system this package builds.
 """
 
-from importlib import import_module
-from typing import Any
+from deap_metric.lazy import import_on_use
 
 # Imported on first use: the command's help needs only the options, and ipywidgets is an extra.
 _NAMES = {
@@ -24,19 +23,8 @@ _NAMES = {
     "vocabulary.memberships": ["make_vocabulary"],
     "vocabulary.model": ["Quantifier", "Variable", "Vocabulary"],
     "vocabulary.terms": ["Term"],
+    "workbench.bench": ["Workbench"],
 }
-_HOMES = {name: home for home, names in _NAMES.items() for name in names}
 
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module(".results.plot", __name__)
-    if home := "workbench.bench" if name == "Workbench" else _HOMES.get(name):
-        return getattr(import_module(f".{home}", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "Workbench", "plot"]
+__getattr__, __dir__ = import_on_use(__name__, _NAMES, {"plot": "results.plot"})
+__all__ = [name for name in __dir__() if name != "Workbench"]

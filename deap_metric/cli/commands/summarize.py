@@ -41,13 +41,7 @@ _SEARCH = ("size", "max_predicates", "min_support", "diversity", "confirm", "alp
 @valued("--alpha", options.SHARE, Options.alpha, "The most risk of reporting noise.")
 @valued("--method", click.Choice(METHODS), Options.method, "The search.")
 @valued("--generations", click.IntRange(min=0), Options.generations, "Generations to breed.", "N")
-@valued(
-    "--population",
-    options.COUNT,
-    Options.population_size,
-    "Summaries in a generation.",
-    "N",
-)
+@valued("--population", options.COUNT, Options.population_size, "Summaries in a generation.", "N")
 @valued("--terms", click.IntRange(2, MOST_TERMS), Options.terms, "Terms for each column.", "N")
 @click.option("--vocabulary", type=options.FILE, help="Terms and operators, as TOML or .xfl.")
 @click.option("--assign", metavar="COLUMN=TYPE", multiple=True, help="Give a column an .xfl type.")

@@ -18,8 +18,7 @@ Cells = Sequence[str]
 _HEADER_WORDS = {"class", "label", "target"}
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|suma|summe|gesamt)\s*:?", re.IGNORECASE)
 _AVERAGE = re.compile(
-    r"(mean|average|avg|median|count|min|max|std|promedio|mittelwert)\s*:?",
-    re.IGNORECASE,
+    r"(mean|average|avg|median|count|min|max|std|promedio|mittelwert)\s*:?", re.IGNORECASE
 )
 
 

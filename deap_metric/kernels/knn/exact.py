@@ -63,13 +63,7 @@ def found_after(found: Found, count: int) -> Found:
 
 @routine
 def gather(
-    tree: Tree,
-    folds: Integers,
-    probe: Probe,
-    walk: Walk,
-    route: Route,
-    found: Found,
-    count: int,
+    tree: Tree, folds: Integers, probe: Probe, walk: Walk, route: Route, found: Found, count: int
 ) -> int:
     """Add to the `count` rows found those on a route that may be among the k nearest.
 
@@ -92,10 +86,8 @@ def gather(
             lanes = _measure_panel(tree, folds, probe, walk, first, reach, found.lanes)
             lanes &= boxes.lanes_between(route.start - first, route.stop - first)
             while lanes:
-                row, distance = (
-                    first + vector.lowest_bit(lanes),
-                    found.lanes[vector.lowest_bit(lanes)],
-                )
+                lane = vector.lowest_bit(lanes)
+                row, distance = first + lane, found.lanes[lane]
                 count = _add(found, count, probe.k, row, distance)
                 reach = _reach(probe, found)
                 lanes &= (lanes - 1) & vector.bits(load(found.lanes, 0) <= broadcast(reach))

@@ -74,9 +74,8 @@ def accuracy_of(
     """
     radius, typical, longest = lengths
     # The low base is the better for rows near the centre, unless it raises the ratio.
-    ratio, base = (
-        (ratios[1], typical * LOW_BASE) if ratios[1] <= 2 * ratios[0] else (ratios[0], typical)
-    )
+    low = ratios[1] <= 2 * ratios[0]
+    ratio, base = (ratios[1], typical * LOW_BASE) if low else (ratios[0], typical)
     growth = 1.01 * ratio + (rank + 16) * ROUNDING
     return Accuracy(
         np.float32(radius / CODE_LENGTH),

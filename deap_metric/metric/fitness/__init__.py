@@ -1,5 +1,5 @@
 """The fitness of a matrix: folds, neighbours, their vote, and the objectives."""
 
-from deap_metric.metric.fitness.knn import KNNFitness
+# ruff: noqa: F401
 
-__all__ = ["KNNFitness"]
+from deap_metric.metric.fitness.knn import KNNFitness

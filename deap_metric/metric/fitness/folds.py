@@ -41,7 +41,12 @@ def fold_ids(y: ArrayLike, cv: Any = 10, groups: ArrayLike | None = None) -> Ids
             "Every row is in one fold, so none has a neighbour. Give at least two folds or groups."
         )
     if group_ids is not None:
-        _check_groups_are_whole(folds, group_ids)
+        firsts = np.unique(group_ids, return_index=True)[1][group_ids]
+        if (strays := folds != folds[firsts]).any():
+            raise InputError(
+                f"cv splits the group of row {strays.argmax()} across folds, which would leak it. "
+                "Give a count or a splitter such as GroupKFold, or leave out groups."
+            )
     return folds
 
 
@@ -56,11 +61,8 @@ def cast_voters(problem: Problem) -> tuple[Ids, Ids, Ids]:
         return np.arange(len(labels)), fold_ids(labels, cv, groups), np.arange(len(labels))
     voters, sets, sizes = np.unique(problem.originals, return_inverse=True, return_counts=True)
     if np.isscalar(cv):
-        return (
-            voters,
-            fold_ids(labels[voters], cv, None if groups is None else groups[voters]),
-            sets,
-        )
+        groups = None if groups is None else groups[voters]
+        return voters, fold_ids(labels[voters], cv, groups), sets
     # A splitter needs all the rows, and may put every first copy in the same fold. So the choice
     # goes round: the first of one set of copies, the second of the next, and so on.
     places = np.cumsum(sizes) - sizes + np.arange(len(sizes)) % sizes
@@ -116,14 +118,3 @@ def _from_splits(splits: Iterable[Any], rows: int) -> Ids:
             "Use a splitter such as KFold or GroupKFold, or give the fold of each row."
         )
     return folds
-
-
-def _check_groups_are_whole(folds: Ids, groups: Ids) -> None:
-    fold_of_group = np.empty(groups.max() + 1, np.int64)
-    fold_of_group[groups] = folds
-    strays = np.flatnonzero(fold_of_group[groups] != folds)
-    if strays.size:
-        raise InputError(
-            f"cv splits the group of row {strays[0]} across folds, which would leak it. "
-            "Give a count or a splitter such as GroupKFold, or leave out groups."
-        )

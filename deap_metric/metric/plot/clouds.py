@@ -66,10 +66,8 @@ def before_after(
 def _cloud(ax: Axes, scene: Scene, *, mapped: bool) -> None:
     points, names = scene.rows[scene.sample], scene.names
     if mapped:
-        points, names = (
-            points @ scene.matrix.T,
-            ["axis 1 of Mx", "axis 2 of Mx"][: len(scene.matrix)],
-        )
+        points = points @ scene.matrix.T
+        names = ["axis 1 of Mx", "axis 2 of Mx"][: len(scene.matrix)]
     points, labels = without_outliers(points), [plain(name) for name in names[:2]]
     if points.shape[1] == 1:
         # Spread out, rows on a line no longer hide one another.

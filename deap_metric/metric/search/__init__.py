@@ -5,8 +5,8 @@ five genes that say how to train. Its fitness is measured on the rows that each 
 so selection favours what generalises. The result is a mean that favours the fittest.
 """
 
+# ruff: noqa: F401
+
 from deap_metric.kernels.training.descent import Recipe
 from deap_metric.metric.search.candidates import Candidate, consensus, mut_descend
 from deap_metric.metric.search.learner import make_search_toolbox
-
-__all__ = ["Candidate", "Recipe", "consensus", "make_search_toolbox", "mut_descend"]

@@ -71,12 +71,8 @@ def measure(
     spans = [_span(table, predicate) for predicate in predicates]
     covering = _ratio((selected & holds(summarizer)).sum(), selected.sum())
     expected = math.prod(_ratio(holds(predicate).sum(), known.sum()) for predicate in predicates)
-    others = (
-        1 - math.prod(spans) ** (1 / len(spans)),
-        covering,
-        abs(expected - covering),
-        2 * 0.5 ** len(predicates),
-    )
+    imprecision, brevity = 1 - math.prod(spans) ** (1 / len(spans)), 2 * 0.5 ** len(predicates)
+    others = imprecision, covering, abs(expected - covering), brevity
     counts = (_ratio(rows, known.sum()), float(rows), share, base_rate, _ratio(share, base_rate))
     truths = [float(quantifier(count, rows)) for quantifier in quantifiers]
     weights = table.options.weights

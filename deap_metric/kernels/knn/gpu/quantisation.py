@@ -21,10 +21,8 @@ _LONGEST, _RADIUS, _TYPICAL, _RATIO, _LOW_RATIO, _MOVED, NOTES = range(7)
 # The norms of a sample of rows are counted by their power of two.
 _SAMPLE, _POWERS, _POWER_OF_ONE = 512, 128, 56
 
-_scale_factors, _scaled = (
-    device.on_device(projection.scale_factors),
-    device.on_device(projection.scaled),
-)
+_scale_factors = device.on_device(projection.scale_factors)
+_scaled = device.on_device(projection.scaled)
 _error_weight = device.on_device(projection.error_weight)
 _accuracy_of = device.on_device(quantisation.accuracy_of)
 
