@@ -9,8 +9,9 @@ from deap import base, tools
 
 from deap_metric.checks import check_count, check_number
 from deap_metric.errors import InputError
-from deap_metric.evolution import operators
-from deap_metric.evolution.operators import Individual, sel_crowded, sel_fittest
+from deap_metric.evolution import fronts
+from deap_metric.evolution.fronts import has_several_objectives, sel_crowded
+from deap_metric.evolution.operators import Individual, sel_fittest, vary
 from deap_metric.evolution.seeding import seeded_step
 from deap_metric.evolution.state import Evolution
 
@@ -20,6 +21,7 @@ Selection = Callable[[Population, int], Population]
 # DEAP's users register these as `select`, but they choose survivors: from a population of k they
 # would pick all k. Each is paired here with a choice of parents.
 _PARENTS_FOR = {
+    "sel_nsga2": sel_crowded,
     "selNSGA2": sel_crowded,
     "selSPEA2": sel_crowded,
     "selNSGA3": tools.selRandom,
@@ -99,10 +101,9 @@ class Breeder:
             return list(self.hooks.vary(population))
         count = len(population) - (0 if self.compete else min(self.elite, len(population) - 1))
         select, _ = self._selections(population)
-        if _has_several_objectives(population):
-            operators.assign_fronts(population)
-        parents = select(population, count)
-        children = operators.vary(parents, self.toolbox, self.cxpb, self.mutpb)
+        if has_several_objectives(population) and select is not sel_crowded:
+            fronts.assign_fronts(population)  # A user's selection may read `crowding_dist`.
+        children = vary(select(population, count), self.toolbox, self.cxpb, self.mutpb)
         # An unchanged child would compete twice, as itself and as its parent.
         return [c for c in children if not c.fitness.valid] if self.compete else children
 
@@ -110,13 +111,15 @@ class Breeder:
         """Return the generation that follows the run's population."""
         if self.hooks.samples:
             return children
-        size, several = len(run.population), _has_several_objectives(run.population)
+        size, several = len(run.population), has_several_objectives(run.population)
         elite = min(self.elite, size - 1)
         if not self.compete:
             return (tools.selNSGA2 if several else sel_fittest)(run.population, elite) + children
         # Children come first so that they win ties, and the search drifts across plateaus.
         rivals = children + run.population
         _, survive = self._selections(rivals)
+        if several and not children:
+            return rivals
         if survive is None:
             return sel_fittest(rivals, size)
         # With several objectives no individual is the fittest, and the selection keeps the front.
@@ -128,14 +131,14 @@ class Breeder:
     def _selections(self, population: Population) -> tuple[Any, Selection | None]:
         """Return what chooses parents, and what chooses survivors if they are not the fittest."""
         select = getattr(self.toolbox, "select", None)
-        if not _has_several_objectives(population):
+        if not has_several_objectives(population):
             return select, self.hooks.survive
         function = getattr(select, "func", select)
         name = getattr(function, "__name__", type(function).__name__)
         if name in _PARENTS_FOR:
             return _PARENTS_FOR[name], self.hooks.survive or select
         parents = sel_crowded if name == "selTournamentDCD" else select
-        return parents, self.hooks.survive or tools.selNSGA2
+        return parents, self.hooks.survive or fronts.sel_nsga2
 
 
 def evaluate(toolbox: base.Toolbox, individuals: Iterable[Individual]) -> int:
@@ -149,10 +152,6 @@ def evaluate(toolbox: base.Toolbox, individuals: Iterable[Individual]) -> int:
             # NaN compares as greater than anything in DEAP, and would displace the true best.
             fitness.wvalues = (-math.inf,) * len(values)
     return len(unscored)
-
-
-def _has_several_objectives(population: Population) -> bool:
-    return len(population[0].fitness.weights) > 1
 
 
 def _require(toolbox: base.Toolbox, *names: str) -> None:

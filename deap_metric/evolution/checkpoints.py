@@ -4,7 +4,8 @@ import copy
 import json
 import time
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,12 @@ from deap_metric.evolution.breeding import Hooks, Population, evaluate
 from deap_metric.evolution.logs import from_records, to_records
 from deap_metric.evolution.operators import Individual, attributes, by_fitness, equal
 from deap_metric.evolution.state import Evolution, Limits
+from deap_metric.evolution.strategies import find_strategies, pack_strategy, restore_strategy
 from deap_metric.storage.identity import describe, digest, require_same
 
 _KIND = "checkpoint"
 _VERSION = 2
-_COUNTERS = ("seed", "generation", "best_generation", "seconds")
+_PLAIN_FIELDS = ("seed", "generation", "best_generation", "gain_generation", "seconds", "reference")
 _SECONDS_BETWEEN_SAVES = 0.5
 _LARGEST_SHARE_OF_TIME = 0.05
 
@@ -53,14 +55,20 @@ class Checkpoint:
     ) -> None:
         self.path = Path(path)
         self._toolbox, self._hooks = toolbox, Hooks.of(toolbox)
-        if self._hooks.samples and not self._hooks.get_state:
+        self._strategies = {} if self._hooks.get_state else find_strategies(toolbox)
+        sees_inside = self._hooks.get_state or "update" in self._strategies
+        if self._hooks.samples and not sees_inside:
             raise InputError(
                 f"{path}: a checkpoint cannot see inside the strategy behind toolbox.generate. "
                 "Register toolbox.get_state() and toolbox.set_state(values) for it."
             )
         # These two change how a run is carried out, never its result.
         operators = {name: op for name, op in vars(toolbox).items() if name not in ("map", "clone")}
-        self._settings = describe({**settings, **(fingerprint or {}), "toolbox": operators})
+        # A restored strategy would silently overrule the sizes of the one that was made anew.
+        strategy = self._strategies.get("update")
+        sizes = strategy and {"genes": strategy.dim, "lambda_": strategy.lambda_}
+        about = {"toolbox": operators, "strategy": sizes}
+        self._settings = describe({**settings, **(fingerprint or {}), **about})
         self._sees_the_data = fingerprint is not None
         self._next_save = 0.0
         self._unsaved: Evolution | None = None
@@ -73,18 +81,27 @@ class Checkpoint:
         if self._unsaved:
             self._save(self._unsaved)
 
-    def restore(self, seed: int, limits: Limits, template: Individual) -> Evolution:
+    def restore(
+        self, seed: int, limits: Limits, reference: Sequence[float] | None, template: Individual
+    ) -> Evolution:
         """Return the saved run, with individuals built like `template`."""
         saved = self._saved
+        if self._hooks.samples:
+            # A strategy makes bare individuals, which the toolbox may label as it scores them.
+            (template,) = self._rescored([template])
         require_same(self.path, {"random_state": self.seed}, {"random_state": seed})
         with storage.explain_damage(self.path, _KIND):
             if self._hooks.set_state:
                 self._hooks.set_state(saved["toolbox_state"])
+            unpack = partial(self._unpack, template=template)
+            for name, state in saved.get("strategies", {}).items():
+                restore_strategy(self._strategies[name], state, unpack)
             run = Evolution(
-                best=self._unpack(saved["best"], template),
-                population=[self._unpack(packed, template) for packed in saved["population"]],
+                best=unpack(saved["best"]),
+                population=list(map(unpack, saved["population"])),
+                front=list(map(unpack, saved.get("front", ()))),
                 logbook=from_records(saved["logbook"]),
-                **{name: saved[name] for name in _COUNTERS},
+                **{name: saved[name] for name in _PLAIN_FIELDS if name in saved},
             )
         if run.generation > limits.generations:
             raise InputError(
@@ -94,7 +111,7 @@ class Checkpoint:
         if saved["version"] == 1:
             # Its scores may follow the old rule for ties, and cannot compete with new ones.
             run.best, *run.population = self._rescored([run.best, *run.population])
-            run.keep_best(run.population, self._toolbox.clone)
+            run.keep_best([run.best, *run.population], self._toolbox.clone, reference)
         elif not self._sees_the_data:
             self._require_same_scores(run.population)
         run.stopped_by = limits.reached(run, 0.0)
@@ -110,7 +127,7 @@ class Checkpoint:
             )
         if run.stopped_by or time.monotonic() >= self._next_save:
             self._save(run)
-        elif not self._hooks.get_state:
+        elif not (self._hooks.get_state or self._strategies):
             # A generation replaces the run's fields and only appends to its logbook, so a shallow
             # copy stays true. A toolbox's state would not.
             self._unsaved = copy.copy(run)
@@ -118,10 +135,14 @@ class Checkpoint:
     def _save(self, run: Evolution) -> None:
         started = time.monotonic()
         self._unsaved = None
-        state = {name: getattr(run, name) for name in _COUNTERS} | {
+        state = {name: getattr(run, name) for name in _PLAIN_FIELDS} | {
             "settings": self._settings,
             "best": self._pack(run.best),
             "population": [self._pack(individual) for individual in run.population],
+            "front": [self._pack(individual) for individual in run.front],
+            "strategies": {
+                name: pack_strategy(one, self._pack) for name, one in self._strategies.items()
+            },
             "logbook": to_records(run.logbook)[: run.generation + 1],
             "toolbox_state": self._hooks.get_state and self._hooks.get_state(),
         }

@@ -31,6 +31,8 @@ def evolve(
     target: float | None = None,
     patience: int | None = None,
     max_time: float | None = None,
+    max_evaluations: int | None = None,
+    reference: Sequence[float] | None = None,
     stats: tools.Statistics | tools.MultiStatistics | None = None,
     callback: Callable[[Evolution], bool | None] | None = None,
     progress: bool = False,
@@ -62,9 +64,16 @@ def evolve(
     target : float, optional
         Stop once the first objective is this good.
     patience : int, optional
-        Stop after this many generations without a new best.
+        Stop after this many generations without a new best, or with several objectives in which
+        the hypervolume has grown by less than 0.01%.
     max_time : float, optional
         Start no generation after this many seconds of this call.
+    max_evaluations : int, optional
+        Start no generation once this many individuals have been sent to be scored.
+    reference : sequence of float, optional
+        With several objectives, the worst scores of interest, from which the hypervolume is
+        measured. By default just beyond the worst of the first population. Runs that are to be
+        compared need the same one.
     stats : deap.tools.Statistics or MultiStatistics, default `statistics()`
     callback : callable, optional
         Called with the `Evolution` after every generation. It may add fields to
@@ -73,7 +82,7 @@ def evolve(
         Whether to show a progress bar.
     checkpoint : path-like, optional
         A file that is saved about twice a second. If it exists the run resumes from it, to the
-        result of an unbroken run. Only `generations` and `max_time` may differ.
+        result of an unbroken run. Only `generations`, `max_time` and `max_evaluations` may differ.
     fingerprint : mapping, optional
         The data and settings behind `evaluate`, by name, for a checkpoint to verify. Without it,
         a resumed run verifies that the saved population still gets the same scores.
@@ -83,7 +92,7 @@ def evolve(
     Returns
     -------
     Evolution
-        With `best`, `population` and `logbook`.
+        With `best`, `front`, `population` and `logbook`.
 
     Examples
     --------
@@ -94,7 +103,7 @@ def evolve(
     (4.0,)
     """
     started = time.monotonic()
-    limits = Limits(generations, target, patience, max_time)
+    limits = Limits(generations, target, patience, max_time, max_evaluations)
     size = population_size if population is None else len(population)
     check_count("population_size", size)
     breeder = Breeder(toolbox, Hooks.of(toolbox), cxpb, mutpb, elite, compete)
@@ -103,19 +112,18 @@ def evolve(
     if checkpoint is not None:
         rates = {"cxpb": cxpb, "mutpb": mutpb, "elite": elite, "compete": compete}
         genes = population and digest([list(one) for one in population])
-        start = {"population_size": size, "population": genes}
+        start = {"population_size": size, "population": genes, "reference": reference}
         settings = {**rates, **start, "target": target, "patience": patience}
         store = Checkpoint(checkpoint, toolbox, settings, fingerprint)
     seed = seeding.resolve_seed(store.seed if store and random_state is None else random_state)
 
     run = Evolution(None, [], tools.Logbook(), seed, generation=-1)
-    run.logbook.header = ["gen", "nevals", "best", *stats.fields]
     bar = _progress_bar(generations) if progress else nullcontext(lambda run: None)
     with seeding.borrowed_generators(), bar as show, closing(store) if store else nullcontext():
         with seeding.seeded_step(seed, 0):
             children = list(map(toolbox.clone, population)) if population else breeder.first(size)
         if store and store.seed is not None:
-            run = store.restore(seed, limits, template=children[0])
+            run = store.restore(seed, limits, reference, template=children[0])
         earlier_seconds = run.seconds
 
         while not run.stopped_by:
@@ -125,11 +133,11 @@ def evolve(
                     children = breeder.offspring(run.population)
             # Scoring is outside any step, so that runs in other threads go on meanwhile.
             evaluations = evaluate(toolbox, children)
-            run.keep_best(children, toolbox.clone)
+            figures = run.keep_best(children, toolbox.clone, reference)
             run.population = breeder.survivors(run, children) if run.generation else children
 
-            record = {"gen": run.generation, "nevals": evaluations}
-            record["best"] = run.best.fitness.values[0]
+            record = {"gen": run.generation, "nevals": evaluations, **figures}
+            run.logbook.header = run.logbook.header or [*record, *stats.fields]
             run.logbook.record(**record | stats.compile(run.population))
             seconds = time.monotonic() - started
             run.seconds = earlier_seconds + seconds

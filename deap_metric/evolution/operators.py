@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from deap import base, tools
+from deap import base
 
 from deap_metric.evolution.seeding import rng
 
@@ -22,6 +22,18 @@ class FitnessMax(base.Fitness):
     """One objective, to be maximised."""
 
     weights = (1.0,)
+
+
+class WeightedFitness(base.Fitness):
+    """A fitness that is given its `weights`, so that no class need be made for them."""
+
+    def __init__(self, weights: tuple[float, ...]) -> None:
+        self.weights = weights
+
+    def __deepcopy__(self, memo: object) -> "WeightedFitness":
+        twin = WeightedFitness(self.weights)
+        twin.wvalues = self.wvalues
+        return twin
 
 
 def sel_tournament(
@@ -41,31 +53,6 @@ def sel_tournament(
             rank += 1
         winners.append(ranked[rank])
     return winners
-
-
-def assign_fronts(individuals: Sequence[Individual]) -> None:
-    """Give each fitness its `front`, from 0 for the undominated, and its `crowding_dist`."""
-    for number, front in enumerate(tools.sortNondominated(individuals, len(individuals))):
-        tools.emo.assignCrowdingDist(front)
-        for individual in front:
-            individual.fitness.front = number
-
-
-def sel_crowded(individuals: Sequence[Individual], k: int) -> list[Individual]:
-    """Select `k` individuals by NSGA-II's tournaments of two, after `assign_fronts`.
-
-    The entrant on the earlier front wins, and on one front the less crowded does. Unlike DEAP's
-    `selTournamentDCD`, it takes a population of any size.
-
-    References
-    ----------
-    Deb, Pratap, Agarwal and Meyarivan (2002). A fast and elitist multiobjective genetic
-    algorithm: NSGA-II.
-    """
-    pairs = (rng.choices(individuals, k=2) for _ in range(k))
-    return [
-        min(pair, key=lambda one: (one.fitness.front, -one.fitness.crowding_dist)) for pair in pairs
-    ]
 
 
 def sel_fittest(individuals: Sequence[Individual], k: int) -> list[Individual]:
@@ -111,9 +98,10 @@ def vary(
 
 
 def attributes(individual: Individual) -> dict[str, Any]:
-    """Return what an individual holds beside genes and fitness, such as its own step sizes."""
+    """Return the data that an individual holds beside genes and fitness, such as step sizes."""
     names = getattr(individual, "__dict__", None) or individual.__slots__
-    return {name: getattr(individual, name, None) for name in names if name != "fitness"}
+    held = {name: getattr(individual, name, None) for name in names if name != "fitness"}
+    return {name: value for name, value in held.items() if not callable(value)}
 
 
 def equal(first: Any, second: Any) -> bool:

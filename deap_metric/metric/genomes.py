@@ -8,7 +8,8 @@ import copy
 import functools
 import math
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,7 @@ from deap_metric.evolution.operators import FitnessMax
 
 
 class MatrixGenome(array):
-    """What the three genomes share: real genes, a `fitness`, and a `matrix`."""
+    """What the genomes share: real genes, a `fitness`, and a `matrix`."""
 
     fitness: base.Fitness
 
@@ -148,7 +149,10 @@ class FullMatrix(MatrixGenome):
         rows = self.n_components or math.isqrt(len(self))
         if not rows or (len(self) % rows if self.n_components else rows**2 != len(self)):
             shape = f"matrix of {rows} rows" if self.n_components else "square matrix"
-            raise InputError(f"{len(self)} genes do not fill a {shape}. Check n_components.")
+            raise InputError(
+                f"{len(self)} genes do not fill a {shape}. Check n_components, or make "
+                "individuals with toolbox.individual."
+            )
         return np.array(self).reshape(rows, -1)
 
     @classmethod
@@ -159,6 +163,31 @@ class FullMatrix(MatrixGenome):
         return cls(entries.ravel(), n_components=None if rows == columns else rows)
 
 
+@dataclass(frozen=True)
+class Decoder:
+    """A function from an array of genes to M, or to the entries of a diagonal M."""
+
+    function: Callable[[NDArray[np.float64]], ArrayLike]
+
+    def __call__(self, genes: ArrayLike) -> NDArray[np.float64]:
+        matrix = np.asarray(self.function(np.array(genes, dtype=np.float64)), dtype=np.float64)
+        return np.diag(matrix) if matrix.ndim == 1 else matrix
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # Clones share it, with whatever data the function holds.
+
+
+class DecodedMatrix(MatrixGenome):
+    """Genes in an encoding of the user's, which `make_toolbox(decode=...)` evolves."""
+
+    decoder: Decoder
+
+    @property
+    def matrix(self) -> NDArray[np.float64]:
+        """M, as the decoder gives it."""
+        return self.decoder(self)
+
+
 GENOMES: dict[str, type[MatrixGenome]] = {
     "diagonal": DiagonalMatrix,
     "symmetric": SymmetricMatrix,
@@ -167,6 +196,13 @@ GENOMES: dict[str, type[MatrixGenome]] = {
 
 
 _TAGS = {genome.matrix: name.encode() for name, genome in GENOMES.items()}
+
+
+def matrix_of(individual: Any) -> Any:
+    """Return M of any individual from a toolbox, a bare list too, or a matrix as it is."""
+    decoder = getattr(individual, "decoder", None)
+    matrix = getattr(individual, "matrix", individual)
+    return decoder(individual) if matrix is individual and isinstance(decoder, Decoder) else matrix
 
 
 def genome_key(individual: object) -> bytes | None:

@@ -124,6 +124,7 @@ class Budget:
     callback: Callable[[Evolution], bool | None] | None = None
     progress: bool = False
     random_state: RandomState = None
+    max_evaluations: int | None = None
 
     def __post_init__(self) -> None:
         # `evolve` checks its stopping rules itself.
@@ -146,6 +147,7 @@ class Budget:
             population_size=self.population_size or population_size,
             patience=self.patience,
             max_time=self.max_time,
+            max_evaluations=self.max_evaluations,
             callback=self.callback,
             progress=self.progress,
             checkpoint=self.checkpoint,

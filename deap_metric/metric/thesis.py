@@ -10,11 +10,12 @@ from deap_metric.evolution.operators import cx_one_point, sel_tournament
 from deap_metric.evolution.seeding import rng
 from deap_metric.evolution.state import Evolution
 from deap_metric.metric.axes import symmetric_form
+from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.genomes import DiagonalMatrix, MatrixGenome
 from deap_metric.metric.population import Species
 from deap_metric.metric.problem import Budget, Learned, Problem
 from deap_metric.metric.settings import GASettings, as_settings
-from deap_metric.metric.toolbox import problem_toolbox
+from deap_metric.metric.toolbox import build_toolbox
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,17 @@ class ThesisSearch:
         """Run the algorithm, with any further `options` of `evolve`, and return the whole run."""
         settings = self.settings
         species = Species.choose(self.genome, problem.rows.shape[1], problem.n_components, None)
-        toolbox = problem_toolbox(problem, budget, species, settings)
+        fitness = KNNFitness.from_problem(problem, budget)
+        starts = species.starting_genes(problem.rows, problem.init)
+        toolbox = build_toolbox(fitness, species, starts, settings)
         # DEAP's operators draw from the global generator, which a Dask worker's threads disturb.
         size, chance = settings.tournament_size, settings.win_probability
         toolbox.register("select", sel_tournament, size=size, win_probability=chance)
         toolbox.register("mate", cx_one_point)
         toolbox.register("mutate", mut_gaussian_vectorised, **toolbox.mutate.keywords)
         options |= {"cxpb": settings.cxpb, "mutpb": settings.mutpb}
-        options.setdefault("target", toolbox.evaluate.func.perfect)
+        # With several objectives, a perfect first one is not the end.
+        options.setdefault("target", None if np.ndim(fitness.perfect) else fitness.perfect)
         return budget.evolve(toolbox, settings.generations, settings.population_size, **options)
 
 

@@ -103,7 +103,7 @@ def test_what_operators_remember_is_restored(toolbox, path):
 def test_a_strategy_whose_state_is_hidden_is_refused(toolbox, path):
     strategy, sampler = cma.Strategy([1.0, 1.0], 1.0), base.Toolbox()
     sampler.register("generate", strategy.generate, toolbox.point)
-    sampler.register("update", strategy.update)
+    sampler.register("update", lambda population: strategy.update(population))
     with pytest.raises(InputError, match="get_state"):
         evolve(sampler, checkpoint=path)
 
@@ -224,3 +224,37 @@ def test_a_killed_process_resumes_to_the_same_result(tmp_path):
     unbroken = subprocess.check_output(command(tmp_path / "b"), text=True).splitlines()
     assert 1 <= int(resumed[0]) <= 8
     assert resumed[-1] == unbroken[-1]
+
+
+def one_plus_lambda(toolbox, lambda_):
+    parent = toolbox.point([3.0] * 5)
+    parent.fitness.values = toolbox.evaluate(parent)
+    return cma.StrategyOnePlusLambda(parent, 1.0, lambda_=lambda_)
+
+
+def multi_objective(toolbox, lambda_):
+    two = type("Two", (base.Fitness,), {"weights": (-1.0, -1.0)})
+    toolbox.register("point", creator.MetaCreator("Individual", list, {"fitness": two}))
+    toolbox.register("evaluate", lambda one: (np.dot(one, one), (one[0] - 2) ** 2))
+    parents = [toolbox.point([start, 1.0, 2.0]) for start in (-1.0, 0.5, 3.0)]
+    for parent in parents:
+        parent.fitness.values = toolbox.evaluate(parent)
+    return cma.StrategyMultiObjective(parents, 1.0, mu=3, lambda_=lambda_)
+
+
+def plain_cma(toolbox, lambda_):
+    return cma.Strategy([3.0] * 20, 1.0, lambda_=lambda_)
+
+
+@pytest.mark.parametrize("make", [plain_cma, one_plus_lambda, multi_objective])
+def test_cma_resumes_with_no_state_written_by_hand(toolbox, outcome, path, make):
+    def run(generations, lambda_=8, **options):
+        strategy = make(toolbox, lambda_)
+        toolbox.register("generate", strategy.generate, toolbox.point)
+        toolbox.register("update", strategy.update)
+        return evolve(toolbox, generations, random_state=0, **options)
+
+    run(5, checkpoint=path)
+    assert outcome(run(12, checkpoint=path)) == outcome(run(12))
+    with pytest.raises(InputError, match="lambda_ was 8 and is now 9"):
+        run(13, lambda_=9, checkpoint=path)

@@ -218,3 +218,12 @@ def test_a_child_whose_attributes_alone_were_mutated_is_scored(toolbox, wrap):
     toolbox.register("evaluate", lambda one: (np.max(one.step),))
     run = evolve(toolbox, 3, population=[first], mutpb=1)
     assert run.logbook.select("best") == [8, 4, 2, 1]
+
+
+def test_a_budget_of_evaluations_stops_the_run_and_may_be_raised(toolbox, outcome, tmp_path):
+    options = {"population_size": 10, "random_state": 0}
+    run = evolve(toolbox, max_evaluations=50, checkpoint=tmp_path / "run", **options)
+    assert run.stopped_by == "evaluations"
+    assert run.evaluations - run.logbook[-1]["nevals"] < 50 <= run.evaluations
+    resumed = evolve(toolbox, max_evaluations=90, checkpoint=tmp_path / "run", **options)
+    assert outcome(resumed) == outcome(evolve(toolbox, max_evaluations=90, **options))

@@ -1,4 +1,5 @@
 import array
+import functools
 import multiprocessing
 import pickle
 import random
@@ -14,6 +15,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import deap_metric as dm
 from deap_metric.metric.genomes import FitnessMax
+from deap_metric.metric.problem import Budget, Problem
+from deap_metric.metric.toolbox import ToolboxSearch
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(size=(80, 3)) * [1, 1, 100]
@@ -286,3 +289,25 @@ def test_a_frames_identifier_is_pointed_out():
     with pytest.warns(UserWarning, match="'id' of X looks like an identifier"):
         toolbox = dm.make_toolbox(frame, np.sort(y))
     assert toolbox.individual().matrix.shape == (3, 3)
+
+
+def test_any_function_that_returns_a_toolbox_is_a_search():
+    def make(rows, targets):
+        return dm.make_toolbox(rows, targets, "symmetric", sigma=0.1)
+
+    budget = Budget(generations=3, population_size=6, random_state=0)
+    learned = ToolboxSearch(make, dm.GASettings())(Problem.of(X, y), budget)
+    run = dm.evolve(make(X, y), 3, population_size=6, random_state=0)
+    assert np.array_equal(learned.matrix, run.best.matrix)
+    assert learned.logbook == run.logbook
+
+
+def test_a_function_that_makes_a_toolbox_gets_the_options_that_it_names_and_left_open():
+    def make(rows, targets, k=1, cv=4, n_jobs=None):
+        given.append((k, cv, n_jobs))
+        return dm.make_toolbox(rows, targets)
+
+    given, budget = [], Budget(generations=0, n_jobs=1)
+    for function in (make, functools.partial(make, k=7)):
+        ToolboxSearch(function, dm.GASettings())(Problem.of(X, y, k=3), budget)
+    assert given == [(3, 4, 1), (7, 4, 1)]

@@ -192,7 +192,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             init=self.init,
         )
         # The budget's fields are parameters of the same names.
-        limits = {f.name: getattr(self, f.name) for f in fields(Budget) if f.name != "progress"}
+        limits = {f.name: getattr(self, f.name) for f in fields(Budget) if hasattr(self, f.name)}
         with serial_blas():
             learned = self._learn(search, problem, Budget(**limits, progress=bool(self.verbose)))
         self.components_, self.logbook_ = learned.dense, learned.logbook
