@@ -15,7 +15,7 @@ from deap_metric.errors import InputError
 from deap_metric.io import columns
 from deap_metric.io.columns import Features
 from deap_metric.io.identifiers import MAX_CATEGORIES
-from deap_metric.io.ranges import column_quantiles, measure_ranges, range_doubts
+from deap_metric.io.ranges import column_quantiles, find_gap_codes, measure_ranges, range_doubts
 from deap_metric.io.readers.cells import counterparts, spelling_key
 from deap_metric.io.readers.sources import MAX_CELLS
 from deap_metric.wording import listed, quoted
@@ -30,12 +30,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     It takes an array, or a frame of pandas, polars or the like, whose columns it finds by name.
 
+    A value such as -999, which repeats and lies far outside all the rest of its column, is taken
+    for a missing one.
+
+    Parameters
+    ----------
+    indicators : bool, default False
+        Whether each column that has gaps in training is followed by one that is 1 at its gaps.
+        A missing category is then zero in all its column's categories.
+    gap_codes : bool, default True
+        Whether to look for values that stand for gaps.
+
     Attributes
     ----------
     fill_values_ : ndarray of shape (n_features_in_,)
         What stands in for a missing cell: a median, or a position among the categories.
     categories_ : dict
         The sorted categories of each column of text, by the column's position.
+    gap_codes_ : ndarray of shape (codes, n_features_in_)
+        The values that stand for a gap in each column, with NaN for none.
+    indicated_ : ndarray of bool
+        Which input columns are followed by an indicator.
     origins_ : ndarray of int
         For each output column, the position of the input column that it came from.
     n_features_in_ : int
@@ -49,12 +64,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     [[1.0, 0.0, 1.0], [2.0, 1.0, 0.0], [3.0, 0.0, 1.0]]
     """
 
+    def __init__(self, *, indicators: bool = False, gap_codes: bool = True) -> None:
+        self.indicators = indicators
+        self.gap_codes = gap_codes
+
     def fit(self, X: Any, y: object = None, names: Sequence[str] | None = None) -> Self:
         """Learn the medians and the categories of `X`, whose columns may be given `names`."""
         features = columns.as_columns(X)
         self._name_columns(list(names or columns.names_of(features)), columns.is_named(features))
         text = columns.text_positions(features)
         numbers = self._numbers(features, text)
+        self.gap_codes_ = find_gap_codes(numbers) if self.gap_codes else numbers[:0].copy()
+        numbers = self._without_codes(numbers)
+        self.indicated_: np.ndarray = np.logical_and(np.isnan(numbers).any(0), self.indicators)
         self.ranges_ = measure_ranges(numbers)
         self.fill_values_ = _medians(numbers)
         self.categories_: dict[int, list[str]] = {}
@@ -62,6 +84,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             common = _commonest(features.iloc[:, position])
             self.categories_[position] = categories = sorted(common)
             self.fill_values_[position] = categories.index(common[0]) if common else -1
+            self.indicated_[position] &= features.iloc[:, position].hasnans
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -78,11 +101,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             check_is_fitted(self)
         named = hasattr(self, "feature_names_in_")
         features = columns.select_columns(X, self._names, [self._names], named, type(self).__name__)
-        numbers = self._numbers(features, self.categories_)
+        numbers = self._without_codes(self._numbers(features, self.categories_))
         if doubts is not None:
             doubts += range_doubts(self.ranges_, numbers, self._names)
-        numbers = np.ascontiguousarray(np.where(np.isnan(numbers), self.fill_values_, numbers))
-        if not self.categories_:
+        gaps = np.isnan(numbers)
+        numbers = np.ascontiguousarray(np.where(gaps, self.fill_values_, numbers))
+        if not (self.categories_ or self.indicated_.any()):
             return numbers
 
         origins = self.origins_
@@ -91,16 +115,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 f"One column for each category would make more than {MAX_CELLS:,} cells. "
                 "Leave out the columns with most categories, or use fewer rows."
             )
-        encoded, frame = numbers.take(origins, axis=1), pd.DataFrame(features)
+        encoded = numbers.take(origins, axis=1)
+        starts = np.searchsorted(origins, np.arange(self.n_features_in_ + 1))
         for position, categories in self.categories_.items():
-            column = frame.iloc[:, position]
-            offsets = _offsets(column, categories, self.fill_values_[position])
-            encoded[:, origins == position] = offsets[:, None] == np.arange(len(categories))
+            column = pd.DataFrame(features).iloc[:, position]
+            gaps[:, position] = column.isna()
+            fill = -1 if self.indicated_[position] else self.fill_values_[position]
+            offsets, start = _offsets(column, categories, fill), starts[position]
+            encoded[:, start : start + len(categories)] = offsets[:, None] == range(len(categories))
             if doubts is not None and len(unknown := column[offsets < 0].dropna().unique()):
                 doubts.append(
                     f"The model has no category {listed(sorted(map(str, unknown)))} for "
                     f"{quoted(self._names[position])}, so those cells match none of its categories."
                 )
+        encoded[:, starts[1:][self.indicated_] - 1] = gaps[:, self.indicated_]
         return encoded
 
     @property
@@ -108,7 +136,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """For each output column, the position of the input column that it came from."""
         widths = np.ones(self.n_features_in_, dtype=int)
         widths[list(self.categories_)] = list(map(len, self.categories_.values()))
-        return np.repeat(np.arange(len(widths)), widths)
+        return np.repeat(np.arange(len(widths)), widths + self.indicated_)
+
+    def notes(self) -> list[str]:
+        """Say which values were taken for gaps in training."""
+        codes = np.unique(self.gap_codes_[~np.isnan(self.gap_codes_)])
+        return [f"took {code:g} for a missing value" for code in codes]
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return a name for each output column: ``size``, ``colour=blue``, ``colour=red``."""
@@ -120,6 +153,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 names += [f"{name}={category}" for category in self.categories_[position]]
             else:
                 names.append(str(name))
+            if self.indicated_[position]:
+                names.append(f"{name} is missing")
         return np.array(names, dtype=object)
 
     def to_dict(self) -> dict[str, Any]:
@@ -127,6 +162,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return {
             "names": self._names if hasattr(self, "feature_names_in_") else None,
+            "gap_codes": np.ma.masked_invalid(self.gap_codes_).tolist(),
+            "indicated": np.flatnonzero(self.indicated_).tolist(),
             "ranges": self.ranges_.tolist(),
             "fill_values": self.fill_values_.tolist(),
             "categories": [self.categories_.get(at) for at in range(self.n_features_in_)],
@@ -143,6 +180,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         # The first release kept no ranges. Empty ones raise no doubts.
         ranges = state.get("ranges", np.zeros((4, width)))
         encoder.ranges_ = check_array(ranges, dtype=float).reshape(4, width)
+        encoder.gap_codes_ = np.array(state.get("gap_codes", []), float).reshape(-1, width)
+        encoder.indicated_ = np.isin(np.arange(width), state.get("indicated", []))
+        encoder.indicators = bool(encoder.indicated_.any())
         encoder.categories_ = {}
         pairs = zip(state["categories"], encoder.fill_values_, strict=True)
         for position, (categories, fill) in enumerate(pairs):
@@ -163,6 +203,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self.feature_names_in_ = np.array(names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
+
+    def _without_codes(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        for codes in self.gap_codes_:
+            numbers = np.where(numbers == codes, np.nan, numbers)
+        return numbers
 
     def _numbers(self, features: Features, text: Iterable[int]) -> NDArray[np.float64]:
         numbers = columns.numbers_of(features, text)

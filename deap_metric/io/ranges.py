@@ -1,4 +1,4 @@
-"""Whether later rows have values like those of the training rows.
+"""Values that cannot be taken at their word: codes for gaps, and later rows in another unit.
 
 Grams where training had kilograms, or -999 for a gap, spoil predictions and raise no error.
 """
@@ -14,6 +14,10 @@ _ROWS_COMPARED = 2_000
 # Fewer rows than this may all be unusual by chance.
 _ENOUGH_ROWS = 5
 _TAIL = 0.02
+# The usual codes for a gap. Any other value must lie five times as far out to count as one.
+_NINES = [10**digits - last for digits in range(2, 10) for last in (1, 0.1, 0.01)]
+_MOST_CODES = 4
+_FEW_LEVELS = 10
 
 
 def _evenly_spaced(rows: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -27,6 +31,49 @@ def column_quantiles(numbers: NDArray[np.float64], shares: Sequence[float]) -> N
     last = np.count_nonzero(~np.isnan(numbers), axis=0) - 1
     ranks = np.rint(np.outer(shares, last.clip(0))).astype(int)
     return np.take_along_axis(np.sort(numbers, axis=0), ranks, axis=0)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def find_gap_codes(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Find values such as -999, which repeat and lie far outside all the rest of a column.
+
+    Returns
+    -------
+    ndarray of shape (codes, columns)
+        Each code in the columns where it is far out, whether or not it occurs there, and NaN in
+        the others.
+
+    Examples
+    --------
+    >>> find_gap_codes(np.array([[1, 5], [2, -2000], [-999, 3000], [-999, 7], [3, 1.0]]))
+    array([[-999.,   nan]])
+    """
+    rows = _evenly_spaced(numbers)
+    ends = np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)])
+    counts = (rows == ends[:, None]).sum(axis=1)
+    nines = np.isin(np.abs(ends), _NINES)
+    # A spike of zeros is a measurement, and so is a level that much of its column has.
+    suspects = nines | ((counts > 1) & (3 * counts < len(rows)) & (ends != 0))
+    rest = np.where(((rows == ends[:, None]) & suspects[:, None]).any(axis=0), np.nan, rows)
+    # An end that is not far out belongs to the rest, so each is judged with the other in place.
+    others = np.where(nines, np.nan, ends)[::-1]
+    low, high = np.fmin(np.fmin.reduce(rest), others), np.fmax(np.fmax.reduce(rest), others)
+    suspects &= _far_out(ends, low, high)
+    if not suspects.any():
+        return np.empty((0, rows.shape[1]))
+    # Among a few levels, such as 1, 10, 100 and 1000, the last is far out too.
+    suspects &= nines | ((np.diff(np.sort(rest, axis=0), axis=0) > 0).sum(axis=0) >= _FEW_LEVELS)
+    values, columns = np.unique(ends[suspects], return_inverse=True)
+    totals = np.bincount(columns, counts[suspects])
+    codes = values[totals > 1][np.argsort(-totals[totals > 1])][:_MOST_CODES, None]
+    rest = np.where(np.isin(rows, codes), np.nan, rows)
+    return np.where(_far_out(codes, np.fmin.reduce(rest), np.fmax.reduce(rest)), codes, np.nan)
+
+
+def _far_out(codes: np.ndarray, low: np.ndarray, high: np.ndarray) -> NDArray[np.bool_]:
+    nines = np.isin(np.abs(codes), _NINES)
+    far = np.maximum(low - codes, codes - high) > np.where(nines, 1, 5) * (high - low)
+    return (far | (nines & (codes < 0) & (low >= 0))) & (high > low)
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -108,3 +108,45 @@ def test_the_fitted_state_survives_json():
 def test_a_damaged_state_is_refused(damage):
     with pytest.raises(InputError, match="damaged"), explain_damage("file", "model"):
         TableEncoder.from_dict(TableEncoder().fit(TRAIN).to_dict() | damage)
+
+
+@pytest.mark.parametrize("code", [-999, 9999, -99.9, 1e6, -32768])
+def test_a_code_for_gaps_is_filled_as_a_gap_is(code):
+    rng = np.random.default_rng(0)
+    clean = np.c_[rng.normal(50, 5, (300, 20)), rng.integers(0, 2, 300)]
+    gaps = rng.random(clean.shape) < 0.01
+    gaps[:200, 0], gaps[250, 0] = False, True  # This column meets the code only after training.
+    coded, empty = np.where(gaps, code, clean), np.where(gaps, np.nan, clean)
+    encoder = TableEncoder.from_dict(TableEncoder().fit(coded[:200]).to_dict())
+    np.testing.assert_array_equal(
+        encoder.transform(coded), TableEncoder().fit(empty[:200]).transform(empty)
+    )
+    assert encoder.notes() == [f"took {code:g} for a missing value"]
+    np.testing.assert_array_equal(TableEncoder(gap_codes=False).fit_transform(coded), coded)
+
+
+def test_zeros_levels_ceilings_and_lone_outliers_are_no_codes():
+    rng = np.random.default_rng(0)
+    rare, noise = rng.random(300) < 0.1, rng.normal(size=300)
+    columns = [
+        np.where(rare, 0, 100 + noise),
+        np.where(rare, 999, 0),
+        rng.choice([0.1, 0.2, 50], 300, p=[0.2, 0.2, 0.6]),
+        rng.lognormal(4, 1, 300).clip(max=99),
+        np.r_[1e6, noise[1:]],
+        rng.choice([1, 10, 100, 1000], 300),
+    ]
+    np.testing.assert_array_equal(TableEncoder().fit_transform(np.c_[*columns]), np.c_[*columns])
+
+
+def test_indicators_follow_the_columns_that_had_gaps():
+    frame = pd.DataFrame({"a": [1, None, 3], "b": [1, 2, 3], "c": ["x", "y", None], "d": "z"})
+    encoder = TableEncoder.from_dict(TableEncoder(indicators=True).fit(frame).to_dict())
+    names = ["a", "a is missing", "b", "c=x", "c=y", "c is missing", "d=z"]
+    assert encoder.get_feature_names_out().tolist() == names
+    assert encoder.origins_.tolist() == [0, 0, 1, 2, 2, 2, 3]
+    assert encoder.transform(frame).tolist() == [
+        [1, 0, 1, 1, 0, 0, 1],
+        [2, 1, 2, 0, 1, 0, 1],
+        [3, 0, 3, 0, 0, 1, 1],
+    ]

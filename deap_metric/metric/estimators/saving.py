@@ -132,7 +132,7 @@ def _upgrade(estimator: Any, table: dict[str, Any] | None) -> None:
         estimator.predictor_ = PlainKNN(rows, targets, *vote)
         estimator.train_positions_ = np.arange(len(rows))
         estimator.class_sizes_ = np.bincount(targets)
-        encoder = encoder or TableEncoder().fit(rows, names=schema.features)
+        encoder = encoder or TableEncoder(gap_codes=False).fit(rows, names=schema.features)
         columns = np.searchsorted(encoder.origins_, range(len(schema.features)))
         encoder.ranges_ = measure_ranges(rows.take(columns, axis=1, mode="clip"))
     estimator._describe(schema, encoder, estimator.feature_importances_)
