@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 
 from deap_metric.errors import InputError
 from deap_metric.io.readers.cells import clean, counterparts
@@ -21,6 +22,8 @@ Columns = Iterable[Column] | Column
 
 Features = Any
 """A DataFrame of numbers and categories, or an array of float64. A gap is NaN in both."""
+
+_NUMBERS = ("decimal", "integer", "floating", "mixed-integer-float")
 
 
 def as_columns(X: Any, name: str = "X") -> Features:
@@ -51,7 +54,9 @@ def _from_other_library(X: Any, name: str) -> Features:
         frame = frame.collect()
     if isinstance(frame, nw.DataFrame):
         # Column by column, because `to_pandas` needs pyarrow.
-        return pd.DataFrame({column.name: column.to_numpy() for column in frame.iter_columns()})
+        cells = pd.DataFrame({column.name: column.to_numpy() for column in frame.iter_columns()})
+        kinds = (nw.Categorical, nw.Enum)
+        return cells.astype({name: "category" for name in cells if frame.schema[name] in kinds})
     try:
         return np.asarray(X)
     except ValueError as error:
@@ -65,7 +70,17 @@ def _checked_frame(frame: pd.DataFrame, name: str) -> pd.DataFrame:
         names = frame.columns.map(str)
         twice = quoted(names[names.duplicated()][0])
         raise InputError(f"{name} has several columns named {twice}. Rename them.")
-    return frame.infer_objects() if "O" in kinds else frame
+    if "O" in kinds or "m" in kinds:
+        frame = frame.infer_objects()
+        for at in text_positions(frame):
+            column = frame.iloc[:, at]
+            if column.dtype.kind == "m":
+                frame.isetitem(at, column / pd.Timedelta(days=1))
+            elif column.dtype == object and infer_dtype(column) in _NUMBERS:
+                frame.isetitem(at, pd.to_numeric(column))
+            elif column.dtype == object and infer_dtype(column) == "mixed":
+                frame.isetitem(at, column.map(str, na_action="ignore"))  # Lists have no hash.
+    return frame
 
 
 def _check_shape(shape: tuple[int, ...], is_complex: bool, name: str) -> None:
@@ -97,6 +112,12 @@ def text_positions(features: Features) -> list[int]:
     return [position for position, dtype in enumerate(kinds) if dtype.kind not in "biuf"]
 
 
+def declared_categories(features: Features) -> list[str]:
+    """Return the names of the columns whose type is pandas' ``category``."""
+    kinds = features.dtypes.items() if isinstance(features, pd.DataFrame) else ()
+    return [str(name) for name, dtype in kinds if isinstance(dtype, pd.CategoricalDtype)]
+
+
 def numbers_of(features: Features, skip: Iterable[int] = ()) -> NDArray[np.float64]:
     """Return the columns as floats, with NaN in those whose positions are in `skip`."""
     if skip := list(skip):
@@ -114,7 +135,7 @@ def numbers_of(features: Features, skip: Iterable[int] = ()) -> NDArray[np.float
         ) from error
 
 
-def find_column(names: Sequence[str], column: Column) -> str:
+def find_column(names: Sequence[str], column: Column, noun: str = "column") -> str:
     """Return the name that `column` means: a name, in any case, or a number counted from 1."""
     wanted = clean(str(column))
     if isinstance(column, str):
@@ -123,9 +144,9 @@ def find_column(names: Sequence[str], column: Column) -> str:
             return wanted if wanted in alike else alike[0]
     if wanted.isdecimal() and len(wanted) < 10 and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
-    hint = suggestion(wanted, names) or f"The columns are {listed(names)}."
+    hint = suggestion(wanted, names) or f"The {noun}s are {listed(names)}."
     raise InputError(
-        f"There is no column {quoted(column)}. {hint} Give a name, or a number from 1 to "
+        f"There is no {noun} {quoted(column)}. {hint} Give a name, or a number from 1 to "
         f"{len(names)}."
     )
 

@@ -68,6 +68,10 @@ def to_xlsx(frame: pd.DataFrame) -> bytes:
     sheet = book.create_sheet()
 
     def cell(value: object) -> object:
+        if isinstance(value, float) and np.isfinite(value):
+            number = WriteOnlyCell(sheet, repr(float(value)))
+            number.data_type = "n"  # openpyxl would round the number itself to 16 digits.
+            return number
         if not isinstance(value, str):
             return None if pd.isna(value) else value
         text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))

@@ -1,6 +1,5 @@
 """Later rows, a test set or rows to predict, read as the training table was."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from deap_metric.checks import as_labels
 from deap_metric.errors import InputError
-from deap_metric.io.columns import match_names
+from deap_metric.io.columns import Column, match_names
 from deap_metric.io.ranges import measure_ranges, range_doubts
 from deap_metric.io.readers.cells import counterparts, is_number, spelling_key
+from deap_metric.io.readers.formats import File
 from deap_metric.io.reading import TableFile
 from deap_metric.io.roles import without_unlabelled
 from deap_metric.io.table import Schema, Table
@@ -53,11 +53,12 @@ def evidence_notes(training: Table, test: Table | None = None) -> list[str]:
 
 
 def read_matching(
-    path: str | os.PathLike[str],
+    path: File,
     schema: Schema,
     *,
     labelled: bool = False,
     header: bool | None = None,
+    sheet: Column | None = None,
 ) -> Table:
     """Read a file that has the features of a training table.
 
@@ -75,13 +76,15 @@ def read_matching(
         every row is kept; `labels` is None without their column, and holds None for empty cells.
     header : bool, optional
         Whether the table has a row of names. By default its first rows decide.
+    sheet : str or int, optional
+        The sheet of a workbook. By default the largest that has the training table's columns.
 
     Returns
     -------
     Table
         Its features have the training table's names and order.
     """
-    file = TableFile(path, header=header, known=schema.columns)
+    file = TableFile(path, header=header, sheet=sheet, known=schema.columns, legacy=schema.legacy)
     if file.has_header and schema.has_header:
         required = [*schema.features, schema.target] if labelled else schema.features
         others = [name for name in (*schema.columns, schema.target) if name not in required]

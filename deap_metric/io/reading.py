@@ -1,18 +1,17 @@
 """The one reader of tables."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from deap_metric.errors import InputError, option
-from deap_metric.io.columns import Columns, find_columns, text_positions
+from deap_metric.io.columns import Column, Columns, find_columns, text_positions
 from deap_metric.io.readers import cells, sources
-from deap_metric.io.readers.formats import open_source
+from deap_metric.io.readers.formats import File, open_source
 from deap_metric.io.readers.layout import Layout, find_layout
 from deap_metric.io.readers.parsing import Body
 from deap_metric.io.readers.sources import Row, Source, no_rows
@@ -24,7 +23,7 @@ _FEWEST_SAMPLE_ROWS = 12
 
 
 class CellError(InputError):
-    """A cell that is no number, in a column of numbers.
+    """A cell that is no number in a column of numbers, or none of a declared category's levels.
 
     Attributes
     ----------
@@ -37,21 +36,24 @@ class CellError(InputError):
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: File,
     *,
     header: bool | None = None,
+    sheet: Column | None = None,
     ignore: Columns = (),
     categorical: Columns = (),
 ) -> pd.DataFrame:
-    """Read a table from delimited text, an ARFF or KEEL file, or an .xlsx workbook.
+    """Read a table from delimited text, ARFF, KEEL, libsvm, Parquet or a workbook, packed or not.
 
     Parameters
     ----------
-    path : path-like
+    path : path-like or open file
         The file. Its content decides how it is read, not its extension. If there is no such
-        file, this may be the name of one of `datasets`.
+        file, this may be the name of one of `datasets`. "-" is standard input.
     header : bool, optional
         Whether the table has a row of names. By default its first rows decide.
+    sheet : str or int, optional
+        The sheet of a workbook, by default the largest, or the file in a zip archive.
     ignore : iterable of str or int
         Columns to leave out, by name or by number counted from 1.
     categorical : iterable of str or int
@@ -74,7 +76,7 @@ def read_table(
     --------
     >>> frame = read_table("steels.csv", ignore=["remarks"])  # doctest: +SKIP
     """
-    table = TableFile(path, header=header)
+    table = TableFile(path, header=header, sheet=sheet)
     frame = table.read(
         text=find_columns(table.names, categorical), skip=find_columns(table.names, ignore)
     )
@@ -88,7 +90,8 @@ def read_table(
 class TableFile:
     """A table whose header has been read, so that its columns can be chosen before its rows.
 
-    `header` is as in `read_table`. `known` holds column names that are expected in the header.
+    `header` and `sheet` are as in `read_table`. `known` holds column names that are expected in
+    the header. With `legacy`, cells are read as release 0.1.0 read them, for its models.
 
     Attributes
     ----------
@@ -99,6 +102,8 @@ class TableFile:
     used_names : list of str
         The same, without the nameless, empty margins that spreadsheets leave at either side.
     has_header : bool
+    declared : Declarations
+        What the file says of its columns, which may be nothing.
     notes : list of str
         What was skipped or renamed so far.
     units : dict
@@ -107,12 +112,14 @@ class TableFile:
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: File,
         *,
         header: bool | None = None,
+        sheet: Column | None = None,
         known: Collection[str] = (),
+        legacy: bool = False,
     ) -> None:
-        source = open_source(Path(path))
+        source = open_source(path, sheet, known, legacy)
         sample, declared = _sample(source), source.declared
         rows = [row.cells for row in sample]
         if declared:
@@ -126,6 +133,7 @@ class TableFile:
         self._layout, self._body = layout, Body(source, layout.width, above, rows[layout.start :])
         self.name, self.notes = source.name, list(source.notes)
         self.has_header = bool(declared) or layout.header is not None
+        self.declared = declared or sources.Declarations([], [], {})
         self.units: dict[str, str] = {}
         if titles := layout.start if layout.header is None else layout.header:
             self.notes.append(f"skipped {counted(titles, 'row')} above the table")
@@ -138,16 +146,9 @@ class TableFile:
             given = [""] * layout.width
         else:
             given = self._fitted_header(sample[layout.header])
-        self.names = self._distinct(given)
+        self.names = self._distinct([name.replace(cells.LITERAL, "") for name in given])
         used = [at for at, name in enumerate(given) if name or any(self._sampled(at))]
         self.used_names = self.names[used[0] : used[-1] + 1] if used else self.names
-
-    @property
-    def default_target(self) -> str:
-        """The last column, unless a KEEL header names another as its output."""
-        declared = self._body.source.declared
-        output = declared.output if declared else None
-        return output if output and output in self.names else self.used_names[-1]
 
     def first_values(self, name: str) -> set[str]:
         """Return what a column holds in the first rows."""
@@ -172,15 +173,13 @@ class TableFile:
             is_numeric = dict(zip(self.names, declared.numeric, strict=True))
             text |= {name for name in self.names if not is_numeric[name]} - numbers
             numbers |= set(self.names) - text
+        for at in self._body.source.quoted.intersection(range(len(self.names))):
+            # Such as the levels "1" and "2" of one of R's factors.
+            levels = self.first_values(self.names[at]) - {"NA"}
+            if len(levels) <= cells.FEW_LEVELS and all(map(str.isdigit, levels)):
+                text |= {self.names[at]} - numbers
         self._body.every_row = every_row
-
-        def is_footer(row: list[str]) -> bool:
-            if every_row and len(row) == len(self.names):
-                named = zip(self.names, row, strict=True)
-                if not any(name in numbers and cells.is_word(cell) for name, cell in named):
-                    return False
-            return self._layout.is_footer(row)
-
+        is_footer = partial(self._is_footer, numbers if every_row else None)
         if not declared and (line := self._body.cut_footer(is_footer)):
             self.notes.append(f"skipped totals or remarks from line {line} on")
         frame = self._body.parse({at for at, name in enumerate(self.names) if name in text})
@@ -197,6 +196,20 @@ class TableFile:
         if not numeric:
             return column.to_numpy(dtype=object)
         return self._typed(str(column.name), column.array, text=False, numbers=True)
+
+    def _is_footer(self, numbers: set[str] | None, row: list[str]) -> bool:
+        """Whether a last row is totals or a remark, and cannot be a row of data instead.
+
+        `numbers` are the numeric features of a file to predict, in which any other cell may hold
+        anything. In other files, a row of data has a category that earlier rows have too.
+        """
+        if not self._layout.is_footer(row) or len(row) != len(self.names):
+            return self._layout.is_footer(row)
+        words = [at for at, cell in enumerate(row) if cells.is_word(cell)]
+        if numbers is not None:
+            return any(self.names[at] in numbers for at in words)
+        misplaced = any(self._layout.numeric[at] for at in words)
+        return misplaced or not any(row[at] in self._sampled(at)[:-1] for at in words[1:])
 
     def _sampled(self, position: int) -> Sequence[str]:
         return self._body.sampled_columns[position]
@@ -239,19 +252,34 @@ class TableFile:
         """Turn raw text into numbers or cleaned text, looking at each distinct value once."""
         values = [*map(cells.clean, column.categories.tolist()), ""]
         codes = column.codes  # An empty cell's code is -1: the "" just added.
+        source, levels = self._body.source, self.declared.levels.get(name)
+        if cells.UNSAVED_FORMULA in values:
+            raise InputError(
+                f"{self.name}: column {quoted(name)} holds formulas with no saved values. Open "
+                f"the workbook and save it, or leave the column out with {option('ignore', name)}."
+            )
+        words = [None if v in source.missing else v.replace(cells.LITERAL, "") for v in values]
+        if levels and text:
+            allowed = set(map(cells.spelling_key, levels))
+            odd = (at for at, v in enumerate(values) if cells.spelling_key(v) not in allowed)
+            # A quoted "?" that the header does not declare is a gap after all.
+            problems = {at: "is not declared in the header" for at in odd if words[at]}
+            for at in [at for at in problems if words[at] == "?"]:
+                words[at] = None
+                del problems[at]
+            self._refuse(name, codes, values, problems, "Fix the cell or the header")
+        values = [value.replace(cells.LITERAL, "") for value in values]
         bare, unit = (values, "") if text else cells.without_unit(values)
         if not (text or numbers):
             counts = np.roll(np.bincount(codes + 1, minlength=len(values)), -1)
             numbers = cells.holds_numbers(bare, counts)
         if not numbers:
-            words = pd.Series([None if value in cells.MISSING_TEXT else value for value in values])
-            recoded, categories = pd.factorize(words)
+            recoded, categories = pd.factorize(pd.Series(words))
             return pd.Categorical.from_codes(recoded.astype(codes.dtype)[codes], categories)
-        numeric, problems = cells.to_numbers(bare, self._body.decimal)
-        if problems:
-            rows = np.flatnonzero(np.isin(codes, list(problems)))
-            first = codes[rows[0]]
-            raise self._bad_cells(name, rows, f"{quoted(values[first])} {problems[first]}")
+        typed = bool(source.typed) and self.names.index(name) in source.typed
+        numeric, problems = cells.to_numbers(bare, self._body.decimal, typed)
+        advice = f"Fix the cell, read the column as categories with {option('categorical', name)}"
+        self._refuse(name, codes, values, problems, advice)
         if unit:
             self.units[name] = unit
         if unit == "%":  # As a workbook stores it, so that its CSV export is the same table.
@@ -261,15 +289,19 @@ class TableFile:
             self.notes.append(f"read {quoted(name)} without its unit {quoted(unit)}")
         return numeric[codes]
 
-    def _bad_cells(self, name: str, rows: np.ndarray, problem: str) -> InputError:
-        line = self._body.line(int(rows[0]))
-        problem = f"line {line}, column {quoted(name)}: {problem}"
+    def _refuse(
+        self, name: str, codes: np.ndarray, values: list[str], problems: dict[int, str], advice: str
+    ) -> None:
+        """Raise an error at the first cell whose value has a problem, if any has."""
+        if not problems:
+            return
+        rows = np.flatnonzero(np.isin(codes, list(problems)))
+        line, first = self._body.line(int(rows[0])), codes[rows[0]]
+        problem = f"line {line}, column {quoted(name)}: {quoted(values[first])} {problems[first]}"
         if len(rows) > 1:
             problem += f" (the first of {len(rows):,} such cells)"
         message = (
-            f"{self.name}, {problem}. Fix the cell, leave the column out with "
-            f"{option('ignore', name)}, or read it as categories with "
-            f"{option('categorical', name)}."
+            f"{self.name}, {problem}. {advice}, or leave it out with {option('ignore', name)}."
         )
         if rows[0] == 0 and self.has_header:
             message += " If this line holds units or a second header, delete it."
@@ -277,7 +309,7 @@ class TableFile:
             message += f" If this line is the header, pass {option('header', True)}."
         error = CellError(message)
         error.column, error.problem = name, problem
-        return error
+        raise error
 
 
 def _sample(source: Source) -> list[Row]:
@@ -285,8 +317,7 @@ def _sample(source: Source) -> list[Row]:
     sample = []
     count = characters = 0
     for row in source.rows(islice(source.lines(), source.header_lines, None)):
-        if len(row.cells) > sources.MAX_COLUMNS:
-            raise sources.too_large(source.name, sources.MAX_COLUMNS, "columns")
+        sources.check_size(source.name, 1, len(row.cells))
         if any(map(str.strip, row.cells)):
             sample.append(row._replace(cells=list(map(cells.clean, row.cells))))
             count += len(row.cells)
@@ -296,6 +327,5 @@ def _sample(source: Source) -> list[Row]:
             break
     if not sample:
         raise no_rows(source.name)
-    if len(source.content) * count / characters > sources.MAX_CELLS:
-        raise sources.too_large(source.name, sources.MAX_CELLS, "cells")
+    sources.check_size(source.name, len(source.content) * count / characters, 1)
     return sample

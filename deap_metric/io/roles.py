@@ -1,6 +1,5 @@
 """From a file, a frame or arrays to a `Table`: which columns are features, label and groups."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -15,7 +14,9 @@ from deap_metric.errors import InputError, option
 from deap_metric.io import columns
 from deap_metric.io.columns import Column, Columns, Features
 from deap_metric.io.identifiers import MAX_CATEGORIES, find_identifiers
-from deap_metric.io.readers.cells import MISSING_NUMBER, spelling_key
+from deap_metric.io.readers.cells import LABEL_NAMES, MISSING_NUMBER, spelling_key
+from deap_metric.io.readers.formats import File
+from deap_metric.io.readers.sources import Declarations
 from deap_metric.io.reading import TableFile
 from deap_metric.io.table import Schema, Table
 from deap_metric.io.targets import FEW_CLASSES, TASKS, find_task, numeric_targets
@@ -66,11 +67,14 @@ def make_table(
     if schema.task == "regression":
         labels = numeric_targets(labels, "y")
     groups = None if groups is None else as_labels(groups, "groups", len(features))
-    return _choose_features(Table(features, labels, groups, schema), roles)
+    levels = dict.fromkeys(columns.declared_categories(features))
+    return _choose_features(
+        Table(features, labels, groups, schema), roles, Declarations([], [], levels)
+    )
 
 
 def read_dataset(
-    path: str | os.PathLike[str],
+    path: File,
     *,
     target: Column | None = None,
     ignore: Columns = (),
@@ -79,6 +83,7 @@ def read_dataset(
     categorical: Columns = (),
     task: str | None = None,
     header: bool | None = None,
+    sheet: Column | None = None,
 ) -> Table:
     """Read a training table, and decide what each column is for.
 
@@ -87,11 +92,13 @@ def read_dataset(
     path : path-like
         Any file that `read_table` reads.
     target : str or int, optional
-        The column of labels, by name or by number counted from 1. By default the last.
+        The column of labels, by name or by number counted from 1. By default the last,
+        unless another is called class, label or target, which is an error.
     ignore : iterable of str or int
         Columns to leave out. Here and below, ``"FIRST..LAST"`` stands for a range.
     groups : str or int, optional
-        A column that says which rows belong together. It is not a feature.
+        A column that says which rows belong together. It is not a feature. By default a column
+        of subjects or patients, if there is one.
     keep : iterable of str or int
         Columns that are features although they look like row numbers, names or dates.
     categorical : iterable of str or int
@@ -100,17 +107,19 @@ def read_dataset(
         By default the target's values decide.
     header : bool, optional
         Whether the table has a row of names. By default its first rows decide.
+    sheet : str or int, optional
+        The sheet of a workbook, by default the largest, or the file in a zip archive.
 
     Returns
     -------
     Table
     """
-    file = TableFile(path, header=header)
-    label = file.default_target if target is None else columns.find_column(file.names, target)
+    file = TableFile(path, header=header, sheet=sheet)
     roles = _Roles(
         *(columns.find_columns(file.names, given) for given in (ignore, keep, categorical))
     )
     grouping = [] if groups is None else [columns.find_column(file.names, groups)]
+    label = _find_target(file, target, roles.ignore + grouping)
     if label in grouping + roles.ignore:
         raise InputError(
             f"Column {quoted(label)} holds the labels, so it cannot be ignored or hold the "
@@ -132,7 +141,7 @@ def read_dataset(
             f"{file.name}: column {quoted(grouping[0])} gives no group for "
             f"{counted(missing, 'row')}. Fill in every group, or leave {option('groups')} out."
         )
-    return _choose_features(table, roles)
+    return _choose_features(table, roles, file.declared)
 
 
 def without_unlabelled(table: Table) -> Table:
@@ -157,6 +166,23 @@ class _Roles(NamedTuple):
     categorical: list[str]
 
 
+def _find_target(file: TableFile, target: Column | None, unused: list[str]) -> str:
+    """Return the user's choice, or a KEEL header's, or else the last column if it has no rival."""
+    if target is not None:
+        return columns.find_column(file.names, target)
+    if file.declared.output in file.names:
+        return str(file.declared.output)
+    last = file.used_names[-1]
+    rivals = [name for name in file.names if name.casefold() in LABEL_NAMES and name not in unused]
+    if rivals and last not in rivals:
+        raise InputError(
+            f"{file.name}: the label could be {quoted(rivals[0])} or the last column, "
+            f"{quoted(last)}. Choose with {option('target', rivals[0])} "
+            f"or {option('target', last)}."
+        )
+    return last
+
+
 def _refuse_remarks(last: pd.Series, source: object) -> None:
     """Sheets often end in a column of remarks, which must not pass for the labels."""
     if 0 < 3 * (filled := last.count()) < len(last):
@@ -179,7 +205,7 @@ def _task(labels: pd.Series, file: TableFile) -> str:
     return task
 
 
-def _choose_features(table: Table, roles: _Roles) -> Table:
+def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Table:
     """Leave out the columns that are no features, and complete the schema."""
     check_choice("task", table.schema.task, TASKS)
     classifying = table.schema.task == "classification"
@@ -189,24 +215,36 @@ def _choose_features(table: Table, roles: _Roles) -> Table:
             f"{table.source}: the label {quoted(table.schema.target)} holds only one class, "
             f"{quoted(classes[0])}, and a classifier needs two. Check that it is the right column."
         )
-    found = find_identifiers(table.features, table.labels if classifying else None)
+    names = columns.names_of(table.features)
+    found = find_identifiers(table.features, table.labels if classifying else None, declared.levels)
+    found |= {name: declared.left_out[name] for name in names if name in declared.left_out}
     chosen = {*roles.keep, *roles.categorical}
     dropped = {name: kind for name, kind in found.items() if kind == "empty" or name not in chosen}
     dropped |= dict.fromkeys(roles.ignore, "ignored")
-    names = columns.names_of(table.features)
+    notes = [*table.notes, *_left_out(dropped)]
+    subjects = [name for name, kind in dropped.items() if kind == "subjects"]
+    if subjects and table.groups is None:
+        # A row whose subject is unknown is a group of its own.
+        codes = pd.factorize(table.features.iloc[:, names.index(subjects[0])])[0]
+        table = replace(table, groups=np.where(codes < 0, -1 - np.arange(len(codes)), codes))
+        notes.append(
+            f"the rows of each {quoted(subjects[0])} stay in one fold "
+            f"({option('ignore', subjects[0])} lets them part)"
+        )
     kept = [position for position, name in enumerate(names) if name not in dropped]
     if not kept:
         raise InputError(
             f"{table.source} has no features beside the label {quoted(table.schema.target)}"
             + "".join(f"; {note}" for note in _left_out(dropped))
-            + f". Check the separator, or bring a column back with {option('keep', ...)}."
+            + ". Check the separator."
         )
     features = table.features.take(kept, axis=1) if len(kept) < len(names) else table.features
     names = [names[position] for position in kept]
     text = tuple(names[position] for position in columns.text_positions(features))
     schema = replace(table.schema, features=tuple(names), categorical=text, classes=classes)
-    notes = (*table.notes, *_left_out(dropped), *_doubts(features, schema))
-    return replace(table, features=features, schema=schema, notes=notes)
+    return replace(
+        table, features=features, schema=schema, notes=(*notes, *_doubts(features, schema))
+    )
 
 
 def _left_out(kinds: Mapping[str, str]) -> list[str]:
@@ -214,6 +252,8 @@ def _left_out(kinds: Mapping[str, str]) -> list[str]:
     for name, kind in kinds.items():
         by_kind[kind].append(name)
     parts = [f"{listed(names)} ({kind})" for kind, names in by_kind.items()]
+    if by_kind.keys() - {"empty", "ignored"}:
+        parts.append(f"which {option('keep', ...)} brings back")
     return [f"left out {', '.join(parts)}"] if parts else []
 
 

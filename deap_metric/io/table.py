@@ -9,9 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from deap_metric.errors import option
 from deap_metric.io.columns import Features, numbers_of, select_columns
 from deap_metric.io.copies import find_copies
 from deap_metric.wording import counted, listed, quoted
+
+_ROWS_SAMPLED = 1_000
+# A column gives the target away if it leaves less than this share of the misses of chance.
+_GIVEAWAY = 0.04
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,8 @@ class Schema:
     task : {"classification", "regression"}
     units : dict
         The unit that was removed from a column's cells, by its name.
+    legacy : bool
+        Whether release 0.1.0 read the training table, so that later files must be read as it did.
     """
 
     columns: tuple[str, ...]
@@ -41,6 +48,7 @@ class Schema:
     classes: tuple[str, ...] = ()
     task: str = "classification"
     units: dict[str, str] = field(default_factory=dict)
+    legacy: bool = False
 
     def select(self, X: Any, owner: str = "training") -> Features:
         """Return the features of later rows: by name from any frame, by position from an array."""
@@ -59,7 +67,7 @@ class Schema:
         Call it under `storage.explain_damage`.
         """
         lists = ("columns", "features", "categorical", "classes")
-        schema = cls(**{**state, **{key: tuple(state[key]) for key in lists}})
+        schema = cls(**{"legacy": True, **state, **{key: tuple(state[key]) for key in lists}})
         named = all(isinstance(name, str) for name in (schema.target, *schema.classes))
         if not (named and schema.features and set(schema.features) <= set(schema.columns)):
             raise ValueError("its columns do not fit together")
@@ -155,12 +163,40 @@ class Table:
             shape += ", no header"
         if missing := int(np.asarray(pd.isna(self.features)).sum()):
             notes.append(f"{counted(missing, 'missing cell')} filled from the training rows")
+        if (
+            self.labels is not None
+            and not pd.isna(self.labels).any()
+            and (names := self._giveaways())
+        ):
+            notes.append(
+                f"{listed(names)} alone predicts {quoted(schema.target)} almost perfectly (if it "
+                f"is not known when predicting, leave it out with {option('ignore', ...)})"
+            )
         first, second = f"{self.source}: {shape}.", "; ".join(notes)
         return (first, f"{second[0].upper()}{second[1:]}.") if notes else (first,)
 
     @property
     def _categorical_positions(self) -> list[int]:
         return list(map(self.schema.features.index, self.schema.categorical))
+
+    def _giveaways(self) -> list[str]:
+        """Return the features along which neighbouring rows nearly always share their target."""
+        sample = self.take(np.random.default_rng(0).permutation(len(self))[:_ROWS_SAMPLED])
+        rows, targets = sample._comparable()[0], sample.targets
+        order = np.argsort(rows, axis=0, kind="stable")
+        steps = np.diff(targets[order], axis=0)
+        if self.schema.task == "regression":
+            misses, chance, free = steps**2, 2 * targets.var(), 0
+        else:
+            shares = np.bincount(targets) / len(targets)
+            misses, chance, free = steps != 0, 1 - shares @ shares, len(shares) - 1
+        # Categories have no order, so only rows of one level are neighbours.
+        near, text = np.ones(steps.shape, dtype=bool), self._categorical_positions
+        near[:, text] = np.diff(np.sort(rows[:, text], axis=0), axis=0) == 0
+        expected = chance * near.sum(axis=0)
+        perfect = misses.sum(axis=0, where=near) < _GIVEAWAY * expected + free * near.all(axis=0)
+        enough = (expected >= 0.4 * chance * len(rows)) & (len(rows) >= 10 * max(2, free + 1))
+        return [self.schema.features[at] for at in np.flatnonzero(perfect & enough).tolist()]
 
     def _comparable(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the rows and labels as numbers that are equal, in any table, where they are."""

@@ -17,7 +17,8 @@ def find_task(y: Any, *, typed: bool = False) -> str:
     """Tell whether a target holds classes or a number to predict.
 
     It is a number if it has more than 20 values that are fractions, or that are scattered whole
-    numbers of which some occur once, or if its values hardly repeat.
+    numbers of which some occur once, or whole numbers whose frequencies rise and fall smoothly, as
+    those of ages do. It is also one if its values hardly repeat.
 
     Parameters
     ----------
@@ -48,7 +49,10 @@ def find_task(y: Any, *, typed: bool = False) -> str:
     else:
         # Many whole numbers can be class codes, but codes are consecutive or none is rare.
         scattered = np.ptp(numbers) > 1.1 * len(numbers) and (counts == 1).mean() > 0.1
-        continuous = (many and scattered) or (hardly_repeat and len(numbers) > 10)
+        # Counts and ages are consecutive too, but their frequencies rise and fall smoothly.
+        sizes = np.log(counts.iloc[: len(numbers)].to_numpy()[np.argsort(numbers)])
+        smooth = np.ptp(sizes) > np.log(10) and np.mean(np.diff(sizes) ** 2) < sizes.var() / 2
+        continuous = (many and (scattered or smooth)) or (hardly_repeat and len(numbers) > 10)
     return "regression" if continuous or len(counts) == counts.sum() > 4 else "classification"
 
 

@@ -234,7 +234,7 @@ LONG = "x,y,kind\n" + "".join(f"{n % 7}.5,{n % 11},{'ab'[n % 2]}\n" for n in ran
         (" \n,,\n", "no rows"),
         ("a,b,c\n", "no rows"),
         (bytes(range(256)) * 20, "not a text table"),
-        ('[\n{"a": 1, "b": 2},\n{"a": 3, "b": 4}\n]', "not a text table"),
+        ('[\n{"a": 1, "b": 2},\n{"a": 3, "b": 4}\n]', "in JSON format"),
         (b"PK\x03\x04 cut short", "damaged"),
     ],
     ids=lambda value: repr(value)[-25:],
@@ -325,9 +325,9 @@ def test_keel_names_its_output(tmp_path):
         ("1e2", "many", 'line 12, column "length cm"'),
         ("'a, b'\n?", "'a, b'c\n?", "line 10: 5 cells"),
         ("plain,", "", "line 12: 3 cells"),
-        ("1e2,2,plain,?", "{0 1, 1 2}", "line 12: sparse"),
+        ("1e2,2,plain,?", "{0 1, 4 2}", "line 12: there is no attribute 4"),
         ("string", "relational", "line 5: cannot read"),
-        ("@data", "", "line 10: expected"),
+        ("@data", "", "line 10: cannot read"),
         (ARFF[80:], "", "line 4|ends before"),
     ],
 )
@@ -352,7 +352,7 @@ def test_a_workbook_with_a_cover_a_title_and_a_margin(read):
     frame = read(workbook(Cover=[["Exported", "today"]], Data=table))
     assert list(frame.columns) == NAMES
     assert cells_of(frame) == ROWS
-    assert 'read only the sheet "Data"' in frame.attrs["notes"]
+    assert 'read the sheet "Data", not "Cover"' in frame.attrs["notes"][0]
 
 
 def test_errors_in_a_workbook_give_its_row_number(read):

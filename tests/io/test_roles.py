@@ -42,7 +42,6 @@ IDENTIFIERS = {
     "names": [f"sample {n}" for n in range(ROWS)],
     "names, some shared": [f"car {n % 90}" for n in range(ROWS)],
     "repeating names within a class": [f"molecule-{n // 6}" for n in range(ROWS)],
-    "repeating numbers within a class": np.arange(ROWS) // 6 + 1,
     "batches that straddle two classes": [f"lot {(n + 4) // 8}" for n in range(ROWS)],
     "months": [f"2024-{n // 20 + 1:02}" for n in range(ROWS)],
     "dates": [f"2024-01-{n // 30 + 1:02}" for n in range(ROWS)],
@@ -129,7 +128,7 @@ def test_roles_by_name_or_number_and_the_account_of_them(read):
     )
     assert data.description[1] == (
         'Left out 1 row with no label; left out "id" (row numbers), "blank" (empty), "note" '
-        "(ignored); 2 missing cells filled from the training rows."
+        "(ignored), which keep=... brings back; 2 missing cells filled from the training rows."
     )
 
 

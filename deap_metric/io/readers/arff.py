@@ -1,90 +1,126 @@
 """Weka's ARFF format, and KEEL's dialect of it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
 from deap_metric.errors import InputError
-from deap_metric.io.readers.cells import clean
-from deap_metric.io.readers.sources import Declarations, Source, from_rows
+from deap_metric.io.readers.cells import LITERAL, clean
+from deap_metric.io.readers.sources import Declarations, Source, check_size, from_rows
 from deap_metric.wording import quoted
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(\{{|[a-z]+)", re.IGNORECASE)
-_VALUE = re.compile(rf"(?:^|,)\s*+((?:{_QUOTED})(?=\s*+(?:[,%]|$))|[^,%]*+)\s*+(%.*)?")
-_NUMERIC_TYPES = {"numeric", "real", "integer"}
-_MARKS = b"'\"%{"  # Of quotes, comments and sparse rows, which pandas would misread.
-_TEXT_TYPES = {"{", "string", "date"}
+_START = re.compile(rb"(?im)(?:^|\r)[ \t]*+@(?:relation|attribute)\s")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_ATTRIBUTE = re.compile(rf"({_QUOTED.pattern}|[^\s{{]++)\s*+(\{{|[a-z]+)(.*)", re.IGNORECASE)
+_BETWEEN_COMMAS = re.compile(
+    rf"(?:^|,)\s*+((?:{_QUOTED.pattern})(?=\s*+(?:[,%]|$))|[^,%]*+)\s*+(?:%.*)?"
+)
+_BETWEEN_SPACES = re.compile(rf"({_QUOTED.pattern}|[^\s%]++)(?:\s*+%.*)?")
+_SPARSE_CELL = re.compile(rf"(?<!\d)(\d{{1,9}})\s++({_QUOTED.pattern}|[^,}}]*+)")
+_WEIGHT = re.compile(r",\s*+\{[\d.eE+-]++\}$")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_MARKS = b"'\"%{"  # Of quotes, comments, sparse rows and weights, which pandas would misread.
 
 
-def is_arff(lines: Iterable[str]) -> bool:
-    """Whether the first line that is no comment opens an ARFF or KEEL header."""
-    _, first = next(_statements(lines), (0, ""))
-    return first.lower().startswith(("@relation", "@attribute"))
+def is_arff(source: Source) -> bool:
+    """Whether an early line opens an ARFF or KEEL header."""
+    start = source.content[:500_000]
+    return b"@" in start and bool(_START.search(start))
 
 
-def read_arff(source: Source) -> Source:
+def read_arff(source: Source, legacy: bool) -> Source:
     """Return the rows below ``@data``, with what the header declares."""
-    source.declared, source.header_lines = _declarations(source.lines(), source.name)
+    source.declared, source.header_lines = _declarations(source)
     start = len("".join(islice(source.lines(), source.header_lines)).encode())
     plain = all(source.content.find(bytes([mark]), start) < 0 for mark in _MARKS)
-    if plain and source.content.find(b",", start) >= 0:
-        return source
-    content = from_rows(source.name, _rows(source)).content
-    return replace(source, content=content, path=None, converted=True)
+    if not plain or source.content.find(b",", start) < 0:
+        content = from_rows(source.name, _rows(source, source.declared, legacy)).content
+        source = replace(source, content=content, path=None, converted=True)
+    if legacy and source.declared:
+        source.declared.levels.clear()
+    return source
 
 
-def _declarations(lines: Iterable[str], path: object) -> tuple[Declarations, int]:
+def _declarations(source: Source) -> tuple[Declarations, int]:
     """Read the header, up to ``@data``, and count its lines."""
-    declared = Declarations()
-    for number, line in _statements(lines):
-        keyword, rest = (*line.split(maxsplit=1), "")[:2]
+    declared, roles = Declarations([], [], {}), dict[str, list[str]]()
+    for number, line in enumerate(map(str.strip, source.lines()), start=1):
+        keyword, rest = (*line.split(maxsplit=1), "", "")[:2]
         keyword = keyword.lower()
-        if keyword == "@data" and declared.names:
-            return declared, number
-        if keyword == "@attribute":
-            match = _ATTRIBUTE.match(rest)
-            if not match or match[2].lower() not in _NUMERIC_TYPES | _TEXT_TYPES:
-                raise InputError(
-                    f"{path}, line {number}: cannot read {quoted(line)}. An attribute needs a name "
-                    "and a type: numeric, string, date, or values in braces."
-                )
-            declared.names.append(clean(_unquoted(match[1])))
-            declared.numeric.append(match[2].lower() in _NUMERIC_TYPES)
-        elif keyword in ("@output", "@outputs"):
-            declared.output = clean(_unquoted(rest))
-        elif keyword not in ("@relation", "@input", "@inputs"):
+        if keyword.startswith("@data") and declared.names:
+            break
+        match = _ATTRIBUTE.match(rest) if keyword == "@attribute" else None
+        if match and match[2].lower() != "relational":
+            name, kind = clean(_unquoted(match[1])), match[2].lower()
+            declared.names.append(name)
+            declared.numeric.append(kind in ("numeric", "real", "integer"))
+            if kind == "{":
+                declared.levels[name] = _listed(match[3].rpartition("}")[0] or match[3])
+            elif kind == "date":
+                declared.left_out[name] = "dates"
+        elif keyword in ("@input", "@inputs", "@output", "@outputs"):
+            roles[keyword.rstrip("s")] = _listed(rest)
+        # A comment above the header may have run on to a line of its own.
+        elif keyword == "@attribute" or (declared.names and line and line[0] not in "%#"):
             raise InputError(
-                f"{path}, line {number}: expected @attribute lines and then @data, "
-                f"but found {quoted(line)}. Fix the header."
+                f"{source.name}, line {number}: cannot read {quoted(line)}. Expected "
+                "@data, or @attribute with a name and a type: numeric, string, date, or values "
+                "in braces."
             )
-    raise InputError(f"{path} ends before its @data line. Check that the file is complete.")
+    else:
+        raise InputError(f"{source.name} ends before its @data line. Check that it is complete.")
+    declared.output = next(iter(roles.get("@output", ())), None)
+    # Some files list inputs that they do not declare, and those lists cannot be trusted.
+    if (inputs := set(roles.get("@input", ()))) and inputs <= set(declared.names):
+        declared.left_out |= {
+            name: "not in @inputs" for name in declared.names if name not in inputs
+        }
+    return declared, number
 
 
-def _rows(source: Source) -> Iterator[list[str]]:
+def _rows(source: Source, declared: Declarations, legacy: bool) -> Iterator[list[str]]:
     """Yield the cells on each line, which are none above the data."""
+    # A sparse row leaves out zeros, and the first level of a category.
+    zeros = [(declared.levels.get(name) or ["0"])[0] for name in declared.names]
+    check_size(source.name, sum(1 for _ in source.lines()), len(zeros))
+    weighted = False
     for number, line in enumerate(map(str.strip, source.lines()), start=1):
         if number <= source.header_lines or line.startswith("%"):
             line = ""
-        if line.startswith("{"):
-            raise InputError(
-                f"{source.name}, line {number}: sparse ARFF rows are not read. Save the table as "
-                "dense ARFF or as CSV."
-            )
-        if "'" in line or '"' in line or "%" in line:
-            yield [_unquoted(value) for value, _ in _VALUE.findall(line)]
-        else:
-            yield line.split("," if "," in line else None)
+        if line.endswith("}") and (weight := _WEIGHT.search(line)):
+            line, weighted = line[: weight.start()], True
+        if not line.startswith("{"):
+            yield _cells(line, legacy)
+            continue
+        row = zeros.copy()
+        for position, value in _SPARSE_CELL.findall(line):
+            if int(position) >= len(row):
+                raise InputError(
+                    f"{source.name}, line {number}: there is no attribute {position}, as they are "
+                    "counted from 0. Fix the line."
+                )
+            row[int(position)] = _unquoted(value)
+        yield row
+    if weighted:
+        source.notes.append("did not use the weights of the rows")
 
 
-def _statements(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(map(str.strip, lines), start=1):
-        if line and not line.startswith("%"):
-            yield number, line
+def _listed(line: str) -> list[str]:
+    return list(map(clean, _cells(line.strip(), legacy=False)))
 
 
-def _unquoted(value: str) -> str:
-    if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
-        return re.sub(r"\\(.)", r"\1", value[1:-1])
-    return value
+def _cells(line: str, legacy: bool) -> list[str]:
+    if "'" not in line and '"' not in line and "%" not in line:
+        return line.split("," if "," in line else None)
+    pattern = _BETWEEN_COMMAS if "," in _QUOTED.sub("", line) else _BETWEEN_SPACES
+    return [_unquoted(value, legacy) for value in pattern.findall(line)]
+
+
+def _unquoted(value: str, legacy: bool = False) -> str:
+    if len(value) < 2 or value[0] != value[-1] or value[0] not in "'\"":
+        return value
+    if value[1:-1] == "?" and not legacy:
+        return f"{LITERAL}?"
+    escapes = {} if legacy else _ESCAPES
+    return re.sub(r"\\(.)", lambda match: escapes.get(match[1], match[1]), value[1:-1])

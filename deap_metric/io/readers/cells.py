@@ -13,6 +13,10 @@ MISSING_TEXT = frozenset({"", "?", "<null>"})
 MISSING_NUMBER = MISSING_TEXT | {
     *("NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None")
 }
+LABEL_NAMES = frozenset({"class", "label", "target"})
+# A reader puts this invisible letter before a cell that its file quotes, and so means as a word.
+LITERAL = "\u2060"
+UNSAVED_FORMULA = "=(no saved value)"
 # Distances square their terms, and 1e154 squared is past the range of a float.
 LARGEST_NUMBER = 1e150
 DATE = re.compile(
@@ -20,7 +24,7 @@ DATE = re.compile(
     r"|[^\W\d]{3,9} \d\d?, \d{4}|(19|20)\d\d-(0\d|1[0-2]))([ T]\d\d?:\d\d.*)?"
 )
 
-_FEW_LEVELS = 15
+FEW_LEVELS = 15
 _PADDING = " \t\r\n\f\v\0\x1a\xa0\u200b\u202f\u3000\ufeff"
 _GAPS = " '’\xa0\u202f"
 
@@ -120,7 +124,7 @@ def holds_numbers(values: Sequence[str], counts: np.ndarray) -> bool:
     if not words.any():
         return True
     common = counts[words].min() >= max(3, 0.05 * counts[filled].sum())
-    if common and filled.sum() <= _FEW_LEVELS:
+    if common and filled.sum() <= FEW_LEVELS:
         return False
     return bool(numeric.sum() > words.sum() or counts[numeric].sum() >= counts[words].sum())
 
@@ -145,14 +149,16 @@ def without_unit(values: Sequence[str]) -> tuple[list[str], str]:
 
 
 def to_numbers(
-    values: Sequence[str], usual_decimal: str | None
+    values: Sequence[str], usual_decimal: str | None, typed: bool = False
 ) -> tuple[np.ndarray, dict[int, str]]:
     """Convert a column's distinct values, and say by position what is wrong with any of them.
 
-    `usual_decimal` is the file's decimal mark, for a column that does not prove its own.
+    `usual_decimal` is the file's decimal mark, for a column that does not prove its own. With
+    `typed`, values in Python's spelling are a workbook's numbers, whatever mark its text has.
     """
-    decimal = decimal_mark(values) or usual_decimal
-    numbers = [to_number(value, decimal or ".") for value in values]
+    exact = set(filter(_PLAIN["."].fullmatch, values)) if typed else set()
+    decimal = decimal_mark(set(values) - exact) or usual_decimal
+    numbers = [to_number(value, "." if value in exact else decimal or ".") for value in values]
     problems = {}
     for position, (value, number) in enumerate(zip(values, numbers, strict=True)):
         if abs(number) > LARGEST_NUMBER:

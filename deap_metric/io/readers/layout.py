@@ -11,11 +11,10 @@ from itertools import chain, compress
 
 import numpy as np
 
-from deap_metric.io.readers.cells import MISSING_NUMBER, is_number, is_word, to_number
+from deap_metric.io.readers.cells import LABEL_NAMES, MISSING_NUMBER, is_number, is_word, to_number
 
 Cells = Sequence[str]
 
-_HEADER_WORDS = {"class", "label", "target"}
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|suma|summe|gesamt)\s*:?", re.IGNORECASE)
 _AVERAGE = re.compile(
     r"(mean|average|avg|median|count|min|max|std|promedio|mittelwert)\s*:?", re.IGNORECASE
@@ -154,7 +153,7 @@ def _is_header(
         return not (needs_proof or any(over_numbers)) and strangers >= recurring
     if recurring or not below:
         return False
-    if _HEADER_WORDS.intersection(cell.lower() for cell in row):
+    if LABEL_NAMES.intersection(cell.lower() for cell in row):
         return True
     return _is_axis(row, below, numeric, supported=bool(words or strangers))
 

@@ -24,6 +24,9 @@ from deap_metric.wording import counted
 _LONGEST_FOOTER = 8
 _TAIL_BYTES = 100_000
 _WIDE = 200
+# Before 3.1, pandas' quick parser drops digits, and reads 0.00000000000000000123 as 0.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 # A file's delimiter shows the habits of whoever saved it, where its numbers do not.
 _DECIMAL_BY_DELIMITER = {",": ".", ";": ","}
 
@@ -91,6 +94,8 @@ class Body:
 
     def line(self, position: int) -> int:
         """Return the line of the file on which a row of data starts."""
+        if self.source.frame is not None:
+            return position + 1
         return next(islice(self._rows(), position, None))[0]
 
     def parse(self, text: Set[int]) -> pd.DataFrame:
@@ -98,6 +103,9 @@ class Body:
 
         The columns at the positions in `text` are never numbers.
         """
+        if self.source.frame is not None:
+            columns = enumerate(column for _, column in self.source.frame.items())
+            return pd.DataFrame({at: _plain(column, at in text) for at, column in columns})
         delimiter = self.source.delimiter
         decimal = "." if self.decimal in (None, delimiter) else str(self.decimal)
         sampled = enumerate(self.sampled_columns)
@@ -181,8 +189,7 @@ class Body:
             frame = read_exactly()
         for at in dtypes:
             if not isinstance(frame[at].dtype, pd.CategoricalDtype):
-                codes, values = pd.factorize(frame[at].to_numpy())
-                frame[at] = pd.Categorical.from_codes(codes, pd.Index(values, dtype=object))
+                frame[at] = _categorical(frame[at].to_numpy())
         return frame
 
     def _read_csv(self, **options: Any) -> pd.DataFrame:
@@ -204,7 +211,22 @@ class Body:
                 keep_default_na=False,
                 compression=None,
                 **options,
+                **_EXACT_FLOATS,
             )
+
+
+def _plain(column: pd.Series, text: bool) -> Any:
+    """Return a typed column as the parser would: NumPy's numbers, or else categorical text."""
+    if not text and column.dtype.kind in "iuf":
+        numbers = column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy()
+        if _is_sound(pd.Series(numbers, copy=False)):
+            return numbers
+    return _categorical(column)
+
+
+def _categorical(column: Any) -> pd.Categorical:
+    codes, values = pd.factorize(column)
+    return pd.Categorical.from_codes(codes, pd.Index(list(map(str, values)), dtype=object))
 
 
 def _is_whole_text(column: pd.Series) -> bool:

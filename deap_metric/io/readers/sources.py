@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from deap_metric.errors import InputError
+from deap_metric.io.readers.cells import MISSING_TEXT
+from deap_metric.wording import quoted
 
 MAX_CELLS = 250_000_000
 MAX_COLUMNS = 50_000
@@ -29,10 +32,23 @@ class Row(NamedTuple):
 
 @dataclass
 class Declarations:
-    """What a file says of its columns, where a plain table leaves them to be guessed."""
+    """What a file says of its columns, where a plain table leaves them to be guessed.
 
-    names: list[str] = field(default_factory=list)
-    numeric: list[bool] = field(default_factory=list)
+    Attributes
+    ----------
+    names, numeric : list
+    levels : dict
+        The values that each category may have, by its name, or None for any.
+    left_out : dict
+        Why a column is no feature, by its name.
+    output : str, optional
+        The column to predict.
+    """
+
+    names: list[str]
+    numeric: list[bool]
+    levels: dict[str, Any]
+    left_out: dict[str, str] = field(default_factory=dict)
     output: str | None = None
 
 
@@ -53,6 +69,12 @@ class Source:
         True if we wrote the text, with a row for each line of the user's file.
     header_lines : int
         The lines at the top that hold declarations.
+    missing : set of str
+        What stands for a gap in a column of text.
+    quoted, typed : set of int
+        The positions of the columns that the file quotes as text, and that it types as numbers.
+    frame : pandas.DataFrame, optional
+        The rows, if a library has read them already.
     """
 
     name: str
@@ -62,6 +84,10 @@ class Source:
     converted: bool = False
     declared: Declarations | None = None
     header_lines: int = 0
+    missing: frozenset[str] = MISSING_TEXT
+    quoted: set[int] = field(default_factory=set)
+    typed: set[int] = field(default_factory=set)
+    frame: Any = None
     notes: list[str] = field(default_factory=list)
 
     def lines(self) -> Iterator[str]:
@@ -110,6 +136,14 @@ def from_rows(name: str, rows: Iterable[Sequence[object]]) -> Source:
     return Source(name, text.getvalue().encode(), converted=True)
 
 
+def check_size(name: str, rows: float, columns: int) -> None:
+    """Refuse a table that is past the limits, before room is made for it."""
+    if columns > MAX_COLUMNS:
+        raise too_large(name, MAX_COLUMNS, "columns")
+    if rows * columns > MAX_CELLS:
+        raise too_large(name, MAX_CELLS, "cells")
+
+
 def too_large(name: str, limit: int, unit: str) -> InputError:
     """Return the refusal of a file past one of the limits."""
     return InputError(
@@ -125,5 +159,20 @@ def no_rows(name: str) -> InputError:
 def not_a_table(name: str) -> InputError:
     """Return the error for a file of no known format."""
     return InputError(
-        f"{name} is damaged, or is not a text table, an ARFF file or a workbook. Save it as CSV."
+        f"{name} is not a text table, nor in any format that is read. Save it as CSV."
     )
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report a library's failure on a file. A damaged one raises whatever it happens to upset."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+        raise InputError(
+            f"{name} is damaged, or holds no table ({quoted(error)}). Save it again, or as CSV."
+        ) from error

@@ -1,9 +1,8 @@
-"""Delimited text: its encoding and its delimiter."""
+"""Delimited text: its encoding, its delimiter and its quotes."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -11,7 +10,7 @@ from itertools import islice
 import charset_normalizer
 import numpy as np
 
-from deap_metric.io.readers.cells import is_number
+from deap_metric.io.readers.cells import LITERAL, MISSING_TEXT, is_number
 from deap_metric.io.readers.sources import Source, not_a_table, split_lines
 
 # What spreadsheets write. Left to choose among all encodings, detectors misread short accents.
@@ -20,6 +19,8 @@ _CONTROL_CODES = re.compile(rb"[\0-\x08\x0e-\x19]")
 # Among equals the first wins: a semicolon in every row is seldom a comma-separated cell's own.
 _DELIMITERS = "\t;|, "
 _SPLIT_WRONGLY = re.compile(r'[\t;|"]|\D,|,\D|,.*,|\d\s+-?\d')
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_BARE_IN_R = {"", "NA", "NaN", "Inf", "-Inf", "TRUE", "FALSE", "True", "False"}
 _SAMPLE_LINES = 120
 _SAMPLE_LENGTH = 30_000
 
@@ -48,14 +49,31 @@ def as_utf8(source: Source) -> Source:
     return source
 
 
-def find_delimiter(lines: Iterable[str]) -> str:
-    """Return the delimiter that splits the first lines most evenly, into the plainest cells."""
+def read_text(source: Source, legacy: bool) -> Source:
+    """Take the delimiter that splits the first lines most evenly, into the plainest cells."""
     sample: list[str] = []
-    for line in islice(filter(str.strip, lines), _SAMPLE_LINES):
+    for line in islice(filter(str.strip, source.lines()), _SAMPLE_LINES):
         if len(sample) > 3 and sum(map(len, sample)) > _SAMPLE_LENGTH:
             break
         sample.append(line)
-    return max(_DELIMITERS, key=lambda delimiter: _fit(sample, delimiter))
+    source.delimiter = max(_DELIMITERS, key=lambda delimiter: _fit(sample, delimiter))
+    if not legacy and sample and sample[0].startswith('"'):
+        _honour_quotes(source, "".join(sample))
+    return source
+
+
+def _honour_quotes(source: Source, sample: str) -> None:
+    """In a file that quotes all its text, as R does, a bare NA is a gap and a quoted one a word."""
+    lines = _QUOTED.sub(LITERAL, sample).partition('"')[0].splitlines()
+    rows = list(split_lines(lines, source.delimiter))
+    bare = {cell.strip() for row in rows for cell in row} - {LITERAL}
+    if not bare or not all(map(is_number, bare - _BARE_IN_R)):
+        return
+    source.missing = MISSING_TEXT | {"NA"}
+    source.quoted = {at for row in rows[1:] for at, cell in enumerate(row) if cell == LITERAL}
+    if source.content.find(b'"NA"') >= 0:
+        source.content = source.content[:].replace(b'"NA"', f'"{LITERAL}NA"'.encode())
+        source.path = None
 
 
 def _fit(lines: list[str], delimiter: str) -> float:

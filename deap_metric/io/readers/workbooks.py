@@ -1,49 +1,115 @@
-"""Excel workbooks."""
+"""Excel and OpenDocument workbooks, through calamine."""
 
 import datetime
 import io
+import re
 import zipfile
+from collections.abc import Collection
 from typing import Any
 
 import python_calamine as calamine
 
-from deap_metric.errors import InputError
-from deap_metric.io.readers.sources import Source, from_rows, not_a_table, too_large
-from deap_metric.wording import quoted
+from deap_metric.errors import InputError, option
+from deap_metric.io.columns import Column, find_column
+from deap_metric.io.readers.cells import UNSAVED_FORMULA
+from deap_metric.io.readers.sources import Content, Source, from_rows, too_large
+from deap_metric.wording import listed, quoted
 
 # Lower than for text, because each cell of a workbook passes through Python.
 MAX_WORKBOOK_BYTES = 500_000_000
 MAX_WORKBOOK_CELLS = 25_000_000
 _LARGEST_COVER_SHEET = 40
+_FILLED_CELL = re.compile(rb'c r="([A-Z]++)(\d++)"[^>/]*+>')
+_UNSAVED = re.compile(
+    rb'<c( r="\w++")(?![^>]*t="str")[^>/]*+><f[^>]*+>(?:[^<]*+</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
+_MARKED = rb'<c\1 t="inlineStr"><is><t>' + UNSAVED_FORMULA.encode() + b"</t></is></c>"
 
 
-def read_workbook(name: str, content: bytes) -> Source:
-    """Read the first visible sheet that is more than a cover, or else the largest."""
+def is_workbook(content: Content) -> bool:
+    """Tell a workbook from any other zip archive."""
+    names = zipfile.ZipFile(io.BytesIO(content)).namelist()
+    return "[Content_Types].xml" in names or "mimetype" in names
+
+
+def read_workbook(
+    name: str, content: bytes, chosen: Column | None, known: Collection[str], legacy: bool
+) -> Source:
+    """Read the chosen sheet, or else the largest visible one, among any with the `known` names."""
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise too_large(name, MAX_WORKBOOK_BYTES, "bytes once unpacked")
-        book = calamine.load_workbook(io.BytesIO(content))
-        visible = calamine.SheetVisibleEnum.Visible
-        titles = [about.name for about in book.sheets_metadata if about.visible == visible]
-        sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
-        sheet = max(sheets, key=lambda s: min(s.height * s.width, _LARGEST_COVER_SHEET + 1))
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # A damaged workbook raises whatever its XML happens to upset.
-        raise not_a_table(name) from error
+        book = calamine.load_workbook(io.BytesIO(_checked(name, content)))
+        about = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+        titles = [s.name for s in about if s.visible == calamine.SheetVisibleEnum.Visible]
+        if chosen is not None:
+            titles = [find_column(book.sheet_names, chosen, "sheet")]
+        # calamine does not find the merged cells of an OpenDocument sheet.
+        merges = not legacy and b"opendocument" not in content[:200]
+        sheets = (book.get_sheet_by_name(title, load_merged_cells=merges) for title in titles)
+        sheet = max(sheets, key=lambda sheet: _rank(sheet, known, legacy))
+    except calamine.PasswordError as error:
+        raise InputError(f"{name} has a password. Save it without one.") from error
     if (sheet.total_height + 1) * (sheet.total_width + 1) > MAX_WORKBOOK_CELLS:
         raise too_large(name, MAX_WORKBOOK_CELLS, "cells in a sheet")
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    source = from_rows(name, (list(map(_spelled, row)) for row in rows))
-    if len(titles) > 1:
-        source.notes.append(f"read only the sheet {quoted(sheet.name)}")
+
+    rows: list[Any] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        # A value merged across a row is a title or a heading, and holds for its first column.
+        if left == right and left < len(rows[0]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    source = from_rows(name, ([_spelled(cell, legacy) for cell in row] for row in rows))
+    fractions = (at for row in rows for at, c in enumerate(row) if type(c) is float and c % 1)
+    source.typed = set() if legacy else set(fractions)
+    if others := [title for title in titles if title != sheet.name]:
+        source.notes.append(
+            f"read the sheet {quoted(sheet.name)}, not {listed(others)} "
+            f"({option('sheet', ...)} chooses another)"
+        )
     return source
 
 
-def _spelled(cell: Any) -> object:
-    if type(cell) is float and cell.is_integer() and abs(cell) < 1e16:
-        return int(cell)
-    if type(cell) is datetime.date:
+def _checked(name: str, content: bytes) -> bytes:
+    """Refuse a sheet before calamine makes room for it, and mark formulas with no saved value.
+
+    calamine would take those for empty cells.
+    """
+    if not content.startswith(b"PK"):  # The old binary format has at most 17 million cells.
+        return content
+    archive, copy = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
+    if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+        raise too_large(name, MAX_WORKBOOK_BYTES, "bytes once unpacked")
+    with zipfile.ZipFile(copy, "w") as marked:
+        for member in archive.namelist():
+            xml = archive.read(member)
+            letters, height = {b"A"}, 0
+            for cell in _FILLED_CELL.finditer(xml):
+                letters.add(cell[1])
+                height = max(height, int(cell[2]))
+            last = max(letters, key=lambda column: (len(column), column))
+            width = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1][:4]))
+            if height * width > MAX_WORKBOOK_CELLS:
+                raise too_large(name, MAX_WORKBOOK_CELLS, "cells in a sheet")
+            marked.writestr(member, _UNSAVED.sub(_MARKED, xml) if b"<f" in xml else xml)
+    return copy.getvalue()
+
+
+def _rank(sheet: Any, known: Collection[str], legacy: bool) -> tuple[bool, int]:
+    size = sheet.height * sheet.width
+    if legacy:  # The first sheet that is more than a cover.
+        return False, min(size, _LARGEST_COVER_SHEET + 1)
+    found = (len({*map(str, row)}.intersection(known)) for row in sheet.to_python(nrows=20))
+    return 2 * max(found, default=0) > len(known), size
+
+
+def _spelled(cell: Any, legacy: bool) -> object:
+    if type(cell) is float:
+        return int(cell) if cell.is_integer() and abs(cell) < 1e16 else cell
+    if isinstance(cell, calamine.CellError):
+        return cell.value
+    if type(cell) is datetime.date and legacy:
         return f"{cell} 00:00:00"
-    return cell.value if isinstance(cell, calamine.CellError) else cell
+    if isinstance(cell, datetime.time) and not legacy:
+        cell = datetime.datetime.combine(datetime.date.min, cell) - datetime.datetime.min
+    if isinstance(cell, datetime.timedelta) and not legacy:
+        return cell / datetime.timedelta(days=1)  # As the workbook holds it.
+    return cell
