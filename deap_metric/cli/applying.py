@@ -21,6 +21,7 @@ applying_options = options.bundle(
     click.argument("model", type=click.Path(exists=True, path_type=Path)),
     click.argument("data", type=options.Source()),
     options.header,
+    options.sheet,
     click.option(
         "--copy",
         metavar="COLUMNS",
@@ -52,7 +53,9 @@ def load_rows(model: TableModel, given: Mapping[str, Any]) -> Table:
     """Read the table to apply `model` to, and say what was read."""
     from deap_metric.io.matching import read_matching
 
-    dataset = read_matching(given["data"], model.schema, header=given["header"])
+    dataset = read_matching(
+        given["data"], model.schema, header=given["header"], sheet=given["sheet"]
+    )
     note(*dataset.description)
     return dataset
 
@@ -72,6 +75,7 @@ def _copied_columns(model: TableModel, given: Mapping[str, Any]) -> pd.DataFrame
     from deap_metric.io.columns import find_columns
     from deap_metric.io.reading import TableFile
 
-    table = TableFile(given["data"], header=given["header"], known=model.schema.columns)
+    schema, choices = model.schema, {key: given[key] for key in ("header", "sheet")}
+    table = TableFile(given["data"], known=schema.columns, legacy=schema.legacy, **choices)
     names = find_columns(table.names, given["copy"])
     return table.read(text=names, skip=set(table.names) - set(names), every_row=True)[names]

@@ -46,7 +46,10 @@ class Number(click.FloatRange):
 
 
 class Source(click.ParamType):
-    """A table: the `Path` of a file or, where no such file exists, a built-in name."""
+    """A table: the `Path` of a file or, where no such file exists, a built-in name.
+
+    "-" is standard input.
+    """
 
     name = "table"
 
@@ -56,7 +59,7 @@ class Source(click.ParamType):
         path = Path(value)
         if path.exists() and not path.is_dir():
             return path
-        if value not in datasets.NAMES:
+        if value not in (*datasets.NAMES, "-"):
             problem = "is a folder" if path.is_dir() else "does not exist"
             names = ", ".join(datasets.NAMES)
             self.fail(f'"{value}" {problem}. Give a file or a built-in table: {names}.', param, ctx)
@@ -73,6 +76,9 @@ header = click.option(
     "--header/--no-header",
     default=None,
     help="Whether the first row names the columns.  [default: detected]",
+)
+sheet = click.option(
+    "--sheet", metavar="NAME", help="DATA's sheet, or its file in a zip.  [default: the largest]"
 )
 shuffle = click.option(
     "--shuffle/--no-shuffle", help="Shuffle the rows; else folds follow file order."

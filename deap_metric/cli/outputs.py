@@ -55,14 +55,14 @@ def check_output(path: Path | None, overwrite: bool, *inputs: Path | str | None)
 
 def write_rows(rows: pd.DataFrame, path: Path | None, as_json: bool, source: Path | str) -> None:
     """Write `rows` to a file no more readable than their `source`, or print them as CSV or JSON."""
-    from deap_metric import storage
+    from deap_metric import datasets, storage
     from deap_metric.io import export
     from deap_metric.storage.runs import strict_json
 
     is_workbook = path is not None and path.suffix.lower() == ".xlsx"
     if path is not None:
         content = export.to_xlsx(rows) if is_workbook else export.to_csv(rows)
-        storage.write_atomic(path, content, [source] if isinstance(source, Path) else [])
+        storage.write_atomic(path, content, [] if source in datasets.NAMES else [source])
         note(f"Saved in {path}")
     if as_json:
         columns = {name: column.to_numpy(copy=True) for name, column in rows.items()}

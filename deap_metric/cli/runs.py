@@ -13,6 +13,7 @@ from click.core import ParameterSource
 from deap_metric.cli import options
 from deap_metric.cli.command import Command, parameters
 from deap_metric.cli.terminal import note
+from deap_metric.datasets import NAMES
 from deap_metric.errors import InputError
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
         config = {key: value for key, value in chosen.items() if key not in _INCIDENTAL}
         name = f"{command}-{Path(chosen['data']).stem}"
         run = runs.Run.create(folder, name, record | {"config": config})
-    run.sources = [path for key in _TABLES if isinstance(path := ctx.params.get(key), Path)]
+    run.sources = [ctx.params[key] for key in _TABLES if ctx.params.get(key) not in (None, *NAMES)]
     try:
         with run:
             if run.finished:

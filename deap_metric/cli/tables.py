@@ -11,7 +11,6 @@ import click
 from deap_metric.cli import options
 from deap_metric.cli.terminal import note
 from deap_metric.errors import InputError
-from deap_metric.wording import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +34,14 @@ training_options = options.bundle(
     options.columns("--ignore", "Columns to leave out, with commas between."),
     options.columns("--keep", "Columns that are features though they look like names or ids."),
     options.columns("--categorical", "Columns that hold categories though they look like numbers."),
+    click.option(
+        "--task",
+        type=click.Choice(["classification", "regression"]),
+        help="Whether the target holds classes or a number.  [default: told from its values]",
+    ),
     options.header,
+    options.sheet,
+    click.option("--test-sheet", metavar="NAME", help="The sheet of the test table."),
 )
 
 
@@ -45,22 +51,24 @@ def load_training(given: Mapping[str, Any]) -> tuple[Table, Table | None]:
     from deap_metric.io.roles import read_dataset
 
     source, header, test_source = given["data"], given["header"], given["test"]
-    if test_source and Path(test_source).resolve() == Path(source).resolve():
+    test_sheet = given["test_sheet"]
+    if test_source is None and test_sheet is not None:
+        raise InputError("--test-sheet names a sheet of the test table. Give that with --test.")
+    same_file = test_source and Path(test_source).resolve() == Path(source).resolve()
+    if same_file and (given["sheet"] is None or test_sheet in (None, given["sheet"])):
         raise InputError(
             "--test is the training table, so each row would be its own nearest neighbour. "
-            "To test on a single table, use compare without --test: it cross-validates."
+            "To test on a single table, use compare without --test: it cross-validates. "
+            "To use two sheets of one workbook, name both, with --sheet and --test-sheet."
         )
-    roles = {name: given[name] for name in ("target", "groups", "ignore", "keep", "categorical")}
-    training = read_dataset(source, header=header, **roles)
-    if training.schema.task == "regression":
-        raise InputError(
-            f"{source}: the label column {quoted(training.schema.target)} looks continuous. Name "
-            "the column of classes with --target, or pass this one to --categorical."
-        )
+    choices = ("target", "groups", "ignore", "keep", "categorical", "task", "header", "sheet")
+    training = read_dataset(source, **{name: given[name] for name in choices})
     note(*training.description)
     if test_source is None:
         return training, None
-    test = read_matching(test_source, training.schema, header=header, labelled=True)
+    test = read_matching(
+        test_source, training.schema, header=header, sheet=test_sheet, labelled=True
+    )
     note(*test.description)
     return training, test
 

@@ -213,3 +213,68 @@ def test_a_number_to_predict_is_read_as_the_features_are(read):
     table = read("x;mass\n" + "".join(f"0,{n};1,{n}25 kg\n" for n in range(9)))
     assert table.targets.tolist() == [float(f"1.{n}25") for n in range(9)]
     assert table.schema.units == {"mass": "kg"}
+
+
+@pytest.mark.parametrize("name", ["job_number", "Hospital_identification_number", "sampleDate"])
+def test_headers_are_read_as_words(read, name):
+    table = read(with_first_column(FEATURES["sorted distinct incomes"], name))
+    assert table.schema.features == ("x",)
+    assert "keep=" in table.description[1]
+
+
+@pytest.mark.parametrize("name", ["Subject", "patient_id", "Speaker Number", "subjectID", "sample"])
+@pytest.mark.parametrize("spell", [int, "S{}".format])
+def test_a_repeating_subject_is_no_feature_and_keeps_its_rows_together(read, name, spell):
+    subjects = [spell(200 + 7 * (n % 15)) for n in range(ROWS)]
+    content = with_first_column(subjects, name)
+    for table in (read(content), make_table(BASE[["x"]].assign(**{name: subjects}), BASE["kind"])):
+        assert table.schema.features == ("x",)
+        assert table.groups.tolist() == [n % 15 for n in range(ROWS)]
+        assert "one fold" in table.description[1]
+    assert read(content, keep=name).groups is read(content, ignore=name).groups is None
+    assert read(content, groups="x", keep=name).schema.features == (name,)
+
+
+def test_without_a_header_numbered_runs_within_a_class_are_subjects(read):
+    table = read(with_first_column(np.arange(ROWS) // 6 + 1, header=False))
+    assert table.groups.tolist() == (np.arange(ROWS) // 6).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "gives_away"),
+    [
+        ("income_rank", np.arange(ROWS), True),
+        ("product", [f"p{n // 10}" for n in range(ROWS)], True),
+        ("solvent_name", [f"T{n % 14}" for n in range(ROWS)], False),
+        ("patient_age", np.arange(ROWS) % 40, False),
+    ],
+)
+def test_a_rank_or_a_category_is_a_feature_however_well_it_predicts(read, name, values, gives_away):
+    table = read(with_first_column(values, name))
+    assert table.schema.features == (name, "x")
+    assert (f'"{name}" alone predicts' in " ".join(table.description)) == gives_away
+
+
+def test_a_column_called_class_that_is_not_last_makes_the_label_ambiguous(read):
+    content = with_first_column(np.arange(ROWS) % 3, "Class")
+    with pytest.raises(InputError, match='target="Class" or target="kind"'):
+        read(content)
+    assert read(content, target="kind").schema.features == ("Class", "x")
+    assert read(content, ignore="class").schema.target == "kind"
+
+
+def test_a_last_row_called_total_is_data_if_it_has_a_known_label(read):
+    content = "firm,x,kind\n" + "Shell,1.5,a\nBP,2.5,b\n" * 2
+    assert len(read(content + "Total,3.5,a\n")) == 5
+    assert len(read(content + "Total,8,\n")) == 4
+
+
+def test_counts_are_a_number_to_predict_and_uneven_class_codes_are_not():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(20, 3000)
+    codes = rng.permutation(counts.max() + 1)[counts]
+    noise = rng.normal(size=(3000, 1))
+    assert make_table(noise, counts).schema.task == "regression"
+    assert (
+        make_table(noise, np.unique(codes, return_inverse=True)[1]).schema.task == "classification"
+    )

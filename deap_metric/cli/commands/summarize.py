@@ -32,6 +32,7 @@ _SEARCH = ("size", "max_predicates", "min_support", "diversity", "confirm", "alp
 @options.columns("--ignore", "Columns to leave out.")
 @options.columns("--categorical", "Columns that hold categories though they look like numbers.")
 @options.header
+@options.sheet
 @valued("--subject", str, Options.subject, "What the sentences call the rows.", "NOUN")
 @valued("--size", options.COUNT, Options.size, "The most sentences.", "N")
 @valued("--max-predicates", options.COUNT, Options.max_predicates, "The longest filter.", "N")
@@ -109,12 +110,12 @@ def _read(given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     from deap_metric.io.reading import TableFile, read_table
     from deap_metric.wording import counted
 
-    source, header = given["data"], given["header"]
-    names = TableFile(source, header=header).names
+    source, choices = given["data"], {key: given[key] for key in ("header", "sheet")}
+    names = TableFile(source, **choices).names
     roles = {role: find_columns(names, given[role]) for role in _ROLES}
     needed = {*roles["target"], *roles["groups"]}
     unread = [name for name in roles["ignore"] if name not in needed]
-    frame = read_table(source, header=header, ignore=unread, categorical=roles["categorical"])
+    frame = read_table(source, ignore=unread, categorical=roles["categorical"], **choices)
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     note("; ".join([f"Read {size} from {source}", *frame.attrs.get("notes", ())]) + ".")
     for role in ("ignore", "categorical"):

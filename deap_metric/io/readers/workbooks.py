@@ -48,15 +48,16 @@ def read_workbook(
         sheet = max(sheets, key=lambda sheet: _rank(sheet, known, legacy))
     except calamine.PasswordError as error:
         raise InputError(f"{name} has a password. Save it without one.") from error
-    if (sheet.total_height + 1) * (sheet.total_width + 1) > MAX_WORKBOOK_CELLS:
+    merged = sheet.merged_cell_ranges if merges else []
+    filled = sum(min(bottom, sheet.total_height) - top for (top, _), (bottom, _) in merged)
+    if max(filled, (sheet.total_height + 1) * (sheet.total_width + 1)) > MAX_WORKBOOK_CELLS:
         raise too_large(name, MAX_WORKBOOK_CELLS, "cells in a sheet")
 
     rows: list[Any] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
-        # A value merged across a row is a title or a heading, and holds for its first column.
-        if left == right and left < len(rows[0]):
-            for row in rows[top + 1 : bottom + 1]:
-                row[left] = rows[top][left]
+    for (top, left), (bottom, _) in merged:
+        # Down but not across: a value merged across a row is a title or a heading.
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
     source = from_rows(name, ([_spelled(cell, legacy) for cell in row] for row in rows))
     fractions = (at for row in rows for at, c in enumerate(row) if type(c) is float and c % 1)
     source.typed = set() if legacy else set(fractions)

@@ -1,0 +1,281 @@
+"""Each format is read as its file declares it."""
+
+import bz2
+import datetime
+import decimal
+import gzip
+import io
+import lzma
+import sys
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from deap_metric.errors import InputError
+from deap_metric.io.export import to_xlsx
+from deap_metric.io.matching import read_matching
+from deap_metric.io.readers import formats
+from deap_metric.io.reading import read_table
+from deap_metric.io.roles import make_table, read_dataset
+from deap_metric.io.table import Schema
+
+CSV = b"mass,kind\n1.5,oak\n2.25,elm\n3.5,oak\n"
+ROWS = [[1.5, "oak"], [2.25, "elm"], [3.5, "oak"]]
+HEADER = ["mass", "kind"]
+
+
+def file(content):
+    return io.BytesIO(content.encode() if isinstance(content, str) else content)
+
+
+def cells_of(frame):
+    return frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+
+
+def zipped(members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    return content.getvalue()
+
+
+def workbook(merge=(), **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    for cells in merge:
+        sheet.merge_cells(cells)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def edited(book, *replacements):
+    archive = zipfile.ZipFile(file(book))
+    members = {name: archive.read(name) for name in archive.namelist()}
+    for old, new in replacements:
+        members = {name: xml.replace(old, new) for name, xml in members.items()}
+    return zipped(members)
+
+
+BOOK = workbook(Data=[HEADER, *ROWS])
+PACKED = {
+    "gzip": gzip.compress(CSV),
+    "bzip2": bz2.compress(CSV),
+    "xz": lzma.compress(CSV),
+    "zip from macOS": zipped({"a/": "", "a/t.csv": CSV, "__MACOSX/a/._t.csv": "x"}),
+    "zipped workbook": zipped({"t.xlsx": BOOK}),
+    "strict workbook": edited(
+        BOOK,
+        (b"schemas.openxmlformats.org/spreadsheetml/2006", b"purl.oclc.org/ooxml/spreadsheetml"),
+        (b"schemas.openxmlformats.org/officeDocument/2006", b"purl.oclc.org/ooxml/officeDocument"),
+    ),
+    "two million empty cells": edited(
+        BOOK, (b"</sheetData>", b"<row>" + b"<c/>" * 2_000_000 + b"</row></sheetData>")
+    ),
+    "xls": (Path(__file__).parent / "samples" / "trees.xls").read_bytes(),
+    "ods": (Path(__file__).parent / "samples" / "trees.ods").read_bytes(),
+}
+
+
+@pytest.mark.parametrize("content", PACKED.values(), ids=PACKED)
+def test_every_container_gives_the_same_table(tmp_path, content):
+    (tmp_path / "table").write_bytes(content)
+    for frame in (read_table(tmp_path / "table"), read_table(file(content))):
+        assert (list(frame), cells_of(frame)) == (HEADER, ROWS)
+
+
+@pytest.mark.parametrize("content", PACKED.values(), ids=PACKED)
+def test_a_container_that_is_cut_short_is_refused(content):
+    with pytest.raises(InputError, match="damaged"):
+        read_table(file(content[: len(content) // 4]))
+
+
+def test_an_open_text_file_and_standard_input(monkeypatch):
+    assert cells_of(read_table(io.StringIO(CSV.decode()))) == ROWS
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(file(gzip.compress(CSV))))
+    assert cells_of(read_table("-")) == cells_of(read_table("-")) == ROWS
+
+
+def test_one_of_several_files_in_a_zip_must_be_chosen():
+    content = zipped({"notes.txt": "hello", "trees.csv": CSV})
+    with pytest.raises(InputError, match=r'"notes\.txt", "trees\.csv".*sheet='):
+        read_table(file(content))
+    assert cells_of(read_table(file(content), sheet="trees.csv")) == ROWS
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lambda content: zipped({"t": content})])
+def test_the_limit_on_size_holds_for_what_is_unpacked(monkeypatch, pack):
+    monkeypatch.setattr(formats, "MAX_BYTES", 10_000)
+    with pytest.raises(InputError, match="limit of 10,000 bytes"):
+        read_table(file(pack(CSV * 1_000)))
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b"%PDF-1.7\n", "PDF"),
+        (b"SQLite format 3\0", "SQLite"),
+        (b"\x93NUMPY\1\0", "NumPy"),
+        (gzip.compress(b"RDX3\nX\n"), "R data"),
+        (b"<!DOCTYPE html><table>", "HTML"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(content, name):
+    with pytest.raises(InputError, match=f"is in {name}"):
+        read_table(file(content))
+
+
+def test_the_largest_sheet_is_read_unless_another_is_chosen_or_has_the_training_columns():
+    codebook = [["variable", "meaning"], *([f"v{n}", "a reading"] for n in range(30))]
+    wide = [[f"v{n}" for n in range(9)], *np.random.default_rng(0).random((9, 9)).tolist()]
+    book = workbook(Codebook=codebook, Wide=wide, Trees=[HEADER, *ROWS])
+    assert read_table(file(book)).shape == (9, 9)
+    assert cells_of(read_table(file(book), sheet="trees")) == ROWS
+    assert cells_of(read_table(file(book), sheet=3)) == ROWS
+    assert len(read_matching(file(book), read_dataset(file(CSV)).schema)) == 3
+    with pytest.raises(InputError, match='no sheet "Q"\\. The sheets are "Codebook"'):
+        read_table(file(book), sheet="Q")
+
+
+def test_a_workbook_keeps_its_numbers_durations_and_merged_cells():
+    rows = [
+        ["mass", "drying", "kind"],
+        [3.125, datetime.timedelta(hours=36), "oak"],
+        [4.125, datetime.time(6), None],
+        ["2,5", datetime.timedelta(hours=48), "elm"],
+    ]
+    frame = read_table(file(workbook(merge=["C2:C3"], Data=rows)))
+    assert cells_of(frame) == [[3.125, 1.5, "oak"], [4.125, 0.25, "oak"], [2.5, 2, "elm"]]
+
+
+def test_formulas_without_saved_values_are_no_gaps():
+    book = workbook(Data=[["twice", *HEADER], *(["=B2*2", *row] for row in ROWS)])
+    with pytest.raises(InputError, match='"twice" holds formulas with no saved values'):
+        read_table(file(book))
+    assert cells_of(read_table(file(book), ignore="twice")) == ROWS
+
+
+def test_a_far_cell_is_refused_before_room_is_made_for_the_sheet(monkeypatch):
+    monkeypatch.setattr("python_calamine.load_workbook", None)
+    far = b'<row r="90000"><c r="ALL90000"><v>1</v></c></row></sheetData>'
+    with pytest.raises(InputError, match="cells in a sheet"):
+        read_table(file(edited(BOOK, (b"</sheetData>", far))))
+
+
+def test_floats_keep_every_digit_through_a_workbook_and_a_text_file():
+    frame = pd.DataFrame({"x": [0.1 + 0.2, 1 / 3, 1.23e-18, 123456789.12345679], "y": "a"})
+    assert cells_of(read_table(file(to_xlsx(frame)))) == cells_of(frame)
+    assert read_table(file("x,y\n0.00000000000000000123,a\n2,b\n"))["x"][0] == 1.23e-18
+
+
+TYPED = pd.DataFrame(
+    {
+        "code": ["01", "?", "01", None] * 3,
+        "level": pd.Categorical(list("abcdefghijka")),
+        "count": pd.array([1, None, 3, 3] * 3, dtype="Int64"),
+        "price": [decimal.Decimal("1.25")] * 12,
+        "wait": pd.to_timedelta(np.arange(12) * 12.5, unit="h"),
+        "when": pd.date_range("2024-01-01", periods=12),
+    }
+)
+
+
+def test_parquet_and_a_frame_keep_their_types():
+    labels = [0, 1] * 6
+    for table in (
+        read_dataset(file(TYPED.assign(y=labels).to_parquet())),
+        make_table(TYPED, labels),
+    ):
+        assert table.schema.features == ("code", "level", "count", "price", "wait")
+        assert table.schema.categorical == ("code", "level")
+        assert table.schema.classes == ("0", "1")
+        assert cells_of(table.features)[1] == ["?", "b", None, 1.25, 12.5 / 24]
+
+
+def test_parquet_without_its_extra_says_what_to_install(monkeypatch):
+    content = TYPED.to_parquet()
+    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
+    with pytest.raises(InputError, match='"parquet" extra'):
+        read_table(file(content))
+
+
+def test_libsvm_has_its_label_first_and_leaves_out_zeros():
+    table = read_dataset(file("# trees\n+1 1:2.5 3:7.5\n-1 2:0.5\n+1\n"))
+    assert cells_of(table.features) == [[2.5, 0, 7.5], [0, 0.5, 0], [0, 0, 0]]
+    assert table.labels.tolist() == ["1", "-1", "1"]
+    assert cells_of(read_matching(file("1 2:4\n"), table.schema).features) == [[0, 4, 0]]
+    with pytest.raises(InputError, match="limit of 50,000 columns"):
+        read_table(file("1 2000000000:1\n"))
+
+
+R_TABLE = '"","land","grade","x","y"\n' + "".join(
+    f'"{n}",{land},"{n % 2}",{n}.5,{label}\n'
+    for n, (land, label) in enumerate([('"NA"', '"a"'), ("NA", '"b"'), ('"UK"', "NA")] * 2, 1)
+)
+
+
+def test_where_text_is_quoted_a_bare_na_is_missing_and_a_quoted_number_is_text():
+    table = read_dataset(file(R_TABLE))
+    assert table.labels.tolist() == ["a", "b", "a", "b"]
+    assert cells_of(table.features)[:2] == [["NA", "1", 1.5], [None, "0", 2.5]]
+
+
+HEAD = "@relation r\n@attribute x numeric\n@attribute k {low,'very high'}\n@data\n"
+DENSE = "1.5,low\n0,'very high'\n"
+ARFF = {
+    "a stray line above": "% A comment that\n runs on, and on\n" + HEAD + DENSE,
+    "a hash comment": HEAD.replace("@data", "#@inputs x\n@data") + DENSE,
+    "an unknown type": HEAD.replace("{low,'very high'}", "unknown") + DENSE,
+    "tabs and quotes": HEAD + DENSE.replace(",", "\t"),
+    "weights": HEAD + DENSE.replace("\n", ", {2.5}\n"),
+    "sparse": HEAD + "{0 1.5}\n{1 'very high'}, {3}\n",
+}
+
+
+@pytest.mark.parametrize("content", ARFF.values(), ids=ARFF)
+def test_every_dialect_of_arff(content):
+    frame = read_table(file(content))
+    assert cells_of(frame) == [[1.5, "low"], [0, "very high"]]
+    assert bool(frame.attrs["notes"]) == ("}\n" in content[-4:])
+
+
+def test_arff_levels_are_the_declared_ones():
+    with pytest.raises(InputError, match='line 7, column "k": "lo" is not declared'):
+        read_table(file(HEAD + DENSE + "2,lo\n"))
+    rows = "1,'?'\n2,?\n3,'a\\nb'\n"
+    content = HEAD.replace("low,'very high'", "'?','a\\nb'") + rows
+    assert cells_of(read_table(file(content))) == [[1, "?"], [2, None], [3, "a\nb"]]
+    assert cells_of(read_table(file(HEAD + "1,'?'\n2,low\n"))) == [[1, None], [2, "low"]]
+
+
+def test_declared_dates_and_inputs_decide_the_features():
+    days = ",".join(f"d{n}" for n in range(12))
+    head = (
+        f"@attribute taken date yyMMdd\n@attribute spare real\n@attribute days {{{days}}}\n"
+        "@attribute k {a,b}\n@inputs taken, days\n@data\n"
+    )
+    content = head + "".join(f"24031{n % 2},0.5,d{n % 12},{'ab'[n % 2]}\n" for n in range(14))
+    assert read_dataset(file(content)).schema.features == ("days",)
+    assert read_dataset(file(content), keep="spare").schema.features == ("spare", "days")
+
+
+def test_a_model_of_the_first_release_reads_its_tables_as_it_did():
+    def read(content, *features):
+        state = {"columns": [*features, "y"], "has_header": True, "target": "y", "classes": []}
+        schema = Schema.from_dict(state | {"features": features, "categorical": features})
+        assert Schema.from_dict(replace(schema, legacy=False).to_dict()).legacy is False
+        return cells_of(read_matching(file(content), schema).features)
+
+    assert read(R_TABLE, "land")[:2] == [["NA"], ["NA"]]
+    assert read(HEAD + "1,'?'\n2,'a\\nb'\n", "k") == [[None], ["anb"]]
+    first = [["kind", "at"], *[["oak", datetime.time(6)]] * 21]
+    book = workbook(First=first, Larger=[["kind", "at"], *[["elm", "noon"]] * 50])
+    assert read(book, "kind", "at") == [["oak", "06:00:00"]] * 21
