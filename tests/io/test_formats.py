@@ -168,6 +168,13 @@ def test_a_far_cell_is_refused_before_room_is_made_for_the_sheet(monkeypatch):
     far = b'<row r="90000"><c r="ALL90000"><v>1</v></c></row></sheetData>'
     with pytest.raises(InputError, match="cells in a sheet"):
         read_table(file(edited(BOOK, (b"</sheetData>", far))))
+    far = (
+        b'<table:table-row table:number-rows-repeated="30000"><table:table-cell '
+        b'table:number-columns-repeated="1000" office:value-type="float" office:value="1"/>'
+        b"</table:table-row></table:table>"
+    )
+    with pytest.raises(InputError, match="cells in a sheet"):
+        read_table(file(edited(PACKED["ods"], (b"</table:table>", far))))
 
 
 def test_floats_keep_every_digit_through_a_workbook_and_a_text_file():

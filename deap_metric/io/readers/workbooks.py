@@ -20,6 +20,7 @@ MAX_WORKBOOK_BYTES = 500_000_000
 MAX_WORKBOOK_CELLS = 25_000_000
 _LARGEST_COVER_SHEET = 40
 _FILLED_CELL = re.compile(rb'c r="([A-Z]++)(\d++)"[^>/]*+>')
+_TABLE_TAG = re.compile(rb"<table:table(-row|-cell)?(?=[ />])([^<>]*+)")
 _UNSAVED = re.compile(
     rb'<c( r="\w++")(?![^>]*t="str")[^>/]*+><f[^>]*+>(?:[^<]*+</f>)?(?:<v ?/>|<v></v>)?</c>'
 )
@@ -82,16 +83,38 @@ def _checked(name: str, content: bytes) -> bytes:
     with zipfile.ZipFile(copy, "w") as marked:
         for member in archive.namelist():
             xml = archive.read(member)
-            letters, height = {b"A"}, 0
-            for cell in _FILLED_CELL.finditer(xml):
-                letters.add(cell[1])
-                height = max(height, int(cell[2]))
-            last = max(letters, key=lambda column: (len(column), column))
-            width = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1][:4]))
-            if height * width > MAX_WORKBOOK_CELLS:
+            if max(_excel_area(xml), _open_document_area(xml)) > MAX_WORKBOOK_CELLS:
                 raise too_large(name, MAX_WORKBOOK_CELLS, "cells in a sheet")
             marked.writestr(member, _UNSAVED.sub(_MARKED, xml) if b"<f" in xml else xml)
     return copy.getvalue()
+
+
+def _excel_area(xml: bytes) -> int:
+    """Return the number of cells up to a sheet's last filled row and column."""
+    letters, height = {b"A"}, 0
+    for cell in _FILLED_CELL.finditer(xml):
+        letters.add(cell[1])
+        height = max(height, int(cell[2]))
+    last = max(letters, key=lambda column: (len(column), column))
+    return height * sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1][:4]))
+
+
+def _open_document_area(xml: bytes) -> int:
+    """Do the same for all the sheets of a format that writes a run of rows or cells once."""
+    area = row = column = width = 0
+    for tag in _TABLE_TAG.finditer(xml):
+        repeated = re.search(rb'-repeated="(\d{1,12})', tag[2])
+        count = int(repeated[1]) if repeated else 1
+        if not tag[1]:
+            row = width = 0
+        elif tag[1] == b"-row":
+            row, column = row + count, 0
+        else:
+            column += count
+            if b"value-type" in tag[2]:
+                width = max(width, column)
+                area = max(area, row * width)
+    return area
 
 
 def _rank(sheet: Any, known: Collection[str], legacy: bool) -> tuple[bool, int]:
