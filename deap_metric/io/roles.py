@@ -131,6 +131,8 @@ def read_dataset(
         _refuse_remarks(frame[label], file.name)
     task = task or ("classification" if label in roles.categorical else _task(frame[label], file))
     labels = file.labels(frame[label], numeric=task == "regression")
+    if target is None and task == "regression" and not pd.isna(labels).all():
+        _refuse_identifier(pd.DataFrame({label: labels}), file.name)
     names = tuple(name for name in file.names if name in frame or name in unread)
     schema = Schema(names, file.has_header, label, task=task, units=file.units)
     values = frame[grouping[0]].to_numpy(dtype=object) if grouping else None
@@ -193,6 +195,16 @@ def _refuse_remarks(last: pd.Series, source: object) -> None:
         )
 
 
+def _refuse_identifier(last: pd.DataFrame, source: str) -> None:
+    """Row numbers or dates in the last column must not pass for a number to predict."""
+    # Beside a constant, because a count that is the only column is taken for a measurement.
+    if kind := find_identifiers(last.assign(**{" ": 0.5})).get(last.columns[0]):
+        raise InputError(
+            f"{source}: the last column, {quoted(last.columns[0])}, holds {kind}. Name the column "
+            f"to predict with {option('target', ...)}, even if it is this one."
+        )
+
+
 def _task(labels: pd.Series, file: TableFile) -> str:
     task, count = find_task(labels, typed=True), labels.nunique()
     if task == "classification" and count > max(FEW_CLASSES, labels.count() / 2):
@@ -211,9 +223,11 @@ def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Tab
     classifying = table.schema.task == "classification"
     classes = tuple(map(str, table.classes)) if classifying else ()
     if len(classes) == 1:
+        in_file = table.schema.target in table.schema.columns
+        advice = f"Name another with {option('target', ...)}" if in_file else "Check y"
         raise InputError(
             f"{table.source}: the label {quoted(table.schema.target)} holds only one class, "
-            f"{quoted(classes[0])}, and a classifier needs two. Check that it is the right column."
+            f"{quoted(classes[0])}, and a classifier needs two. {advice}."
         )
     names = columns.names_of(table.features)
     found = find_identifiers(table.features, table.labels if classifying else None, declared.levels)

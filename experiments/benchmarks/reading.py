@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from deap_metric.io.reading import read_table
+from deap_metric import read_table
 from deap_metric.io.roles import read_dataset
 
 # The columns of each table, and the options with which pandas both writes and reads it.

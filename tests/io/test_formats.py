@@ -233,6 +233,13 @@ def test_where_text_is_quoted_a_bare_na_is_missing_and_a_quoted_number_is_text()
     table = read_dataset(file(R_TABLE))
     assert table.labels.tolist() == ["a", "b", "a", "b"]
     assert cells_of(table.features)[:2] == [["NA", "1", 1.5], [None, "0", 2.5]]
+    assert len(read_dataset(file("Lands of the north\n" + R_TABLE))) == 4
+
+
+def test_where_all_is_quoted_or_nothing_is_quotes_say_nothing():
+    quoted = '"n","land"\n"1","NA"\n"2","UK"\n"3",\n'
+    assert cells_of(read_table(file(quoted))) == [[1, "NA"], [2, "UK"], [3, None]]
+    assert cells_of(read_table(file('n,land\n1,NA\n2,"A, B"\n'))) == [[1, "NA"], [2, "A, B"]]
 
 
 HEAD = "@relation r\n@attribute x numeric\n@attribute k {low,'very high'}\n@data\n"

@@ -176,6 +176,7 @@ def test_numeric_class_codes_are_not_continuous(read, codes):
     ("content", "options", "message"),
     [
         ("x,y\n.1,a\n.2,a\n", {}, "holds only"),
+        ("x,id\n" + "".join(f"0.{n},{n}\n" for n in range(30)), {}, "holds row numbers.*target="),
         ("x,y\n.1,\n.2,?\n", {}, "holds no labels"),
         ("y\na\nb\na\nb\n", {"header": True}, "no features"),
         ("id,y\n1,a\n2,b\n", {}, r"row numbers.*keep="),

@@ -52,7 +52,8 @@ def read_libsvm(source: Source, width: int) -> Source:
     from sklearn.datasets import load_svmlight_file  # Slow to import.
 
     try:
-        rows, labels = load_svmlight_file(io.BytesIO(source.content), zero_based=True)
+        lines = io.BytesIO(source.content[:].replace(b"\r", b"\n"))
+        rows, labels = load_svmlight_file(lines, zero_based=True)
     except (ValueError, OverflowError) as error:
         raise InputError(f"{source.name} breaks the libsvm format: {error}. Fix it.") from error
     check_size(source.name, *rows.shape)

@@ -242,7 +242,8 @@ def _text_dtype(sampled: tuple[str, ...]) -> str:
 
 def _blank(column: pd.Series) -> np.ndarray:
     text = column.cat.categories.tolist() if column.dtype == "category" else []
-    return (column.isna() | column.isin(list(filter(str.isspace, text)))).to_numpy()
+    spaces = list(filter(str.isspace, text))
+    return (column.isna() | column.isin(spaces) if spaces else column.isna()).to_numpy()
 
 
 def _is_sound(column: pd.Series) -> bool:

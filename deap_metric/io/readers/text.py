@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import dropwhile, islice
 
 import charset_normalizer
 import numpy as np
@@ -20,7 +20,7 @@ _CONTROL_CODES = re.compile(rb"[\0-\x08\x0e-\x19]")
 _DELIMITERS = "\t;|, "
 _SPLIT_WRONGLY = re.compile(r'[\t;|"]|\D,|,\D|,.*,|\d\s+-?\d')
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-_BARE_IN_R = {"", "NA", "NaN", "Inf", "-Inf", "TRUE", "FALSE", "True", "False"}
+_BARE_IN_R = {"NA", "NaN", "Inf", "-Inf", "TRUE", "FALSE", "True", "False"}
 _SAMPLE_LINES = 120
 _SAMPLE_LENGTH = 30_000
 
@@ -56,21 +56,29 @@ def read_text(source: Source, legacy: bool) -> Source:
         if len(sample) > 3 and sum(map(len, sample)) > _SAMPLE_LENGTH:
             break
         sample.append(line)
-    source.delimiter = max(_DELIMITERS, key=lambda delimiter: _fit(sample, delimiter))
-    if not legacy and sample and sample[0].startswith('"'):
-        _honour_quotes(source, "".join(sample))
+    # The tab stands for all the delimiters that do not occur, which leave one column.
+    text = "".join(sample)
+    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in f"\t{text}"]
+    source.delimiter = max(candidates, key=lambda delimiter: _fit(sample, delimiter))
+    if not legacy and '"' in text:
+        _honour_quotes(source, text)
     return source
 
 
 def _honour_quotes(source: Source, sample: str) -> None:
     """In a file that quotes all its text, as R does, a bare NA is a gap and a quoted one a word."""
     lines = _QUOTED.sub(LITERAL, sample).partition('"')[0].splitlines()
+    # The first row in which all is quoted is the header. A file may also have none.
     rows = list(split_lines(lines, source.delimiter))
-    bare = {cell.strip() for row in rows for cell in row} - {LITERAL}
+    headed = list(dropwhile(lambda row: len(row) < 2 or set(row) != {LITERAL}, rows))
+    rows = headed[1:] or rows
+    bare = {cell.strip() for row in rows for cell in row} - {LITERAL, ""}
     if not bare or not all(map(is_number, bare - _BARE_IN_R)):
         return
     source.missing = MISSING_TEXT | {"NA"}
-    source.quoted = {at for row in rows[1:] for at, cell in enumerate(row) if cell == LITERAL}
+    if bare - _BARE_IN_R:  # Otherwise the file may quote its numbers too.
+        columns = enumerate(map(set, zip(*headed[1:], strict=False)))
+        source.quoted = {at for at, column in columns if column - {"NA", ""} == {LITERAL}}
     if source.content.find(b'"NA"') >= 0:
         source.content = source.content[:].replace(b'"NA"', f'"{LITERAL}NA"'.encode())
         source.path = None
