@@ -8,7 +8,7 @@ import io
 import lzma
 import sys
 import zipfile
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -285,7 +285,7 @@ def test_a_model_of_the_first_release_reads_its_tables_as_it_did():
     def read(content, *features):
         state = {"columns": [*features, "y"], "has_header": True, "target": "y", "classes": []}
         schema = Schema.from_dict(state | {"features": features, "categorical": features})
-        assert Schema.from_dict(replace(schema, legacy=False).to_dict()).legacy is False
+        assert Schema.from_dict(asdict(replace(schema, legacy=False))).legacy is False
         return cells_of(read_matching(file(content), schema).features)
 
     assert read(R_TABLE, "land")[:2] == [["NA"], ["NA"]]

@@ -46,7 +46,7 @@ def compare(
 ) -> None:
     """Compare k-NN under the Euclidean distance and under evolved ones, on rows held out.
 
-    DATA is a text, ARFF, KEEL or xlsx file, or a built-in table such as wine or noisy_lines.
+    DATA is a file, - for standard input, or a built-in table such as wine or noisy_lines.
 
     The options from --generations to --win-probability set the genetic algorithm of diagonal,
     symmetric and full. auto, the default learner, keeps its own settings, but for a changed

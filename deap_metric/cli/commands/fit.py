@@ -44,7 +44,7 @@ _MOST_CELLS_FOR_ALL_FOLDS = 100_000
 def fit(**given: Any) -> None:
     """Learn a distance and a k-NN classifier from all of DATA, and save them for predict.
 
-    DATA is a text, ARFF, KEEL or xlsx file, or a built-in table such as wine or noisy_lines.
+    DATA is a file, - for standard input, or a built-in table such as wine or noisy_lines.
 
     Held-out accuracy is the model's own on --test, or else that of the same fit repeated without
     each of five folds. The model holds the rows of DATA.

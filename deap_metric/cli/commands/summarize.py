@@ -57,7 +57,7 @@ _SEARCH = ("size", "max_predicates", "min_support", "diversity", "confirm", "alp
 def summarize(**given: Any) -> None:
     """Describe a table in sentences that are true, distinct and more than chance.
 
-    DATA is a text, ARFF, KEEL or xlsx file, or a built-in table such as diabetes_progression.
+    DATA is a file, - for standard input, or a built-in table such as diabetes_progression.
     COLUMNS are names or numbers with commas between, and FIRST..LAST is a run of columns.
 
     With --summarizer, it measures your own sentence instead. A CONDITION reads like "age is low

@@ -123,7 +123,8 @@ def _upgrade(estimator: Any, table: dict[str, Any] | None) -> None:
         features = tuple(unnamed if names is None else names)
         classes = tuple(map(str, state.get("classes_", ())))
         target = "label" if "label" not in features else max(features, key=len) + "_"
-        schema, encoder = Schema(features, names is not None, target, features, (), classes), None
+        schema = Schema(features, names is not None, target, features, (), classes, legacy=True)
+        encoder = None
     if "train_rows_" in state:
         # Its rows were shuffled, to break ties.
         order = np.argsort(state.pop("train_order_"))
