@@ -18,12 +18,15 @@ MAX_CATEGORIES = 100
 
 _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+|#")
 _ID = "id|ids|uid|uuid|guid|identifier|identification"
-_NUMBER = "#|no|nr|nº|num|number|numero|número|code|key|serial|ref|reference|accession"
+_NUMBER = "#|no|nr|nbr|nº|num|number|numero|número|code|key|serial|ref|reference|accession"
 _SUBJECT = (
-    "subject|subj|patient|participant|speaker|writer|person|individual|volunteer|respondent|donor"
+    "subject|u?subj|patient|participant|speaker|writer|person|individual|volunteer|respondent|donor"
     "|user|customer|client|student|molecule|sujeto|paciente"
 )
-_ITEM = "row|case|obs|observation|sample|specimen|record|item|instance"
+# These are subjects only beside a word such as "id". Alone, "animal" is a species.
+_COUNTED_SUBJECT = "animal|mouse|rat|child|family|household|lesion|player|driver|employee"
+_SAMPLE = "sample|specimen|case"
+_ROW = "row|obs|observation|record|item|instance"
 # What a header names, tried in this order on its words in lower case, with spaces between.
 _HEADERS = {
     "unnamed": r"column \d+",
@@ -31,11 +34,15 @@ _HEADERS = {
         r"(.* )?(age|years?|rank|ranking|percentile)( .*)?|(number|num|no|n) of .*"
         r"|(.* )?(reynolds|mach|atomic|mass|copy|wave|octane) number"
     ),
-    "date": r"(.* )?(date|datetime|time ?stamp|dob|fecha)( \d+)?|(date|fecha) .*",
-    "subject": rf"(({_ID}) )?({_SUBJECT}) ?({_ID}|{_NUMBER}|name|index)?( ({_NUMBER}))?|[ps]?id",
-    "item": rf"({_ITEM}) ?({_ID}|{_NUMBER}|names?|index|idx)?",
+    "date": r"(.* )?(date|birthdate|datetime|time ?stamp|dob|fecha)( \d+)?|(date|fecha) .*",
+    "subject": (
+        rf"(({_ID}) )?({_SUBJECT})( s)? ?({_ID}|{_NUMBER}|name|index)?( ({_NUMBER}))?|[ps]?id"
+        rf"|({_COUNTED_SUBJECT}) ?({_ID}|{_NUMBER})"
+    ),
+    "sample": rf"({_SAMPLE}) ?({_ID}|{_NUMBER}|names?|index|idx)?",
     "id": rf"(.* )?({_ID})( ({_NUMBER}))?|id .*|name",
-    "serial": rf"(.* )?({_NUMBER})|nº .*|unnamed \d+|index|idx",
+    "serial": rf"(.* )?({_NUMBER})|nº .*|unnamed \d+"
+    rf"|(({_ROW}) ?)?({_ID}|{_NUMBER}|names?|index|idx)?",
 }
 _HEADER = re.compile("|".join(f"(?P<{kind}>{words})" for kind, words in _HEADERS.items()))
 _EARLIEST_DAY = 10_000  # As a spreadsheet's day number. Less is a day of the month or year.
@@ -73,7 +80,7 @@ def find_identifiers(
     text = set(text_positions(features))
     # Most columns are cleared at once, from their first rows, so that wide tables cost little.
     suspects = _may_count_rows(numbers_of(features[:_HEAD_ROWS], text), len(features))
-    suspects |= np.isin(headers, ["date", "subject", "item", "id", "serial"])
+    suspects |= np.isin(headers, ["date", "subject", "sample", "id", "serial"])
     kinds = {}
     for at in np.flatnonzero(suspects).tolist():
         column = pd.Series(features[:, at]) if bare else features.iloc[:, at]
@@ -92,7 +99,7 @@ def find_identifiers(
 def _read_header(name: str) -> str:
     """Return what a header such as ``job_number`` or ``sampleDate`` names, if anything."""
     words = " ".join(_WORD.findall(name[:200].replace("°", "º"))).lower()
-    match = _HEADER.fullmatch(words)
+    match = _HEADER.fullmatch(words) if words else None
     return str(match.lastgroup) if match else ""
 
 
@@ -129,9 +136,9 @@ def _kind(column: pd.Series, header: str, declared: bool) -> str | None:
             return "dates"
     # A file may repeat a few serial numbers by mistake.
     unrepeated = share == 1 or (many and share > 0.9)
-    if unrepeated and header in ("subject", "item", "id", "serial"):
+    if unrepeated and header in ("subject", "sample", "id", "serial"):
         return "row numbers" if numeric else "names"
-    if (header == "subject" and len(levels) >= _FEWEST_SUBJECTS) or (header == "item" and many):
+    if (header == "subject" and len(levels) >= _FEWEST_SUBJECTS) or (header == "sample" and many):
         return "subjects"
     if header == "id" and many:
         return "names"
@@ -166,6 +173,6 @@ def _splits_classes(column: pd.Series, header: str, labels: ArrayLike) -> bool:
     if codes.max() < max(_FEW_VALUES, 2 * len(sizes) - 1) or (np.diff(codes) < 0).any():
         return False
     # A few mislabelled rows should not hide them, nor items that straddle the end of a class.
-    pairs = pd.DataFrame({"item": codes, "class": classes})
-    strays = len(codes) - pairs.value_counts().groupby("item").max().sum()
+    pairs = pd.DataFrame({"sample": codes, "class": classes})
+    strays = len(codes) - pairs.value_counts().groupby("sample").max().sum()
     return bool(strays < 0.15 * (len(codes) - sizes.max()))

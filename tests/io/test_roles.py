@@ -223,7 +223,7 @@ def test_headers_are_read_as_words(read, name):
     assert "keep=" in table.description[1]
 
 
-@pytest.mark.parametrize("name", ["Subject", "patient_id", "Speaker Number", "subjectID", "sample"])
+@pytest.mark.parametrize("name", ["Subject", "patient_id", "Speaker Number", "MouseID", "sample"])
 @pytest.mark.parametrize("spell", [int, "S{}".format])
 def test_a_repeating_subject_is_no_feature_and_keeps_its_rows_together(read, name, spell):
     subjects = [spell(200 + 7 * (n % 15)) for n in range(ROWS)]
@@ -247,6 +247,7 @@ def test_without_a_header_numbered_runs_within_a_class_are_subjects(read):
         ("income_rank", np.arange(ROWS), True),
         ("product", [f"p{n // 10}" for n in range(ROWS)], True),
         ("solvent_name", [f"T{n % 14}" for n in range(ROWS)], False),
+        ("item", [f"T{n % 14}" for n in range(ROWS)], False),
         ("patient_age", np.arange(ROWS) % 40, False),
     ],
 )
