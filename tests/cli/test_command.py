@@ -68,7 +68,7 @@ def test_a_bad_setting_in_the_file_is_named(shell, line, message):
         ("compare binary.csv", "binary.csv"),
         ("compare typo.csv", 'line 3, column "length"'),
         ("compare plants.csv --target knid", 'Did you mean "kind"?'),
-        ("compare plants.csv --target length", "--target"),
+        ("compare plants.csv --target name", "--target"),
         ("compare plants.csv --test plants.csv", "--test is the training table"),
         ("compare plants.csv --test iris", "Add or rename them"),
         ("compare plants.csv --genomes ful", "genome is 'ful'"),
