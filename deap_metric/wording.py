@@ -1,10 +1,18 @@
 """Users' text and counts, as they appear in messages."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 _LONGEST_QUOTE = 60
 _LONGEST_LIST = 5
+# Control codes move the cursor or retitle the window, and direction marks reorder what follows.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """Spell out the characters that a terminal or a browser would obey rather than show."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def quoted(value: object) -> str:

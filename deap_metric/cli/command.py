@@ -9,8 +9,9 @@ from typing import Any
 import click
 
 from deap_metric.cli.options import FILE
-from deap_metric.cli.terminal import note, printable
+from deap_metric.cli.terminal import note
 from deap_metric.errors import InputError, naming_flags
+from deap_metric.wording import printable
 
 INTERRUPTED = 130  # The shells' convention for a program ended by Ctrl-C.
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from deap_metric.cli import options
-from deap_metric.cli.terminal import note, printable
+from deap_metric.cli.terminal import note
 from deap_metric.errors import InputError
+from deap_metric.wording import printable
 
 if TYPE_CHECKING:
     import pandas as pd

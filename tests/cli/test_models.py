@@ -10,7 +10,7 @@ import pytest
 
 import deap_metric as dm
 from deap_metric import storage
-from deap_metric.cli.terminal import printable
+from deap_metric.wording import printable
 
 FIT = "--genome diagonal --generations 3 --population 8 --no-report --model model.json"
 
