@@ -12,7 +12,7 @@ AWKWARD = ["<script>", "=1+1", "_x", "$x_1$", r"$\nope$", r"a\$b", "R&D", "æ¸©åº
 
 
 def drawn_text(figure):
-    html = pages._inline_figure(figure, "caption")
+    html = pages.inline_figure(figure, "caption")
     svg = ElementTree.fromstring(base64.b64decode(re.search(r'base64,([^"]+)', html)[1]))
     return [node.text.lstrip("\u200b") for node in svg.findall(".//{*}text")]
 
@@ -37,7 +37,7 @@ def test_a_page_escapes_its_values_and_loads_nothing():
 
 
 def test_a_caption_cannot_leave_its_attribute():
-    html = pages._inline_figure(Figure(), '"><script>')
+    html = pages.inline_figure(Figure(), '"><script>')
     assert "<script>" not in html
     assert 'alt="&#34;&gt;&lt;script&gt;"' in html
 
