@@ -96,6 +96,11 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
     if ctx.params["resume"]:
         saved = runs.read_record(folder, command)
         advice = "Undo the change, or leave --resume out to start a new run."
+        if "sheet" not in saved["options"]:
+            # Release 0.1.0 chose some columns otherwise. These options can restore its choice,
+            # and the digest of the data shows whether they did.
+            unset = [key for key in ("keep", "ignore", "target") if not saved["options"].get(key)]
+            saved["options"] = {k: v for k, v in saved["options"].items() if k not in unset}
         # An older release's record lacks the options that were added since.
         require_same(folder, _decisive(saved), _decisive(record), older=True, advice=advice)
         run = runs.Run.reopen(folder, command)

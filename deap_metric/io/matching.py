@@ -30,7 +30,7 @@ def match_table(X: Any, y: ArrayLike | None, schema: Schema, source: str = "The 
     labels = None if y is None else as_labels(y, f"{source}'s y", len(features))
     if labels is not None and schema.task == "regression":
         labels = numeric_targets(labels, source)
-    return Table(features, labels, None, schema, source)
+    return Table(features, labels, None, schema, source, matched=True)
 
 
 def evidence_notes(training: Table, test: Table | None = None) -> list[str]:
@@ -108,7 +108,7 @@ def read_matching(
     _check_units(file, found, schema)
     if empty := list(features.columns[features.isna().all()]):
         file.notes.append(f"found no values in {listed(empty)}")
-    table = Table(features, labels, None, schema, file.name, tuple(file.notes))
+    table = Table(features, labels, None, schema, file.name, tuple(file.notes), matched=True)
     return without_unlabelled(table) if labelled else table
 
 

@@ -94,6 +94,8 @@ class Table:
         What messages call the table.
     notes : tuple of str
         What was skipped, left out or doubted.
+    matched : bool
+        True for later rows, whose `schema` is a training table's.
     """
 
     features: Features
@@ -102,6 +104,7 @@ class Table:
     schema: Schema
     source: str = "X"
     notes: tuple[str, ...] = ()
+    matched: bool = False
 
     def __len__(self) -> int:
         return len(self.features)
@@ -163,11 +166,7 @@ class Table:
             shape += ", no header"
         if missing := int(np.asarray(pd.isna(self.features)).sum()):
             notes.append(f"{counted(missing, 'missing cell')} filled from the training rows")
-        if (
-            self.labels is not None
-            and not pd.isna(self.labels).any()
-            and (names := self._giveaways())
-        ):
+        if not self.matched and (names := self._giveaways()):
             notes.append(
                 f"{listed(names)} alone predicts {quoted(schema.target)} almost perfectly (if it "
                 f"is not known when predicting, leave it out with {option('ignore', ...)})"

@@ -3,7 +3,9 @@ import io
 import pandas as pd
 from click.testing import CliRunner
 
+from deap_metric import storage
 from deap_metric.cli import main
+from deap_metric.storage import runs
 
 COMPARE = "compare --genomes identity --no-report"
 
@@ -39,3 +41,18 @@ def test_copied_columns_stay_beside_their_predictions(shell, plants, tmp_path):
     rows = pd.read_csv(io.StringIO(shell("predict run new.csv --copy name").stdout))
     assert rows["name"].fillna("").tolist() == ["a", "", "Total"]
     assert rows.iloc[[0, 2], 1].tolist() == ["short", "tall"]
+
+
+def test_a_run_of_the_first_release_resumes_once_its_columns_are_restored(shell, plants, tmp_path):
+    # That release kept a repeating subject as a feature, as --keep does now.
+    plants.assign(name=[200 + 7 * (row % 12) for row in range(60)]).rename(
+        columns={"name": "subject"}
+    ).to_csv("plants.csv", index=False)
+    shell(f"{COMPARE} plants.csv --keep subject --out run")
+    record = storage.read_document(path := tmp_path / "run" / "run.json", "run", runs.VERSION)
+    del record["options"]["sheet"]
+    record["options"]["keep"], record["finished"] = [], False
+    content = {key: record[key] for key in record.keys() - {"format", "version", "sha256"}}
+    storage.write_document(path, "run", 1, content)
+    assert "the data" in shell.error("compare --resume run")
+    shell("compare --resume run --keep subject")
