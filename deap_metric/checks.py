@@ -102,6 +102,22 @@ def as_classes(y: ArrayLike, rows: int) -> NDArray[np.int64]:
     return labels
 
 
+def as_numbers(values: ArrayLike, name: str, rows: int) -> NDArray[np.float64]:
+    """Return a finite float for each row."""
+    return _as_floats(as_labels(values, name, rows), name, "Give a number for each row.")
+
+
+def as_weights(values: ArrayLike, rows: int) -> NDArray[np.float64]:
+    """Return how much each row counts."""
+    weights = as_numbers(values, "sample_weight", rows)
+    if weights.min() < 0 or not weights.any():
+        raise InputError(
+            "sample_weight holds a negative weight, or only zeros. Give weights of zero or more, "
+            "not all zero."
+        )
+    return weights
+
+
 def as_matrices(matrices: ArrayLike, features: int) -> NDArray[np.float64]:
     """Return a C-ordered stack (p, r, `features`) of finite float64 matrices."""
     stack = _as_floats(matrices, "The stack of matrices", "Give matrices of one shape.")

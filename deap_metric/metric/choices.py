@@ -2,3 +2,4 @@
 
 OBJECTIVES = ("hits", "balanced", "margin")
 DEVICES = ("cpu", "cuda")
+NUMERIC_OBJECTIVES = ("r2", "mae")

@@ -9,16 +9,29 @@ import numpy as np
 from deap import base, tools
 from numpy.typing import ArrayLike, NDArray
 
-from deap_metric.checks import as_classes, as_codes, as_features, check_choice, check_count
+from deap_metric.checks import (
+    as_classes,
+    as_codes,
+    as_features,
+    as_numbers,
+    as_weights,
+    check_choice,
+    check_count,
+)
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState
 from deap_metric.io.copies import find_copies
 from deap_metric.io.scaling import Matrix
-from deap_metric.metric.choices import DEVICES
+from deap_metric.metric.choices import DEVICES, NUMERIC_OBJECTIVES
 from deap_metric.metric.population import starting_matrices
 from deap_metric.metric.settings import MAX_POPULATION
 from deap_metric.parallel import thread_count
 from deap_metric.storage import StrPath
+
+
+def predicts_numbers(objective: object) -> bool:
+    """Tell whether `objective` names one for a numeric target."""
+    return isinstance(objective, str) and objective in NUMERIC_OBJECTIVES
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,23 +73,32 @@ class Problem:
     init: tuple[Matrix, ...] = ()
 
     @classmethod
-    def of(cls, X: ArrayLike, y: ArrayLike, **fields: Any) -> Self:
-        """Check a user's arguments, which after `X` and `y` are the attributes by name.
+    def of(cls, X: ArrayLike, y: ArrayLike, *, numeric: bool | None = None, **fields: Any) -> Self:
+        """Check a user's arguments, which after `numeric` are the attributes by name.
 
+        `numeric` says that `y` is a number to predict. By default the objective tells.
         The fitness checks `cv` and `objective` when it reads them.
         """
         rows = as_features(X)
-        given = cls(rows, as_classes(y, len(rows)), **fields)
+        numeric = predicts_numbers(fields.get("objective")) if numeric is None else numeric
+        targets = as_numbers(y, "y", len(rows)) if numeric else as_classes(y, len(rows))
+        given = cls(rows, targets, **fields)
         check_count("k", given.k)
         if given.n_components is not None:
             check_count("n_components", given.n_components, 1, rows.shape[1])
         return replace(
             given,
+            weights=None if given.weights is None else as_weights(given.weights, len(rows)),
             groups=None if given.groups is None else as_codes(given.groups, "groups", len(rows)),
             # An iterator of splits can be read only once, and a problem may be searched twice.
             cv=list(given.cv) if isinstance(given.cv, Iterator) else given.cv,
             init=tuple(starting_matrices(given.init, rows.shape[1])),
         )
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the targets are numbers to predict, and not classes."""
+        return self.targets.dtype.kind == "f"
 
     @cached_property
     def originals(self) -> NDArray[np.int64]:
@@ -87,8 +109,9 @@ class Problem:
     def importance(self) -> NDArray[np.float64]:
         """How much each row counts, on average 1. For "balanced", all classes count alike."""
         weights = np.ones(len(self.rows)) if self.weights is None else self.weights
-        if self.objective == "balanced":
-            weights = weights / np.bincount(self.targets, weights)[self.targets]
+        if isinstance(self.objective, str) and self.objective == "balanced":
+            totals = np.bincount(self.targets, weights)
+            weights = weights / np.where(totals > 0, totals, 1)[self.targets]
         return weights / weights.mean()
 
     def subset(self, kept: np.ndarray) -> Self:
