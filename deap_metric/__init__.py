@@ -13,6 +13,7 @@ _NAMES = {
     "io.reading": ["read_table"],
     "metric.comparison": ["compare"],
     "metric.estimators.classifier": ["EvolvedKNNClassifier"],
+    "metric.estimators.regressor": ["EvolvedKNNRegressor"],
     "metric.estimators.saving": ["load", "save"],
     "metric.estimators.transformer": ["EvolvedMetric"],
     "metric.fitness": ["KNNFitness"],

@@ -1,13 +1,15 @@
 """The searches by name. Light to import, so that the command line's help can list them."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from deap_metric.checks import check_choice
+from deap_metric.errors import InputError
 from deap_metric.evolution.seeding import resolve_seed
-from deap_metric.io.scaling import Scaling
-from deap_metric.metric.genomes import GENOMES
+from deap_metric.io.scaling import Matrix, Scaling
+from deap_metric.metric.genomes import GENOMES, FullMatrix
 from deap_metric.metric.problem import Budget, Learned, Problem, Search
 from deap_metric.metric.settings import GASettings, as_settings
 
@@ -51,6 +53,29 @@ def nca(problem: Problem, budget: Budget) -> Learned:
     seed = resolve_seed(budget.random_state) % 2**32
     learner = NeighborhoodComponentsAnalysis(problem.n_components, random_state=seed)
     return Learned(learner.fit(problem.rows, problem.targets).components_)
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    """Learn nothing, and return a matrix that was found elsewhere."""
+
+    matrix: Matrix
+
+    @classmethod
+    def of(cls, source: Any) -> Self:
+        """Take an individual, a matrix, or a vector that stands for a diagonal."""
+        values = getattr(source, "matrix", source)
+        return cls(
+            FullMatrix.from_matrix(np.diag(values) if np.ndim(values) == 1 else values).matrix
+        )
+
+    def __call__(self, problem: Problem, budget: Budget) -> Learned:
+        if self.matrix.shape[-1] != (width := problem.rows.shape[1]):
+            raise InputError(
+                f"The matrix has {self.matrix.shape[-1]:,} columns, and X has {width:,} features, "
+                "counting one for each category. Give the features that the matrix was made for."
+            )
+        return Learned(self.matrix)
 
 
 @dataclass(frozen=True)

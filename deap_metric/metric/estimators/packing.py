@@ -11,12 +11,17 @@ from deap import tools
 from deap_metric.evolution.logs import from_records, to_records
 from deap_metric.io.encoding import TableEncoder
 from deap_metric.io.table import Schema
+from deap_metric.metric.catalogue import Fixed
 from deap_metric.metric.estimators.predictors import PlainKNN
 from deap_metric.metric.settings import GASettings
 from deap_metric.storage import pack_array, unpack_array
 
 # The dataclasses that a file may hold, by the names that it gives them.
-_RECORDS: dict[str, type] = {"settings": GASettings, "plain k-NN": PlainKNN}
+_RECORDS: dict[str, type] = {
+    "settings": GASettings,
+    "fixed matrix": Fixed,
+    "plain k-NN": PlainKNN,
+}
 _RECORD_NAMES = {kind: name for name, kind in _RECORDS.items()}
 
 

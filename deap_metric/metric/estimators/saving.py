@@ -12,16 +12,17 @@ from deap_metric.io.encoding import TableEncoder
 from deap_metric.io.ranges import measure_ranges
 from deap_metric.io.table import Schema
 from deap_metric.metric.estimators.classifier import EvolvedKNNClassifier
+from deap_metric.metric.estimators.neighbours import EvolvedKNN
 from deap_metric.metric.estimators.packing import pack, unpack
 from deap_metric.metric.estimators.predictors import PlainKNN
+from deap_metric.metric.estimators.regressor import EvolvedKNNRegressor
 from deap_metric.metric.estimators.table_model import TableModel
 from deap_metric.metric.estimators.transformer import EvolvedMetric
-from deap_metric.metric.fitness.vote import WEIGHTS
 from deap_metric.storage.files import Sources
 
 VERSION = 2
 _ESTIMATORS: dict[str, Any] = {
-    kind.__name__: kind for kind in (EvolvedMetric, EvolvedKNNClassifier)
+    kind.__name__: kind for kind in (EvolvedMetric, EvolvedKNNClassifier, EvolvedKNNRegressor)
 }
 # A path from another machine is no use, and fitting a loaded model must not write to it.
 _NOT_SAVED = "checkpoint"
@@ -30,12 +31,12 @@ _NOT_SAVED = "checkpoint"
 def save(model: Any, path: storage.StrPath, *, sources: Sources = (None,)) -> None:
     """Save a fitted model. An older file is replaced only once the new one is whole.
 
-    A classifier's file holds its training rows, since k-NN predicts from them. It says so at its
-    top, and only its owner may read it.
+    The file of a classifier or regressor holds its training rows, since k-NN predicts from them.
+    It says so at its top, and only its owner may read it.
 
     Parameters
     ----------
-    model : EvolvedMetric, EvolvedKNNClassifier or TableModel
+    model : fitted estimator or TableModel
     path : path-like
     sources : list of path-like, optional
         The files that the rows came from. Whoever may read them all may then read the model.
@@ -66,7 +67,7 @@ def load(path: storage.StrPath) -> Any:
 
     Returns
     -------
-    EvolvedMetric, EvolvedKNNClassifier or TableModel
+    fitted estimator or TableModel
 
     Raises
     ------
@@ -129,9 +130,10 @@ def _upgrade(estimator: Any, table: dict[str, Any] | None) -> None:
         # Its rows were shuffled, to break ties.
         order = np.argsort(state.pop("train_order_"))
         rows, targets = state.pop("train_rows_")[order], state.pop("train_labels_")[order]
-        vote = state.pop("voters_"), estimator.n_neighbors_, estimator.weights_
+        vote = tuple(state.pop("voters_")), estimator.n_neighbors_, estimator.weights_
         estimator.predictor_ = PlainKNN(rows, targets, *vote)
         estimator.train_positions_ = np.arange(len(rows))
+        estimator.copies_, estimator.train_index_ = np.empty((0, 2), np.intp), None
         estimator.class_sizes_ = np.bincount(targets)
         encoder = encoder or TableEncoder(gap_codes=False).fit(rows, names=schema.features)
         columns = np.searchsorted(encoder.origins_, range(len(schema.features)))
@@ -141,12 +143,15 @@ def _upgrade(estimator: Any, table: dict[str, Any] | None) -> None:
 
 def _check_whole(estimator: Any) -> None:
     """Check what the checksum cannot: that whatever wrote the file wrote a whole model."""
+    if not isinstance(estimator, EvolvedMetric):
+        return
     arrays, whole = [estimator.components_], True
-    if predictor := getattr(estimator, "predictor_", None):
-        arrays += [predictor.rows, np.vstack(predictor.matrices)]
-        whole = 1 <= predictor.k <= len(predictor.rows) == len(predictor.targets)
-        whole &= predictor.weighting in WEIGHTS
-        whole &= np.array_equal(np.unique(predictor.targets), range(len(estimator.classes_)))
+    if isinstance(estimator, EvolvedKNN):
+        rows, targets = estimator.predictor_.rows, estimator.predictor_.targets
+        arrays.append(rows)
+        whole = targets.shape == estimator.train_positions_.shape == (len(rows),)
+    if isinstance(estimator, EvolvedKNNClassifier):
+        whole &= len(np.bincount(targets)) == len(estimator.classes_) == len(estimator.class_sizes_)
     width = (len(estimator.encoded_names_),)
     if not (whole and all(one.shape[1:] == width and np.isfinite(one).all() for one in arrays)):
         raise ValueError("its parts do not fit together")

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_metric.checks import as_features, check_choice, check_count
@@ -23,9 +23,10 @@ from deap_metric.io.encoding import TableEncoder
 from deap_metric.io.roles import make_table
 from deap_metric.io.scaling import Matrix
 from deap_metric.io.table import Schema, Table
+from deap_metric.io.targets import FEW_CLASSES, find_task
 from deap_metric.metric.axes import feature_importances
-from deap_metric.metric.catalogue import SEARCHES, search_named
-from deap_metric.metric.problem import Budget, Learned, Problem, Search
+from deap_metric.metric.catalogue import SEARCHES, Fixed, search_named
+from deap_metric.metric.problem import Budget, Learned, Problem, Search, predicts_numbers
 from deap_metric.metric.settings import GASettings
 from deap_metric.parallel import serial_blas
 from deap_metric.storage import StrPath
@@ -33,7 +34,7 @@ from deap_metric.storage import StrPath
 
 @dataclass(eq=False, repr=False)
 class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Learn a linear map M under which k-NN classifies well.
+    """Learn a linear map M under which k-NN predicts well.
 
     It takes an array, or a frame of pandas, polars or the like, whose columns it later finds by
     name. Features need no scaling, and may hold categories and gaps. Columns that only say which
@@ -43,7 +44,8 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     ----------
     genome : {"auto", "diagonal", "symmetric", "full"}, default "auto"
         "auto" is the most accurate search. The others run the thesis's genetic algorithm on
-        standardised features. "identity" and "nca" are the baselines of `compare`.
+        standardised features. "identity" and "nca" are the baselines of `compare`. Any `Search`,
+        such as a `ToolboxSearch`, may be given too, and sees the rows unscaled.
     n_components : int, optional
         The dimension of the output, for "auto" and "full".
     n_neighbors : int, default 1
@@ -56,8 +58,9 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         Matrices for raw rows, which join the first population.
     cv : int, splitter, array of fold ids or "loo", optional
         The folds inside the search. By default 4 for "auto", and otherwise 10.
-    objective : {"margin", "hits", "balanced"}, optional
-        By default "margin" for "auto", and otherwise "hits".
+    objective : str, cost matrix or callable, optional
+        As for `KNNFitness`. By default "margin" for "auto", and otherwise "hits". With "r2" or
+        "mae", `y` is a number to predict.
     settings : GASettings, optional
         The operators' settings for the thesis's genomes.
     patience : int, optional
@@ -98,16 +101,16 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     (178, 2)
     """
 
-    genome: str = "auto"
+    genome: str | Search = "auto"
     _: KW_ONLY
     n_components: int | None = None
     n_neighbors: Any = 1
     population_size: int | None = None
     generations: int | None = None
-    keep: Columns = ()
+    keep: Columns | bool = ()
     init: Any = None
     cv: Any = None
-    objective: str | None = None
+    objective: Any = None
     settings: GASettings | None = None
     patience: int | None = None
     max_time: float | None = None
@@ -118,11 +121,41 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     random_state: RandomState = None
     verbose: bool = False
 
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Learn from rows `X` with classes `y`. Rows of one group never vouch for each other."""
+    @classmethod
+    def from_matrix(cls, matrix: Any, **parameters: Any) -> Self:
+        """Return an unfitted estimator whose `fit` keeps a matrix as it is.
+
+        Parameters
+        ----------
+        matrix : array of shape (r, d), or any individual that a toolbox evolved
+            M, for the rows that `fit` will be given, in their units. A vector is a diagonal.
+        **parameters
+            As for the class.
+        """
+        # The matrix has a column for every feature, so none may be left out.
+        return cls(Fixed.of(matrix), keep=True).set_params(**parameters)
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from the rows `X` and their targets `y`.
+
+        Parameters
+        ----------
+        X : array or frame
+        y : array of shape (n,)
+        groups : array of shape (n,), optional
+            Rows of one group never vouch for each other.
+        sample_weight : array of shape (n,), optional
+            How much each row counts, in the search and as a neighbour.
+        """
         # On a copy, or a failed refit would leave the old matrix under the new columns' names.
         fitted = copy(self)
-        fitted._fit(fitted._table(X, y, groups))
+        fitted._fit(fitted._table(X, y, groups), sample_weight)
         self.__dict__ = fitted.__dict__
         return self
 
@@ -155,6 +188,9 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         tags.target_tags.required = tags.input_tags.allow_nan = True
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
@@ -165,25 +201,34 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         names = list(self.schema_.features)
         return list(self.encoder_.get_feature_names_out(names)) if self.encoder_ else names
 
+    def _task(self) -> str:
+        return "regression" if predicts_numbers(self.objective) else "classification"
+
     def _table(self, X: Any, y: Any, groups: ArrayLike | None) -> Table:
         if isinstance(X, Table):  # From a command, which has said what it left out.
             return X
-        check_classification_targets(validate_data(self, y=y))
-        table = make_table(X, y, groups=groups, keep=self.keep, task="classification")
+        labels, task = validate_data(self, y=y), self._task()
+        if task == "classification":
+            _refuse_numbers(labels)
+        table = make_table(X, y, groups=groups, keep=self.keep, task=task)
         for note in table.notes:
             advice = " To learn from one, name it in keep." if note.startswith("left out") else ""
             warnings.warn(f"{type(self).__name__}: {note}.{advice}", stacklevel=3)
         return table
 
-    def _fit(self, table: Table) -> None:
-        check_choice("genome", self.genome, SEARCHES)
+    def _fit(self, table: Table, sample_weight: ArrayLike | None) -> None:
         k = 1 if self.n_neighbors == "auto" else self.n_neighbors
         check_count("n_neighbors", k)
-        search = search_named(self.genome, self.settings, standardise=True)
+        search = self.genome
+        if not callable(search):
+            check_choice("genome", search, SEARCHES)
+            search = search_named(search, self.settings, standardise=True)
         encoder = TableEncoder().fit(table.features, names=table.schema.features)
         problem = Problem.of(
             encoder.encode(table.features),
             table.targets,
+            numeric=self._task() == "regression",
+            weights=sample_weight,
             groups=table.groups,
             cv=self.cv,
             k=k,
@@ -191,12 +236,13 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             n_components=self.n_components,
             init=self.init,
         )
+        if not problem.numeric:
+            self.classes_ = table.classes
         # The budget's fields are parameters of the same names.
         limits = {f.name: getattr(self, f.name) for f in fields(Budget) if hasattr(self, f.name)}
         with serial_blas():
             learned = self._learn(search, problem, Budget(**limits, progress=bool(self.verbose)))
         self.components_, self.logbook_ = learned.dense, learned.logbook
-        self.classes_ = table.classes
         self._describe(table.schema, encoder, feature_importances(learned.dense, problem.rows))
 
     def _learn(self, search: Search, problem: Problem, budget: Budget) -> Learned:
@@ -227,3 +273,18 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         for doubt in doubts:
             warnings.warn(doubt, stacklevel=3)
         return rows
+
+
+def _refuse_numbers(labels: np.ndarray) -> None:
+    """Raise `InputError` if labels that are meant as classes look like measurements."""
+    # The first words are those that scikit-learn's checks, and its users, look for.
+    fractions = type_of_target(labels, raise_unknown=True) == "continuous"
+    count = len(pd.unique(labels))
+    # Codes that count up without gaps are classes, even with one row each.
+    measured = count > FEW_CLASSES and find_task(labels) == "regression" and np.ptp(labels) > count
+    if fractions or measured:
+        raise InputError(
+            f"Unknown label type: continuous. y holds {count:,} distinct numbers, so it looks like "
+            'a number to predict. Use EvolvedKNNRegressor, or EvolvedMetric(objective="r2"). '
+            "If they are classes, pass them as text."
+        )

@@ -12,7 +12,7 @@ from deap_metric.evolution.operators import sel_tournament
 from deap_metric.metric.problem import Budget, FoldMatrices, Learned, Problem
 from deap_metric.metric.search import candidates
 from deap_metric.metric.search.held_out import HeldOutFitness
-from deap_metric.metric.search.splits import folds_and_blocks, sampled
+from deap_metric.metric.search.splits import folds_and_blocks, sampled, strata
 from deap_metric.parallel import serial_blas
 from deap_metric.storage.identity import digest
 
@@ -113,7 +113,12 @@ def default_search(problem: Problem, budget: Budget) -> Learned:
 def _fingerprint(problem: Problem) -> dict[str, Any]:
     """Describe the problem, so that a checkpoint can refuse another."""
     # `cv` and `groups` are known by the folds that they make of the whole table.
-    folds, _ = folds_and_blocks(problem.targets, problem.cv, problem.groups)
-    data = digest([problem.rows, problem.targets, folds[sampled(problem.targets)]])
+    folds, _ = folds_and_blocks(strata(problem), problem.cv, problem.groups)
+    data = digest([problem.rows, problem.targets, folds[sampled(strata(problem))]])
     options = {name: getattr(problem, name) for name in ("k", "objective", "n_components")}
-    return {"the data": data, **options, "init": digest(list(problem.init))}
+    return {
+        "the data": data,
+        "weights": problem.weights,
+        **options,
+        "init": digest(list(problem.init)),
+    }

@@ -1,5 +1,6 @@
 """Which rows the search uses, and which of them must not help one another."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,18 +19,40 @@ _BLOCKS_PER_FOLD = 6
 _ROWS_KEPT_OF_EACH_CLASS = 20
 
 
+def without_copies(problem: Problem) -> tuple[Indices, Problem]:
+    """Return the positions of the rows that are no copies, and the problem of those rows.
+
+    A row gets the greatest weight that any of its copies had.
+    """
+    rows = np.flatnonzero(problem.originals == np.arange(len(problem.rows)))
+    if len(rows) == len(problem.rows):
+        return rows, problem
+    if problem.weights is not None:
+        np.maximum.at(weights := problem.weights.copy(), problem.originals, problem.weights)
+    cv = problem.cv
+    if cv is not None and not np.isscalar(cv):
+        cv = fold_ids(strata(problem), cv, problem.groups)[rows]
+    kept = None if problem.weights is None else weights[rows]
+    return rows, replace(problem.subset(rows), cv=cv, weights=kept)
+
+
 def split(problem: Problem) -> tuple[Indices, Indices, Indices]:
     """Return the positions of the rows to search on, and each one's fold and block.
 
-    Copies of a row are left out, since they would vouch for it and add nothing.
+    Copies of a row are left out, since they would vouch for it and add nothing. So are rows of
+    weight zero.
     """
-    rows, cv = np.unique(problem.originals), problem.cv
-    if cv is not None and not np.isscalar(cv):
-        cv = fold_ids(problem.targets, cv, problem.groups)[rows]
-    labels, groups = problem.targets[rows], problem.groups
-    folds, blocks = folds_and_blocks(labels, cv, None if groups is None else groups[rows])
+    rows, distinct = without_copies(problem)
+    labels = strata(distinct)
+    folds, blocks = folds_and_blocks(labels, distinct.cv, distinct.groups)
     sample = sampled(labels)
+    sample = sample[distinct.importance[sample] > 0]
     return rows[sample], np.unique(folds[sample], return_inverse=True)[1], blocks[sample]
+
+
+def strata(problem: Problem) -> Indices:
+    """Return the classes. The rows of a numeric target are all of one stratum."""
+    return np.zeros(len(problem.rows), np.intp) if problem.numeric else problem.targets
 
 
 def sampled(labels: Indices) -> Indices:
