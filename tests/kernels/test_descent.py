@@ -23,7 +23,7 @@ def table(rows, width, seed=0):
 
 
 def examples(rows, tags):
-    return Examples(rows, *tags[:2].astype(np.int32), tags[2])
+    return Examples(rows, *tags[:2].astype(np.int32), np.ones_like(tags[2]), tags[2], False)
 
 
 @pytest.mark.parametrize("count", [37, 48])

@@ -1,8 +1,9 @@
-"""Stochastic gradient steps that bring rows nearer to their own class.
+"""Stochastic gradient steps that bring rows nearer to those with their own target.
 
 Each step draws reference rows, and some of them as anchors. An anchor picks a reference from
 another block with odds ``(softness + squared distance) ** -8``, and loses ``-log(p + 0.1)``,
 where p is the chance that it picks its own class. The 0.1 keeps hopeless rows from steering.
+For a numeric target it loses the Huber loss of the error in the value that it expects to pick.
 
 The projected rows are held at unit mean square. Free to grow, as in NCA, the matrix would sharpen
 the odds until it had learnt the training rows by heart.
@@ -10,6 +11,7 @@ the odds until it had learnt the training rows by heart.
 References
 ----------
 Goldberger, Roweis, Hinton and Salakhutdinov (2004). Neighbourhood components analysis.
+Weinberger and Tesauro (2007). Metric learning for kernel regression.
 Salimans and Kingma (2016). Weight normalization, for steps on directions and lengths apart.
 Polyak and Juditsky (1992). Acceleration of stochastic approximation by averaging.
 """
@@ -26,6 +28,8 @@ from deap_metric.kernels.simd.vector import LANES, broadcast, load, maximum, sel
 Singles = NDArray[np.float32]
 
 _HOPELESS = 0.1
+# In standard deviations of the target. A greater error pulls no harder.
+_HUBER = 1.0
 _MOMENTUM = 0.7
 _STEPS_REMEMBERED = 10
 # Its eighth power is negligible, yet far above the subnormal numbers that slow a processor.
@@ -34,12 +38,17 @@ _TINY = 1e-20
 
 
 class Examples(NamedTuple):
-    """Rows, with each one's class, the block from which it may not learn, and its weight."""
+    """Rows, with each one's class, value, weight, and the block from which it may not learn.
+
+    For classes, every value is 1. For a `numeric` target, all rows are of one class.
+    """
 
     rows: Singles
     labels: NDArray[np.int32]
     blocks: NDArray[np.int32]
+    values: Singles
     weights: Singles
+    numeric: bool
 
 
 class Schedule(NamedTuple):
@@ -85,8 +94,9 @@ def descend(examples: Examples, matrix: Singles, recipe: Recipe, schedule: Sched
     padded = -(-references // LANES) * LANES
     order = np.arange(len(examples.rows))
     labels, blocks = np.zeros(padded, np.int32), np.zeros(padded, np.int32)
-    rows, weights = np.zeros((padded, width), np.float32), np.zeros(padded, np.float32)
-    sample = Examples(rows, labels, blocks, weights)
+    values, weights = np.zeros(padded, np.float32), np.zeros(padded, np.float32)
+    rows = np.zeros((padded, width), np.float32)
+    sample = Examples(rows, labels, blocks, values, weights, examples.numeric)
     slopes = np.empty((anchors, padded), np.float32)
     matrix, total = matrix.copy(), np.zeros_like(matrix)
     history = np.zeros_like(matrix), np.zeros(width, np.float32), np.zeros(2)
@@ -116,7 +126,7 @@ def _draw(
         for j in range(len(shown)):
             sample.rows[i, j] = examples.rows[source, j] * shown[j]
         sample.labels[i], sample.blocks[i] = examples.labels[source], examples.blocks[source]
-        sample.weights[i] = examples.weights[source]
+        sample.values[i], sample.weights[i] = examples.values[source], examples.weights[source]
 
 
 @kernel
@@ -172,7 +182,7 @@ def _slopes(products: Singles, norms: Singles, sample: Examples, softness: float
     Returns each point's summed slopes, as a reference and as an anchor.
     """
     anchor_count, padded = products.shape
-    _, labels, blocks, weights = sample
+    _, labels, blocks, values, weights, numeric = sample
     pulls, odds = np.zeros(padded, np.float32), np.empty(padded, np.float32)
     zero, one, floor = broadcast(0.0), broadcast(1.0), broadcast(softness)
     for i in range(anchor_count):
@@ -192,17 +202,19 @@ def _slopes(products: Singles, norms: Singles, sample: Examples, softness: float
                 power = power * power
             store(odds, j, power)
             all_odds = all_odds + power
-            own_odds = own_odds + select(load(labels, j) == label, power, zero)
+            own_odds = own_odds + select(load(labels, j) == label, power * load(values, j), zero)
 
         total = vector.reduce_sum(all_odds)
-        chance = vector.reduce_sum(own_odds) / total
-        # A settled row has no slope to speak of, and its products would be subnormal.
-        gain = weights[i] / ((chance + _HOPELESS) * total) if 1e-6 < chance < 1 - 1e-6 else 0.0
-        attraction, repulsion = broadcast(gain * (1 - chance)), broadcast(-gain * chance)
-        pull = zero
+        expected = vector.reduce_sum(own_odds) / total
+        if numeric:
+            gain = min(max(values[i] - expected, -_HUBER), _HUBER)
+        else:
+            # A settled row has no slope to speak of, and its products would be subnormal.
+            gain = 1 / (expected + _HOPELESS) if 1e-6 < expected < 1 - 1e-6 else 0.0
+        scale, pull = broadcast(gain * weights[i] / total), zero
         for j in range(0, padded, LANES):
-            slope = select(load(labels, j) == label, attraction, repulsion)
-            slope = slope * load(odds, j) * load(products, start + j)
+            excess = select(load(labels, j) == label, load(values, j), zero) - broadcast(expected)
+            slope = scale * excess * load(odds, j) * load(products, start + j)
             store(products, start + j, slope)
             store(pulls, j, load(pulls, j) + slope)
             pull = pull + slope

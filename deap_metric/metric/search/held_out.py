@@ -41,7 +41,9 @@ class HeldOutFitness:
         self.scaling = Scaling.measure(searched.rows)
         self._winsorised = self.scaling.winsorise(searched.rows)
         training = replace(searched, rows=self._winsorised, groups=blocks)
-        scored = replace(searched, groups=None, objective=problem.objective or "margin")
+        default = "r2" if problem.numeric else "margin"
+        objective = default if problem.objective is None else problem.objective
+        scored = replace(searched, groups=None, objective=objective)
         standardised = self.scaling.standardise(searched.rows)
         one_thread = replace(budget, n_jobs=1)
 

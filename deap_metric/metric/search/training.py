@@ -5,11 +5,11 @@ from scipy.linalg import null_space
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
-from deap_metric.io.scaling import Matrix
+from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.kernels.training.descent import Examples, Recipe, Schedule, descend
 from deap_metric.metric.axes import principal_axes
 from deap_metric.metric.problem import Problem
-from deap_metric.metric.search.splits import Indices, runs
+from deap_metric.metric.search.splits import Indices, runs, strata
 
 MAX_AXES = 256
 
@@ -18,6 +18,7 @@ _MAX_REFERENCES = 2048
 _ANCHORS = 56
 # Steps and anchors are sized for this many rows, and grow slowly with more.
 _USUAL_ROWS = 600
+_SLICES = 10
 
 
 class TrainingFold:
@@ -38,14 +39,23 @@ class TrainingFold:
 
     def __init__(self, problem: Problem) -> None:
         assert problem.groups is not None
-        rows, labels, self._rank = problem.rows, problem.targets, problem.n_components
-        residuals = rows - _class_means(rows, labels)
+        rows, targets, self._rank = problem.rows, problem.targets, problem.n_components
+        labels = strata(problem)
+        # Rows of about the same number stand in for a class, as in sliced inverse regression.
+        residuals = rows - _class_means(rows, _slices(targets) if problem.numeric else labels)
         self.basis = _basis(rows, residuals, max(MAX_AXES, self._rank or 0))
         self._rows, residuals = self.project(rows - rows.mean(axis=0)), self.project(residuals)
         # One group alone would leave no row to learn from.
         blocks = problem.groups if problem.groups.any() else runs(labels)
-        weights = problem.importance
-        self._about = labels.astype(np.int32), blocks.astype(np.int32), weights.astype(np.float32)
+        values = _standardised(targets) if problem.numeric else np.ones(len(rows))
+        self._examples = Examples(
+            rows=np.empty((0, 0), np.float32),
+            labels=labels.astype(np.int32),
+            blocks=blocks.astype(np.int32),
+            values=values.astype(np.float32),
+            weights=problem.importance.astype(np.float32),
+            numeric=problem.numeric,
+        )
         self._moments = self._rows.T @ self._rows / len(rows)
         within = residuals.T @ residuals
         within /= within.diagonal().mean() or 1.0
@@ -70,7 +80,7 @@ class TrainingFold:
         references = min(_MAX_REFERENCES, round(_REFERENCE_SHARE * len(self._rows)))
         anchors = min(references, round(_ANCHORS * growth**0.5))
         trained = descend(
-            Examples((self._rows @ whitening).astype(np.float32), *self._about),
+            self._examples._replace(rows=(self._rows @ whitening).astype(np.float32)),
             np.ascontiguousarray(start, dtype=np.float32),
             Recipe(*map(float, recipe)),
             Schedule(round(steps * growth), anchors, references, seed),
@@ -83,6 +93,16 @@ class TrainingFold:
             kept = principal_axes(matrix, self._rows)[: self._rank]
             matrix = kept.T @ (kept @ matrix)
         return matrix / (np.sqrt(abs(np.vdot(matrix @ self._moments, matrix))) or 1.0)
+
+
+def _standardised(numbers: Matrix) -> Matrix:
+    return Scaling.measure(numbers[:, None]).winsorise(numbers[:, None])[:, 0]
+
+
+def _slices(numbers: Matrix) -> Indices:
+    """Cut the numbers into ranges of about equal counts, and return each one's range."""
+    edges = np.quantile(numbers, np.linspace(0, 1, min(_SLICES, len(numbers) // 5 + 1) + 1)[1:-1])
+    return np.unique(np.digitize(numbers, edges), return_inverse=True)[1]
 
 
 def _class_means(rows: Matrix, labels: Indices) -> Matrix:
