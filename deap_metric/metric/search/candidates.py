@@ -19,7 +19,7 @@ FOUNDERS = (
     Recipe(3.0, 0.1, 0.03, 0.5, 0.0),  # smooth classes
     Recipe(1e3, 0.05, 0.003, 0.05, 0.1),  # many weak features
     Recipe(1e3, 0.02, 0.14, 0.1, 0.05),  # useless features
-    Recipe(0.003, 0.1, 0.01, 0.3, 0.0),  # noise that many features share
+    Recipe(1e-6, 0.25, 0.01, 1.5, 0.0),  # a plain boundary under noise that many features share
     Recipe(0.3, 0.07, 0.003, 0.01, 0.1),  # fine structure
     Recipe(1.0, 0.05, 0.14, 1.5, 0.0),  # noisy labels
     Recipe(1e-6, 0.03, 0.1, 0.03, 0.0),  # a faint signal between near copies of a feature

@@ -10,12 +10,15 @@ from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.metric.axes import principal_axes, symmetric_form
 from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.problem import Budget, Problem
-from deap_metric.metric.search.splits import split
+from deap_metric.metric.search.splits import sampled, split, strata
 from deap_metric.metric.search.training import MAX_AXES, TrainingFold
 from deap_metric.parallel import thread_map
 
 # Wider margins reward a matrix for dropping dimensions, even where that costs hits.
 _MARGIN_WIDTH = 0.02
+# How far apart the two values of an indicator start, in standard deviations of a number.
+_INDICATOR_GAP = 1.7
+_MOST_SCORED_ROWS = 4_000
 
 
 class HeldOutFitness:
@@ -45,13 +48,15 @@ class HeldOutFitness:
         objective = default if problem.objective is None else problem.objective
         scored = replace(searched, groups=None, objective=objective)
         standardised = self.scaling.standardise(searched.rows)
+        scales = _starting_scales(self._winsorised)
+        is_scored = np.isin(range(len(self.rows)), sampled(strata(searched), _MOST_SCORED_ROWS))
         one_thread = replace(budget, n_jobs=1)
 
         def prepare(fold: int) -> tuple[TrainingFold, KNNFitness]:
             held = self.folds == fold
-            training_fold, k = TrainingFold(training.subset(~held)), min(problem.k, np.sum(~held))
+            training_fold, k = TrainingFold(training.subset(~held), scales), min(problem.k, np.sum(~held))
             test = replace(scored, rows=training_fold.project(standardised), cv=held, k=k)
-            judge = KNNFitness.from_problem(test, one_thread, rows=held, margin_width=_MARGIN_WIDTH)
+            judge = KNNFitness.from_problem(test, one_thread, rows=held & is_scored, margin_width=_MARGIN_WIDTH)
             return training_fold, judge
 
         prepared = thread_map(prepare, range(self.folds.max() + 1), self.n_jobs)
@@ -62,14 +67,18 @@ class HeldOutFitness:
 
     def batch(self, individuals: Sequence[Any]) -> list[tuple[float]]:
         """Score several individuals, in one kernel call a fold."""
-        matrices = np.stack([individual.matrices for individual in individuals], axis=1)
+        scores = self.scores([individual.matrices for individual in individuals])
+        return [(score,) for score in scores.tolist()]
+
+    def scores(self, stacks: Sequence[Matrix]) -> Matrix:
+        """Return the fitness of each stack of matrices, one a fold."""
+        matrices = np.stack(stacks, axis=1)
         scores = thread_map(
             lambda fold: self._judges[fold].scores(matrices[fold]) / self._judges[fold].perfect,
             range(len(self._judges)),
             self.n_jobs,
         )
-        shares = np.average(scores, axis=0, weights=np.bincount(self.folds))
-        return [(share,) for share in shares.tolist()]
+        return np.average(scores, axis=0, weights=np.bincount(self.folds))
 
     def on_folds(self, matrix: Matrix) -> Matrix:
         """Turn a matrix for raw rows into an individual's matrices."""
@@ -97,3 +106,10 @@ class HeldOutFitness:
         # n rows spread along n - 1 axes at most, and no further axis changes a neighbour.
         count = self.n_components or (len(self.rows) - 1 if matrix.shape[1] > MAX_AXES else None)
         return principal_axes(matrix, self._winsorised)[:count] @ matrix * self.scaling.weights
+
+
+def _starting_scales(rows: Matrix) -> Matrix:
+    """Weigh numbers alike, and all indicators alike: standardised, a rare one would dwarf them."""
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    two_valued = ((rows == low) | (rows == high)).all(axis=0) & (high > low)
+    return np.divide(_INDICATOR_GAP, high - low, out=np.ones(len(low)), where=two_valued)

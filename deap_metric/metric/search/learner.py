@@ -80,7 +80,7 @@ def make_search_toolbox(
 
 def _toolbox(problem: Problem, budget: Budget) -> base.Toolbox:
     fitness = HeldOutFitness(problem, budget)
-    euclidean = [fold.normalise(np.eye(len(fold.basis))) for fold in fitness.training_folds]
+    euclidean = [fold.normalise(np.diag(fold.start)) for fold in fitness.training_folds]
     starts = [*map(fitness.on_folds, problem.init), np.array(euclidean)]
     toolbox = base.Toolbox()
     toolbox.register("population", candidates.first_population, fitness, starts)

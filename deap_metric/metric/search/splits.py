@@ -55,13 +55,13 @@ def strata(problem: Problem) -> Indices:
     return np.zeros(len(problem.rows), np.intp) if problem.numeric else problem.targets
 
 
-def sampled(labels: Indices) -> Indices:
+def sampled(labels: Indices, most: int = MAX_ROWS) -> Indices:
     """Return all rows, or of a long table a sample in row order that keeps the rare classes."""
-    if len(labels) <= MAX_ROWS:
+    if len(labels) <= most:
         return np.arange(len(labels))
     sizes = np.bincount(labels)
-    least = min(_ROWS_KEPT_OF_EACH_CLASS, MAX_ROWS / len(sizes))
-    chances = np.maximum(MAX_ROWS / len(labels), least / sizes)
+    least = min(_ROWS_KEPT_OF_EACH_CLASS, most / len(sizes))
+    chances = np.maximum(most / len(labels), least / sizes)
     return np.flatnonzero(np.random.default_rng(0).random(len(labels)) < chances[labels])
 
 

@@ -14,10 +14,10 @@ from deap_metric.metric.search.splits import Indices, runs, strata
 MAX_AXES = 256
 
 _REFERENCE_SHARE = 0.7
-_MAX_REFERENCES = 2048
-_ANCHORS = 56
-# Steps and anchors are sized for this many rows, and grow slowly with more.
-_USUAL_ROWS = 600
+# A step draws this many rows on a table of the usual length. On a longer one, the steps and their
+# references grow with the root of its length, up to twofold. More than that gained no accuracy.
+_ANCHORS, _REFERENCES, _USUAL_ROWS = 56, 256, 600
+_MOST_GROWTH = 2.0
 _SLICES = 10
 
 
@@ -29,22 +29,28 @@ class TrainingFold:
     problem : Problem
         Its rows are standardised and winsorised, and its groups are the blocks
         within which rows may not learn from each other.
+    scales : ndarray of shape (features,)
+        Each feature's weight before any training.
 
     Attributes
     ----------
     basis : ndarray of shape (axes, features)
         The orthonormal axes on which this fold's matrices act: the features, unless there are too
         many. It is chosen from these rows alone, or the held-out rows would flatter it.
+    start : ndarray of shape (axes,)
+        The diagonal of the untrained matrix.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, scales: Matrix) -> None:
         assert problem.groups is not None
         rows, targets, self._rank = problem.rows, problem.targets, problem.n_components
         labels = strata(problem)
         # Rows of about the same number stand in for a class, as in sliced inverse regression.
         residuals = rows - _class_means(rows, _slices(targets) if problem.numeric else labels)
         self.basis = _basis(rows, residuals, max(MAX_AXES, self._rank or 0))
-        self._rows, residuals = self.project(rows - rows.mean(axis=0)), self.project(residuals)
+        self.start = np.square(self.basis) @ scales
+        self._rows = self.project(rows - rows.mean(axis=0))
+        residuals = self.project(residuals) * self.start
         # One group alone would leave no row to learn from.
         blocks = problem.groups if problem.groups.any() else runs(labels)
         values = _standardised(targets) if problem.numeric else np.ones(len(rows))
@@ -61,7 +67,7 @@ class TrainingFold:
         within /= within.diagonal().mean() or 1.0
         # Whitening must not blow up directions in which no row varies, such as the sum of a
         # category's indicators. The training rows would not show it, but new ones might.
-        unused = null_space(self._moments, rcond=1e-13)
+        unused = null_space(self._moments * np.outer(self.start, self.start), rcond=1e-13)
         spreads, self._axes = np.linalg.eigh(within + unused @ unused.T)
         self._spreads = spreads.clip(0)
 
@@ -72,15 +78,17 @@ class TrainingFold:
     def train(self, matrix: Matrix | None, recipe: Recipe, steps: int, seed: int) -> Matrix:
         """Take gradient steps from `matrix`, or for None from the recipe's whitening."""
         scales = np.sqrt((1 + recipe.shrinkage) / (self._spreads + recipe.shrinkage))
-        whitening = (self._axes * scales) @ self._axes.T
-        start = (
-            np.eye(len(scales)) if matrix is None else matrix @ (self._axes / scales) @ self._axes.T
-        )
-        growth = max(1.0, len(self._rows) / _USUAL_ROWS) ** 0.5
-        references = min(_MAX_REFERENCES, round(_REFERENCE_SHARE * len(self._rows)))
-        anchors = min(references, round(_ANCHORS * growth**0.5))
+        whitening = (self._axes * scales) @ self._axes.T * self.start
+        start = np.eye(len(scales))
+        if matrix is not None:
+            start = matrix / self.start @ (self._axes / scales) @ self._axes.T
+        # A step's cost grows with the square of the width, so the widest tables get no more.
+        most = min(_MOST_GROWTH, max(1.0, MAX_AXES / len(scales)))
+        growth = np.clip(np.sqrt(len(self._rows) / _USUAL_ROWS), 1.0, most)
+        references = round(min(_REFERENCES * growth, _REFERENCE_SHARE * len(self._rows)))
+        anchors = min(references, _ANCHORS)
         trained = descend(
-            self._examples._replace(rows=(self._rows @ whitening).astype(np.float32)),
+            self._examples._replace(rows=(self._rows @ whitening.T).astype(np.float32)),
             np.ascontiguousarray(start, dtype=np.float32),
             Recipe(*map(float, recipe)),
             Schedule(round(steps * growth), anchors, references, seed),
