@@ -47,7 +47,10 @@ def unpack_array(packed: Mapping[str, Any]) -> np.ndarray:
     if dtype.kind not in _BINARY_KINDS + _LISTED_KINDS:
         raise TypeError(f"it holds an array of {dtype}")
     if "base64" in packed:
-        flat = np.frombuffer(bytearray(base64.b64decode(packed["base64"], validate=True)), dtype)
+        content = packed["base64"]
+        if isinstance(content, str):  # An attachment is bytes already.
+            content = bytearray(base64.b64decode(content, validate=True))
+        flat = np.frombuffer(content, dtype)
     else:
         flat = np.array(packed["values"], dtype=dtype)
     return flat.reshape(packed["shape"]).astype(dtype.newbyteorder("="), copy=False)

@@ -23,7 +23,7 @@ CSV_ROWS = 50_000
 
 def large_classifier(X, y):
     """Fit on a few rows and then hold them all: only the model's size matters here."""
-    model = dm.EvolvedKNNClassifier(random_state=0).fit(X[:300], y[:300])
+    model = dm.EvolvedKNNClassifier(n_neighbors=5, random_state=0).fit(X[:300], y[:300])
     model.predictor_ = replace(model.predictor_, rows=X, targets=y)
     model.train_positions_ = np.arange(len(X))
     del model.logbook_  # skops cannot store one.

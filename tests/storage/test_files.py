@@ -191,3 +191,22 @@ def test_an_unwritable_folder_is_tried_once(tmp_path, monkeypatch):
         patch.setattr(os, "open", refuse)
         storage.ensure_writable(tmp_path)
     assert len(attempts) == 1
+
+
+def test_megabytes_of_arrays_are_attached_once_and_checked(tmp_path):
+    path, large = tmp_path / "large.json", np.random.default_rng(0).normal(size=(1100, 1000))
+    arrays = {"a": large, "again": large, "small": np.arange(3), "empty": np.empty((0, 2))}
+    storage.write_document(path, "test", 1, {n: storage.pack_array(a) for n, a in arrays.items()})
+    assert path.stat().st_size < 1.001 * large.nbytes
+    document = storage.read_document(path, "test", 1)
+    for name, array in arrays.items():
+        back = storage.unpack_array(document[name])
+        np.testing.assert_array_equal(back, array)
+        assert back.flags.writeable and back.flags.aligned
+
+    whole = path.read_bytes()
+    for at in (60, len(whole) // 2, whole.rindex(b"document.json")):
+        for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(InputError, match=r"large\.json"):
+                storage.read_document(path, "test", 1)

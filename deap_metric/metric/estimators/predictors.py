@@ -58,7 +58,8 @@ class PlainKNN:
     rows, targets, k, weighting
         As for `Predictor`. The weighting is one of `WEIGHTS`.
     matrices : tuple of ndarray
-        Usually one, which may be a diagonal as a vector. Several share the vote, and the distance is their root mean square.
+        Usually one, which may be a diagonal as a vector. Several share the vote, and the distance
+        is their root mean square.
     weights : ndarray, optional
         How much each row's vote counts.
     errors : ndarray, optional

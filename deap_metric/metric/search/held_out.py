@@ -54,9 +54,14 @@ class HeldOutFitness:
 
         def prepare(fold: int) -> tuple[TrainingFold, KNNFitness]:
             held = self.folds == fold
-            training_fold, k = TrainingFold(training.subset(~held), scales), min(problem.k, np.sum(~held))
+            training_fold, k = (
+                TrainingFold(training.subset(~held), scales),
+                min(problem.k, np.sum(~held)),
+            )
             test = replace(scored, rows=training_fold.project(standardised), cv=held, k=k)
-            judge = KNNFitness.from_problem(test, one_thread, rows=held & is_scored, margin_width=_MARGIN_WIDTH)
+            judge = KNNFitness.from_problem(
+                test, one_thread, rows=held & is_scored, margin_width=_MARGIN_WIDTH
+            )
             return training_fold, judge
 
         prepared = thread_map(prepare, range(self.folds.max() + 1), self.n_jobs)
