@@ -18,11 +18,12 @@ from deap_metric.checks import (
     check_choice,
     check_count,
 )
+from deap_metric.errors import InputError
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState
 from deap_metric.io.copies import find_copies
 from deap_metric.io.scaling import Matrix
-from deap_metric.metric.choices import DEVICES, NUMERIC_OBJECTIVES
+from deap_metric.metric.choices import DEVICES, NUMERIC_OBJECTIVES, several
 from deap_metric.metric.population import starting_matrices
 from deap_metric.metric.settings import MAX_POPULATION
 from deap_metric.parallel import thread_count
@@ -31,7 +32,24 @@ from deap_metric.storage import StrPath
 
 def predicts_numbers(objective: object) -> bool:
     """Tell whether `objective` names one for a numeric target."""
-    return isinstance(objective, str) and objective in NUMERIC_OBJECTIVES
+    given: Any = objective if several(objective) else [objective]
+    return any(isinstance(name, str) and name in NUMERIC_OBJECTIVES for name in given)
+
+
+def _is_numeric(y: ArrayLike, objective: object) -> bool:
+    """Tell the task from the objective, or from `y` where a function could be for either."""
+    if predicts_numbers(objective):
+        return True
+    given: Any = objective if several(objective) else [objective]
+    either, values = all(map(callable, given)), np.asarray(y)
+    if not either and not (values.dtype.kind == "f" and (np.floor(values) < values).any()):
+        return False
+    from deap_metric.io.targets import find_task  # It needs pandas, which is slow to import.
+
+    numeric = find_task(values) == "regression"
+    if numeric and not either:
+        raise InputError('y holds numbers to predict, not classes. Give objective="r2" or "mae".')
+    return numeric
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +78,9 @@ class Problem:
         The number of rows of the matrix.
     init : tuple of ndarray
         Matrices for `rows`, from which to start.
+    classes : ndarray, optional
+        The label that each integer of `targets` stands for, as a user's objective sees it. If this
+        is given to `Problem.of`, `y` holds those integers.
     """
 
     rows: Matrix
@@ -71,6 +92,7 @@ class Problem:
     objective: Any = None
     n_components: int | None = None
     init: tuple[Matrix, ...] = ()
+    classes: np.ndarray | None = None
 
     @classmethod
     def of(cls, X: ArrayLike, y: ArrayLike, *, numeric: bool | None = None, **fields: Any) -> Self:
@@ -80,8 +102,12 @@ class Problem:
         The fitness checks `cv` and `objective` when it reads them.
         """
         rows = as_features(X)
-        numeric = predicts_numbers(fields.get("objective")) if numeric is None else numeric
+        numeric = _is_numeric(y, fields.get("objective")) if numeric is None else numeric
         targets = as_numbers(y, "y", len(rows)) if numeric else as_classes(y, len(rows))
+        if not numeric and fields.get("classes") is None:
+            fields["classes"] = np.unique(y)
+        elif not numeric:
+            targets = np.asarray(y, np.int64)
         given = cls(rows, targets, **fields)
         check_count("k", given.k)
         if given.n_components is not None:

@@ -46,6 +46,12 @@ def test_small_tables_score_as_on_the_processor(case, kind, features, k, objecti
 
 
 @on_either
+def test_small_tables_with_a_numeric_target(case):
+    X, y, folds, matrices = case("grid", 0, 35, 2, 3)
+    assert_same_scores(X, y + X[:, 0] / 3, folds, matrices[[0, 4]], k=2, objective="r2")
+
+
+@on_either
 def test_small_batches_and_rows_with_too_many_candidates(case, monkeypatch):
     monkeypatch.setattr("deap_metric.kernels.knn.gpu.scorer.MOST_BYTES", 1)
     X, y, _, matrices = case("normal", 0, 68, 2, 2)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from deap_metric import KNNFitness
+from deap_metric import DiagonalMatrix, KNNFitness
 from deap_metric import parallel as threads
 from deap_metric.kernels.knn import scoring
 from tests import reference
@@ -24,6 +24,27 @@ def test_hits_predictions_and_confusions_equal_the_reference(case, kind, k):
         shape = rng.integers(16, 110), rng.choice([1, 2, 3, 5, 19]), rng.integers(2, 5)
         X, y, folds, matrices = case(kind, rng, *shape)
         assert_exact(X, y, folds, matrices[seed % 2 :: 2], k)
+
+
+@pytest.mark.parametrize("k", [1, 3, 6])
+def test_means_equal_the_reference(case, kind, k):
+    for seed in range(4):
+        X, y, folds, matrices = case(kind, [seed, k], 30 + 25 * seed, 1 + 2 * seed, 2)
+        numbers = y + np.random.default_rng(seed).normal(size=len(y))
+        expected = [reference.cross_predict(X, numbers, folds, k, matrix) for matrix in matrices]
+        found = KNNFitness(X, numbers, k, folds, objective="r2").predictions(matrices)
+        assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["normal", "grid", "binary"])
+def test_diagonals_with_few_features_score_as_their_full_matrices(case, kind):
+    X, y, folds, _ = case(kind, 0, 300, 40, 3)
+    masks = np.random.default_rng(0).random((9, 40)) < np.linspace(0, 1, 9)[:, None] ** 2
+    fitness = KNNFitness(X, y, 3, folds, objective=["hits", "margin"])
+    together = fitness.batch([DiagonalMatrix(mask) for mask in masks])
+    assert together == [fitness(DiagonalMatrix(mask)) for mask in masks]
+    assert_allclose(together, fitness.scores([np.diag(mask) for mask in masks]), atol=1e-3)
+    assert together[2][0] == reference.cross_hits(X, y, folds, 3, masks[2]).sum()
 
 
 @pytest.mark.parametrize("k", [1, 4])

@@ -178,7 +178,7 @@ def test_memory_is_linear_in_rows_and_in_the_genes_of_a_diagonal(shape):
         ({"y": ["a", "b", None] * 100}, "missing"),
         ({"k": 0}, "k is 0"),
         ({"k": 271}, "only 270 neighbours"),
-        ({"objective": "f1"}, "hits, balanced, margin"),
+        ({"objective": "auc"}, "hits, balanced, margin"),
         ({"device": "tpu"}, "cpu, cuda"),
         ({"rows": [300]}, "rows"),
         ({"margin_width": 0}, "margin_width"),

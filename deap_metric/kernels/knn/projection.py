@@ -109,7 +109,7 @@ def project(table: PackedTable, cloud: Cloud, diagonal: bool, for_boxes: bool) -
         for axis in range(1 if diagonal else cloud.exact_weights.shape[1]):
             cloud.weights[feature, axis] = source[feature, axis] * EXACT_TO_SINGLE
     if diagonal:
-        _scale(table.panels, cloud.weights, cloud.tree.points)
+        _scale(table.panels, cloud)
     else:
         _multiply(table.panels, cloud.weights, cloud.tree.points)
     _measure(cloud.tree.points, cloud.tree.rank, cloud.norms)
@@ -193,12 +193,19 @@ def _triangulate(weights: Doubles, turned: Doubles) -> Doubles:
 
 
 @inline
-def _scale(panels: Singles, weights: Singles, points: Singles) -> None:
-    features = panels.shape[1]
+def _scale(panels: Singles, cloud: Cloud) -> None:
+    """Apply a diagonal. Features of no weight take no axis, so there may be fewer axes."""
+    features, points, axis = panels.shape[1], cloud.tree.points, 0
+    for feature in range(features):
+        if cloud.exact_weights[feature, 0] != 0:
+            weight = broadcast(cloud.weights[feature, 0])
+            for panel in range(len(panels)):
+                point = load(panels, (panel * features + feature) * LANES) * weight
+                store(points, (panel * points.shape[1] + axis) * LANES, point)
+            axis += 1
     for panel in range(len(panels)):
-        for axis in range(features):
-            point = load(panels, (panel * features + axis) * LANES) * broadcast(weights[axis, 0])
-            store(points, (panel * points.shape[1] + axis) * LANES, point)
+        for unused in range(axis, cloud.tree.rank):
+            store(points, (panel * points.shape[1] + unused) * LANES, broadcast(0))
 
 
 @routine

@@ -38,6 +38,8 @@ class Scorer:
         The rows whose verdicts are wanted, in order. They may repeat.
     """
 
+    drops_axes = True
+
     def __init__(self, X: Doubles, targets: np.ndarray, folds: Indices, judged: Indices) -> None:
         self._data = X, targets, folds, judged
         self.table, slots = panels.pack(
@@ -52,20 +54,24 @@ class Scorer:
         self, rule: Rule, matrices: Doubles, rank: int, summary: Summary, n_jobs: int | None
     ) -> np.ndarray:
         """Return the summaries for matrices (p, rank, d), or for diagonals (p, 1, d)."""
-        # A matrix whose zero columns make many rows twins is scored on a view: the table of its
-        # other columns, in which those twins are merged.
-        rest = summary, n_jobs
         used: Any = matrices[:, 0] != 0
         used = used if used.all() else matrices.any(axis=1)
-        crowded = self._make_twins(used)
-        if not crowded.any():
-            return self._in_batches(rule, matrices, rank, *rest)
-        results = [self._in_batches(rule, matrices[~crowded], rank, *rest)]
+        if used.all():
+            return self._in_batches(rule, matrices, rank, summary, n_jobs)
+        # Zero columns spare work. If they make many rows twins, the matrix is scored on a view: the
+        # table of its other columns, with those twins merged. And a diagonal needs fewer axes.
+        crowded, ranks = self._make_twins(used), np.full(len(matrices), rank)
+        if matrices.shape[1] < rank and self.drops_axes:
+            ranks = np.minimum(rank, 2 ** np.frexp(np.maximum(used.sum(axis=1), 5) - 1)[1])
+        order, results = [np.flatnonzero(crowded)], []
         for matrix, columns in zip(matrices[crowded], used[crowded], strict=True):
             part = matrix[:, columns] if columns.any() else np.zeros((1, 1))
-            axes = part.shape[len(matrix) < rank]
-            results.append(self._view(columns)._in_batches(rule, part.copy()[None], axes, *rest))
-        return np.concatenate(results)[np.argsort(np.argsort(crowded, kind="stable"))]
+            axes, view = part.shape[1 if len(matrix) < rank else 0], self._view(columns)
+            results.append(view._in_batches(rule, part.copy()[None], axes, summary, n_jobs))
+        for axes in set(ranks[~crowded].tolist()):
+            order.append(np.flatnonzero((ranks == axes) & ~crowded))
+            results.append(self._in_batches(rule, matrices[order[-1]], axes, summary, n_jobs))
+        return np.concatenate(results)[np.argsort(np.concatenate(order))]
 
     def _make_twins(self, used: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Estimate from a sample which sets of columns give the average row many twins."""

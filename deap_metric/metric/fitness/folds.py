@@ -56,7 +56,9 @@ def cast_voters(problem: Problem) -> tuple[Ids, Ids, Ids]:
     Copies of a row would vouch for each other, so only one of them votes, and all share its fold.
     Where `cv` names the rows of each fold, every row is taken as given.
     """
-    cv, labels, groups = 10 if problem.cv is None else problem.cv, problem.targets, problem.groups
+    cv, groups = 10 if problem.cv is None else problem.cv, problem.groups
+    # Numbers are dealt as one class, which gives the folds of `KFold`.
+    labels = np.zeros(len(problem.rows), np.int64) if problem.numeric else problem.targets
     if isinstance(cv, Iterable) and not isinstance(cv, str):
         return np.arange(len(labels)), fold_ids(labels, cv, groups), np.arange(len(labels))
     voters, sets, sizes = np.unique(problem.originals, return_inverse=True, return_counts=True)

@@ -28,6 +28,8 @@ _MOST_NEIGHBOURS, _MOST_AXES = 1000, MOST_STEPS * STEP_AXES
 class GPUScorer(Scorer):
     """A `Scorer` whose screen runs on the GPU."""
 
+    drops_axes = False
+
     def __init__(self, *data: Any) -> None:
         super().__init__(*data)
         self._device_table = DeviceTable(self.table)
