@@ -118,6 +118,23 @@ def as_weights(values: ArrayLike, rows: int) -> NDArray[np.float64]:
     return weights
 
 
+def as_costs(given: Any, classes: Any) -> NDArray[np.float64]:
+    """Return the cost of each predicted class, in a row for each true class."""
+    count = len(classes)
+    try:
+        # A frame is read by its labels, if those are the classes.
+        labelled = hasattr(given, "loc") and set(given.index) == set(classes)
+        costs = np.array(given.loc[classes, classes] if labelled else given, float)
+    except (TypeError, ValueError, KeyError):
+        costs = np.empty(0)
+    if costs.shape != (count, count) or not np.isfinite(costs).all():
+        raise InputError(
+            f"objective is no name, function or matrix of {count} × {count} finite costs. Give "
+            "a row for each true class and a column for each predicted one, in sorted order."
+        )
+    return costs
+
+
 def as_matrices(matrices: ArrayLike, features: int) -> NDArray[np.float64]:
     """Return a C-ordered stack (p, r, `features`) of finite float64 matrices."""
     stack = _as_floats(matrices, "The stack of matrices", "Give matrices of one shape.")

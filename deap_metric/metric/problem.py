@@ -9,15 +9,7 @@ import numpy as np
 from deap import base, tools
 from numpy.typing import ArrayLike, NDArray
 
-from deap_metric.checks import (
-    as_classes,
-    as_codes,
-    as_features,
-    as_numbers,
-    as_weights,
-    check_choice,
-    check_count,
-)
+from deap_metric import checks
 from deap_metric.errors import InputError
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState
@@ -28,6 +20,8 @@ from deap_metric.metric.population import starting_matrices
 from deap_metric.metric.settings import MAX_POPULATION
 from deap_metric.parallel import thread_count
 from deap_metric.storage import StrPath
+
+_BALANCE = {"balanced": 1.0, "f1": 0.5, "mcc": 0.5, "kappa": 0.5}
 
 
 def predicts_numbers(objective: object) -> bool:
@@ -101,21 +95,25 @@ class Problem:
         `numeric` says that `y` is a number to predict. By default the objective tells.
         The fitness checks `cv` and `objective` when it reads them.
         """
-        rows = as_features(X)
+        rows = checks.as_features(X)
         numeric = _is_numeric(y, fields.get("objective")) if numeric is None else numeric
-        targets = as_numbers(y, "y", len(rows)) if numeric else as_classes(y, len(rows))
+        targets = (
+            checks.as_numbers(y, "y", len(rows)) if numeric else checks.as_classes(y, len(rows))
+        )
         if not numeric and fields.get("classes") is None:
             fields["classes"] = np.unique(y)
         elif not numeric:
             targets = np.asarray(y, np.int64)
         given = cls(rows, targets, **fields)
-        check_count("k", given.k)
+        checks.check_count("k", given.k)
         if given.n_components is not None:
-            check_count("n_components", given.n_components, 1, rows.shape[1])
+            checks.check_count("n_components", given.n_components, 1, rows.shape[1])
         return replace(
             given,
-            weights=None if given.weights is None else as_weights(given.weights, len(rows)),
-            groups=None if given.groups is None else as_codes(given.groups, "groups", len(rows)),
+            weights=None if given.weights is None else checks.as_weights(given.weights, len(rows)),
+            groups=None
+            if given.groups is None
+            else checks.as_codes(given.groups, "groups", len(rows)),
             # An iterator of splits can be read only once, and a problem may be searched twice.
             cv=list(given.cv) if isinstance(given.cv, Iterator) else given.cv,
             init=tuple(starting_matrices(given.init, rows.shape[1])),
@@ -133,11 +131,21 @@ class Problem:
 
     @property
     def importance(self) -> NDArray[np.float64]:
-        """How much each row counts, on average 1. For "balanced", all classes count alike."""
+        """How much each row counts in training, on average 1: its weight, and the objective's say.
+
+        "balanced" counts all classes alike. F1, MCC and kappa lie between that and accuracy, and
+        go halfway on a log scale. Under a cost matrix a class counts by its mean cost of a miss.
+        """
         weights = np.ones(len(self.rows)) if self.weights is None else self.weights
-        if isinstance(self.objective, str) and self.objective == "balanced":
+        objective = self.objective
+        if isinstance(objective, str) and objective in _BALANCE and not self.numeric:
             totals = np.bincount(self.targets, weights)
-            weights = weights / np.where(totals > 0, totals, 1)[self.targets]
+            weights = weights / np.where(totals > 0, totals, 1)[self.targets] ** _BALANCE[objective]
+        elif self.classes is not None and not several(objective) and np.ndim(objective) == 2:
+            costs = checks.as_costs(objective, self.classes)
+            regrets = (costs - costs.min(axis=1, keepdims=True)).mean(axis=1)
+            # Rows whose class is free to miss must still teach where that class lies.
+            weights = weights * np.maximum(regrets, 1e-3 * regrets.max() or 1)[self.targets]
         return weights / weights.mean()
 
     def subset(self, kept: np.ndarray) -> Self:
@@ -151,7 +159,7 @@ class Problem:
             rows=self.rows[kept],
             targets=self.targets[kept],
             weights=None if self.weights is None else self.weights[kept],
-            groups=None if self.groups is None else as_codes(self.groups[kept], "groups"),
+            groups=None if self.groups is None else checks.as_codes(self.groups[kept], "groups"),
             cv=self.cv if np.isscalar(self.cv) else None,
         )
 
@@ -178,8 +186,8 @@ class Budget:
     def __post_init__(self) -> None:
         # `evolve` checks its stopping rules itself.
         if self.population_size is not None:
-            check_count("population_size", self.population_size, 2, MAX_POPULATION)
-        check_choice("device", self.device, DEVICES)
+            checks.check_count("population_size", self.population_size, 2, MAX_POPULATION)
+        checks.check_choice("device", self.device, DEVICES)
         thread_count(self.n_jobs)
 
     def evolve(

@@ -8,7 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from deap_metric.io.scaling import Matrix
+from deap_metric.kernels.knn.verdicts import HIT
 from deap_metric.metric.catalogue import identity
+from deap_metric.metric.fitness.objectives import Truth
 from deap_metric.metric.fitness.vote import WEIGHTS, Neighbours, Vote, winners
 from deap_metric.metric.problem import Budget, FoldMatrices, Learned, Problem, Search
 from deap_metric.metric.search.splits import split
@@ -187,11 +189,16 @@ def _trials(
 
 
 def _merit(tested: Problem, answers: Matrix) -> tuple[float, ...]:
-    """Rate held-out answers by the error; for classes by the hits, and then by the Brier score."""
+    """Rate held-out answers by the objective, and for classes then by the Brier score."""
+    name = tested.objective
+    truth = Truth(tested.targets, tested.classes, tested.weights)
     if tested.numeric:
-        power = 1 if tested.objective == "mae" else 2
-        return (-tested.importance @ np.abs(answers - tested.targets) ** power,)
-    sizes = np.bincount(tested.targets, tested.weights, answers.shape[1])
-    hits = tested.importance @ (winners(answers, sizes) == tested.targets)
+        return (truth.objective("r2" if name is None else name).score(answers[None]).item(),)
+    # The margin rates a matrix, and says nothing of a vote.
+    by_hits = name is None or (isinstance(name, str) and name == "margin")
+    objective = truth.objective("hits" if by_hits else name)
+    predicted = winners(answers, np.bincount(tested.targets, tested.weights, answers.shape[1]))
+    verdicts = predicted == tested.targets if objective.verdict == HIT else predicted
     answers[np.arange(len(answers)), tested.targets] -= 1
-    return round(hits, 6), -tested.importance @ np.square(answers).sum(axis=1)
+    brier = tested.importance @ np.square(answers).sum(axis=1)
+    return round(objective.score(verdicts[None] * 1.0).item(), 9), -brier

@@ -223,12 +223,14 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if not callable(search):
             check_choice("genome", search, SEARCHES)
             search = search_named(search, self.settings, standardise=True)
+        numeric = self._task() == "regression"
         encoder = TableEncoder().fit(table.features, names=table.schema.features)
         problem = Problem.of(
             encoder.encode(table.features),
             table.targets,
-            numeric=self._task() == "regression",
+            numeric=numeric,
             weights=sample_weight,
+            classes=None if numeric else table.classes,
             groups=table.groups,
             cv=self.cv,
             k=k,
@@ -236,7 +238,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             n_components=self.n_components,
             init=self.init,
         )
-        if not problem.numeric:
+        if not numeric:
             self.classes_ = table.classes
         # The budget's fields are parameters of the same names.
         limits = {f.name: getattr(self, f.name) for f in fields(Budget) if hasattr(self, f.name)}

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_metric.checks import check_choice
+from deap_metric.checks import as_costs, check_choice
 from deap_metric.errors import InputError
 from deap_metric.kernels.knn.panels import Doubles
 from deap_metric.kernels.knn.verdicts import CLASS, CONTRAST, HIT, MEAN
@@ -61,7 +61,7 @@ class Truth:
             score = self._by_function(given)
             return Objective(verdict, score, lambda: score(self.targets[None]).item(), ours=False)
         if not (numeric or isinstance(given, str) or np.isscalar(given) or given is None):
-            costs = self._read_costs(given)
+            costs = as_costs(given, self.classes)
             least = costs.min(axis=1)[self.targets]
             return Objective(
                 CLASS, partial(self._cost, costs), lambda: 0 - self._mean(least).item()
@@ -167,21 +167,6 @@ class Truth:
 
     def _cost(self, costs: Doubles, predicted: Doubles) -> Doubles:
         return 0 - self._mean(costs.take(predicted.astype(np.intp) + len(costs) * self.targets))
-
-    def _read_costs(self, given: Any) -> Doubles:
-        count = len(self.classes)
-        try:
-            # A frame is read by its labels, if those are the classes.
-            labelled = hasattr(given, "loc") and set(given.index) == set(self.classes)
-            costs = np.array(given.loc[self.classes, self.classes] if labelled else given, float)
-        except (TypeError, ValueError, KeyError):
-            costs = np.empty(0)
-        if costs.shape != (count, count) or not np.isfinite(costs).all():
-            raise InputError(
-                f"objective is no name, function or matrix of {count} × {count} finite costs. Give "
-                "a row for each true class and a column for each predicted one, in sorted order."
-            )
-        return costs
 
     def _by_function(self, function: Callable[..., Any]) -> Callable[[Doubles], Doubles]:
         counted = slice(None) if self.weights is None else np.flatnonzero(self.weights)

@@ -107,9 +107,8 @@ def consensus(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matri
     """
     scores = np.array([(one.fitness.values or fitness(one))[0] for one in population])
     best = scores.max()
-    error = np.sqrt(max(best * (1 - best), 1e-4) / len(fitness.rows))
     priors = [1 if individual.mutations else _FOUNDER_PRIOR for individual in population]
-    weights = priors * np.exp((scores - best) / error)
+    weights = priors * np.exp((scores - best) / fitness.standard_error(best))
     return np.average([individual.matrices for individual in population], axis=0, weights=weights)
 
 

@@ -5,9 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
+from deap_metric.errors import InputError
 from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.metric.axes import principal_axes, symmetric_form
+from deap_metric.metric.choices import several
 from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.problem import Budget, Problem
 from deap_metric.metric.search.splits import sampled, split, strata
@@ -18,13 +21,14 @@ from deap_metric.parallel import thread_map
 _MARGIN_WIDTH = 0.02
 # How far apart the two values of an indicator start, in standard deviations of a number.
 _INDICATOR_GAP = 1.7
+# These tell the individuals apart well enough. The other rows still serve as neighbours.
 _MOST_SCORED_ROWS = 4_000
 
 
 class HeldOutFitness:
     """Score an individual's matrices, each on the fold that it was trained without.
 
-    Calling it on an individual gives a share of the perfect score, as a 1-tuple.
+    Calling it on an individual gives the folds' mean objective as a 1-tuple; hits as a share.
 
     A matrix acts on one of three things. The user's act on raw rows, the search works on
     standardised rows, and an individual's act on those rows in the `basis` of their fold.
@@ -38,31 +42,34 @@ class HeldOutFitness:
     """
 
     def __init__(self, problem: Problem, budget: Budget) -> None:
-        self.n_components, self.n_jobs = problem.n_components, budget.n_jobs
+        objective = problem.objective
+        if objective is None:
+            objective = "r2" if problem.numeric else "margin"
+        if several(objective):
+            raise InputError(
+                "objective is a list, and the default search takes one. For a front of several, "
+                "use make_toolbox and evolve."
+            )
         self.rows, self.folds, blocks = split(problem)
-        searched = problem.subset(self.rows)
+        self.n_jobs = budget.n_jobs
+        searched = replace(problem.subset(self.rows), objective=objective)
         self.scaling = Scaling.measure(searched.rows)
-        self._winsorised = self.scaling.winsorise(searched.rows)
-        training = replace(searched, rows=self._winsorised, groups=blocks)
-        default = "r2" if problem.numeric else "margin"
-        objective = default if problem.objective is None else problem.objective
-        scored = replace(searched, groups=None, objective=objective)
         standardised = self.scaling.standardise(searched.rows)
-        scales = _starting_scales(self._winsorised)
-        is_scored = np.isin(range(len(self.rows)), sampled(strata(searched), _MOST_SCORED_ROWS))
-        one_thread = replace(budget, n_jobs=1)
+        training = replace(searched, rows=self.scaling.winsorise(searched.rows), groups=blocks)
+        scales = _starting_scales(training.rows)
+        scored = np.isin(range(len(self.rows)), sampled(strata(searched), _MOST_SCORED_ROWS))
+        self._scored = training.subset(scored)
 
         def prepare(fold: int) -> tuple[TrainingFold, KNNFitness]:
             held = self.folds == fold
-            training_fold, k = (
-                TrainingFold(training.subset(~held), scales),
-                min(problem.k, np.sum(~held)),
+            training_fold = TrainingFold(training.subset(~held), scales)
+            rows, k = training_fold.project(standardised), min(problem.k, np.sum(~held))
+            return training_fold, KNNFitness.from_problem(
+                replace(searched, rows=rows, groups=None, cv=held, k=k),
+                replace(budget, n_jobs=1),
+                rows=held & scored if (held & scored).any() else held,
+                margin_width=_MARGIN_WIDTH,
             )
-            test = replace(scored, rows=training_fold.project(standardised), cv=held, k=k)
-            judge = KNNFitness.from_problem(
-                test, one_thread, rows=held & is_scored, margin_width=_MARGIN_WIDTH
-            )
-            return training_fold, judge
 
         prepared = thread_map(prepare, range(self.folds.max() + 1), self.n_jobs)
         self.training_folds, self._judges = zip(*prepared, strict=True)
@@ -72,18 +79,27 @@ class HeldOutFitness:
 
     def batch(self, individuals: Sequence[Any]) -> list[tuple[float]]:
         """Score several individuals, in one kernel call a fold."""
-        scores = self.scores([individual.matrices for individual in individuals])
-        return [(score,) for score in scores.tolist()]
+        matrices = np.stack([individual.matrices for individual in individuals], axis=1)
 
-    def scores(self, stacks: Sequence[Matrix]) -> Matrix:
-        """Return the fitness of each stack of matrices, one a fold."""
-        matrices = np.stack(stacks, axis=1)
-        scores = thread_map(
-            lambda fold: self._judges[fold].scores(matrices[fold]) / self._judges[fold].perfect,
-            range(len(self._judges)),
-            self.n_jobs,
-        )
-        return np.average(scores, axis=0, weights=np.bincount(self.folds))
+        def score(fold: int) -> Matrix:
+            judge = self._judges[fold]
+            counts = isinstance(judge.objective, str) and judge.objective == "hits"
+            return judge.scores(matrices[fold]) / (judge.perfect if counts else 1)
+
+        # A user's function may not be safe to call from several threads.
+        n_jobs = 1 if callable(self._scored.objective) else self.n_jobs
+        scores = thread_map(score, range(len(self._judges)), n_jobs)
+        means = np.average(scores, axis=0, weights=np.bincount(self.folds))
+        return [(mean,) for mean in means.tolist()]
+
+    def standard_error(self, score: float) -> float:
+        """Estimate by how much luck in the scored rows moves a fitness near `score`."""
+        if isinstance(self._scored.objective, str) and not self._scored.numeric:
+            variance = max(abs(score) * (1 - abs(score)), 1e-4)  # That of a share of hits.
+        else:
+            # A row's loss varies about as much as its mean, which is the distance from perfect.
+            variance = (np.mean([judge.perfect for judge in self._judges]) - score) ** 2
+        return np.sqrt(variance / len(self._scored.rows)) or np.finfo(float).tiny
 
     def on_folds(self, matrix: Matrix) -> Matrix:
         """Turn a matrix for raw rows into an individual's matrices."""
@@ -94,23 +110,30 @@ class HeldOutFitness:
     def fold_matrices(self, matrices: Matrix) -> Matrix:
         """Rewrite each of an individual's matrices as one for raw rows."""
         pairs = zip(self.training_folds, matrices, strict=True)
-        return np.array([self._for_raw_rows(matrix @ fold.basis) for fold, matrix in pairs])
+        return np.array([self._for_raw_rows(matrix, fold.basis) for fold, matrix in pairs])
 
     def matrix(self, matrices: Matrix) -> Matrix:
         """Return the mean of an individual's matrices, as one for raw rows.
 
         Its rows are ordered by how widely they spread the data.
         """
+        bases = [fold.basis for fold in self.training_folds]
+        if len(bases[0]) == bases[0].shape[1]:
+            return self._for_raw_rows(matrices.mean(axis=0), bases[0])
         # On a wide table the folds have different axes, which must meet in one space to average.
-        # The R of their QR decomposition gives each axis its coordinates in that space.
-        bases = np.array([fold.basis for fold in self.training_folds])
-        placement = np.linalg.qr(np.concatenate(bases).T, mode="r")
-        return self._for_raw_rows(placement @ np.concatenate(matrices @ bases) / len(bases))
+        axes = np.concatenate(bases)
+        overlaps, directions = np.linalg.eigh(axes @ axes.T)
+        spanned = overlaps > 1e-9
+        placement = (directions[:, spanned] * np.sqrt(overlaps[spanned])).T
+        return self._for_raw_rows(placement @ block_diag(*matrices) / len(bases), axes)
 
-    def _for_raw_rows(self, matrix: Matrix) -> Matrix:
-        # n rows spread along n - 1 axes at most, and no further axis changes a neighbour.
-        count = self.n_components or (len(self.rows) - 1 if matrix.shape[1] > MAX_AXES else None)
-        return principal_axes(matrix, self._winsorised)[:count] @ matrix * self.scaling.weights
+    def _for_raw_rows(self, matrix: Matrix, axes: Matrix) -> Matrix:
+        """Rewrite a matrix that acts on standardised rows' coordinates along `axes`."""
+        rows, count = self._scored.rows, self._scored.n_components
+        if count is None and rows.shape[1] > MAX_AXES:
+            # n rows spread along n - 1 axes at most, and no further axis changes a neighbour.
+            count = min(MAX_AXES, len(rows) - 1)
+        return principal_axes(matrix, rows @ axes.T)[:count] @ matrix @ axes * self.scaling.weights
 
 
 def _starting_scales(rows: Matrix) -> Matrix:

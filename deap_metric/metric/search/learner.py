@@ -26,7 +26,7 @@ def make_search_toolbox(
     k: int = 1,
     cv: Any = None,
     groups: ArrayLike | None = None,
-    objective: str = "margin",
+    objective: Any = "margin",
     n_components: int | None = None,
     init: ArrayLike | Sequence[ArrayLike] | None = None,
     n_jobs: int | None = None,
@@ -45,7 +45,8 @@ def make_search_toolbox(
         An individual holds a matrix for each fold. More than 20 given folds are dealt into four.
     groups : array-like of shape (n,), optional
         Rows of one group neither train nor test one another.
-    objective : {"margin", "hits", "balanced"}, default "margin"
+    objective : str, cost matrix or callable, default "margin"
+        As for `KNNFitness`. With "r2" or "mae", `y` is a number to predict.
     n_components : int, optional
         The rank of the matrices.
     init : matrix or list of matrices, optional

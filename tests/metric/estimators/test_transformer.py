@@ -32,7 +32,12 @@ def held_out_accuracy(X, y, **options):
     )
 
 
-@parametrize_with_checks([dm.EvolvedMetric(), dm.EvolvedKNNClassifier()])
+@parametrize_with_checks(
+    [dm.EvolvedMetric(), dm.EvolvedKNNClassifier(), dm.EvolvedKNNRegressor()],
+    expected_failed_checks=lambda estimator: {
+        "check_sample_weight_equivalence_on_dense_data": "Copies of a row count once, on purpose."
+    },
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -159,7 +164,8 @@ def test_groups_are_routed_to_fit():
         {"n_neighbors": 0},
         {"population_size": 1},
         {"cv": 1},
-        {"objective": "f1"},
+        {"objective": "f2"},
+        {"objective": ["hits", "f1"]},
         {"init": np.eye(3)},
         {"settings": {"sigma": 1}, "genome": "full"},
         {"settings": "junk"},
