@@ -201,4 +201,4 @@ def _merit(tested: Problem, answers: Matrix) -> tuple[float, ...]:
     verdicts = predicted == tested.targets if objective.verdict == HIT else predicted
     answers[np.arange(len(answers)), tested.targets] -= 1
     brier = tested.importance @ np.square(answers).sum(axis=1)
-    return round(objective.score(verdicts[None] * 1.0).item(), 9), -brier
+    return round(objective.score(verdicts[None].astype(float)).item(), 9), -brier

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.checks import check_count
+from deap_metric.errors import InputError
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.problem import Problem
 
@@ -44,9 +45,13 @@ def split(problem: Problem) -> tuple[Indices, Indices, Indices]:
     """
     rows, distinct = without_copies(problem)
     labels = strata(distinct)
+    if np.count_nonzero(distinct.importance) < 2:
+        raise InputError("Only 1 sample counts, so none can be held out. Give more distinct rows.")
     folds, blocks = folds_and_blocks(labels, distinct.cv, distinct.groups)
     sample = sampled(labels)
     sample = sample[distinct.importance[sample] > 0]
+    if not np.ptp(folds[sample]):
+        raise InputError("All rows that have a weight are in one fold. Give more rows a weight.")
     return rows[sample], np.unique(folds[sample], return_inverse=True)[1], blocks[sample]
 
 
