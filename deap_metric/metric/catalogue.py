@@ -9,7 +9,7 @@ from deap_metric.checks import check_choice
 from deap_metric.errors import InputError
 from deap_metric.evolution.seeding import resolve_seed
 from deap_metric.io.scaling import Matrix, Scaling
-from deap_metric.metric.genomes import GENOMES, FullMatrix
+from deap_metric.metric.genomes import GENOMES, FullMatrix, matrix_of
 from deap_metric.metric.problem import Budget, Learned, Problem, Search
 from deap_metric.metric.settings import GASettings, as_settings
 
@@ -64,7 +64,7 @@ class Fixed:
     @classmethod
     def of(cls, source: Any) -> Self:
         """Take an individual, a matrix, or a vector that stands for a diagonal."""
-        values = getattr(source, "matrix", source)
+        values = matrix_of(source)
         return cls(
             FullMatrix.from_matrix(np.diag(values) if np.ndim(values) == 1 else values).matrix
         )
