@@ -28,6 +28,12 @@ _SECONDS_BETWEEN_SAVES = 0.5
 _LARGEST_SHARE_OF_TIME = 0.05
 
 
+def saved_settings(path: storage.StrPath) -> dict[str, Any]:
+    """Return the settings and the fingerprint of the run that a checkpoint holds."""
+    with storage.explain_damage(path, _KIND):
+        return dict(storage.read_document(path, _KIND, _VERSION)["settings"])
+
+
 class Checkpoint:
     """The file in which one run keeps its state.
 

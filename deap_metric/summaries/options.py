@@ -7,11 +7,13 @@ from typing import Any, Self
 
 from deap_metric.checks import check_count, check_number, look_up
 from deap_metric.errors import InputError
+from deap_metric.wording import quoted
 
 Names = str | Iterable[Any] | None
 """One column's name, or several."""
 
 METHODS = ("auto", "exhaustive", "hybrid", "plain")
+RANKINGS = ("goodness", "total")
 MOST_TERMS, MOST_SENTENCES, MOST_PREDICATES = 7, 200, 8
 
 
@@ -20,9 +22,14 @@ class Options:
     """Which sentences to form, how to judge them, and how to search. `summarize` explains each.
 
     Names of columns and the vocabulary are checked when they meet a table.
+
+    `first_release` numbers the sentences as that release did, for its checkpoints: terms follow
+    ranks alone, and no table is sampled.
     """
 
-    target: Names = None
+    target: Any = None
+    given: Names = None
+    where: Any = None
     groups: Names = None
     ignore: Names = None
     categorical: Names = None
@@ -35,11 +42,16 @@ class Options:
     confirm: bool = True
     alpha: float = 0.05
     weights: Sequence[float] = (0.2,) * 5
-    subject: str = "rows"
+    rank_by: str = "goodness"
+    subject: str | None = None
+    language: Any = "en"
+    labels: Mapping[Any, Any] | None = None
+    source: str | None = None
     method: str = "auto"
     generations: int = 300
     population_size: int = 12
     n_jobs: int | None = None
+    first_release: bool = False
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:
@@ -50,6 +62,9 @@ class Options:
 
     def __post_init__(self) -> None:
         look_up(dict.fromkeys(METHODS), self.method, "method")
+        look_up(dict.fromkeys(RANKINGS), self.rank_by, "ranking")
+        if not isinstance(self.labels, Mapping | None):
+            raise InputError(f"labels is {self.labels!r}. Give a dict of columns to their names.")
         check_count("terms", self.terms, 2, MOST_TERMS)
         check_count("size", self.size, 1, MOST_SENTENCES)
         check_count("max_predicates", self.max_predicates, 1, MOST_PREDICATES)
@@ -63,3 +78,13 @@ class Options:
             check_number("A weight", weight, 0, 1)
         if len(weights) != 5 or not math.isclose(sum(weights), 1, abs_tol=1e-6):
             raise InputError(f"The weights are {weights}. Give five, for T1 to T5, that sum to 1.")
+
+
+def read_weights(text: str) -> list[float]:
+    """Read the weights of T1 to T5 as a user types them, with commas between."""
+    try:
+        return [float(weight) for weight in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"The weights are {quoted(text)}. Give five numbers, such as 0.6,0.1,0.1,0.1,0.1."
+        ) from None

@@ -52,7 +52,7 @@ def scoring(frame):
         def sums(part):
             return joint_sums(space.lines, part, scorer.norm, space.outcomes, scorer.norm)
 
-        return np.vstack(thread_map(sums, scorer.batches(padded)))
+        return np.vstack(thread_map(sums, scorer.batches(padded, len(space.outcomes))))
 
     def numpy(step, lines=space.lines, outcomes=space.outcomes):
         sums = []

@@ -73,3 +73,23 @@ def test_files_that_hold_rows_are_as_private_as_the_table(shell, plants):
     shell("summarize plants.csv --target kind --rows 1 --out run")
     for name in ("rows.csv", "report.html"):
         assert Path("run", name).stat().st_mode & 0o77 == 0
+
+
+def test_given_where_and_wording_reach_the_library(shell):
+    line = "summarize diabetes_progression --given bmi --ignore age --language es --rank-by total"
+    words = ["--subject", "pacientes", "--label", "bp=tensión (mmHg)", "--where", "age > 25"]
+    found = shell.json(line, "--target", "progression > 150", *words)
+    summary = summarize(
+        datasets.load("diabetes_progression"),
+        "progression > 150",
+        given="bmi",
+        where="age > 25",
+        ignore="age",
+        language="es",
+        subject="pacientes",
+        labels={"bp": "tensión (mmHg)"},
+        rank_by="total",
+    )
+    assert found["sentences"] == summary.to_dict()["sentences"] != []
+    assert (found["source"], found["given"]) == ("diabetes_progression", ["bmi"])
+    assert "--given needs a --target" in shell.error("summarize diabetes_progression --given bmi")

@@ -141,3 +141,35 @@ def test_any_text_is_a_condition_or_a_clear_error(words):
 def test_a_bad_question_says_what_to_change(steels, arguments, message):
     with pytest.raises(InputError, match=message):
         query(steels, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("where", "same"),
+    [
+        ("heat > 850", "heat > 850"),
+        (
+            "heat>=8.5e2 and(hours<100 or alloy != tough)",
+            "heat>=850 & (hours<100 | alloy!='tough')",
+        ),
+        ("grade ≤ 2", "grade <= 2"),
+        ("grade < 2", "grade < 2"),
+        ("code > 3", "code > 3"),
+        ("count = 7.0", "count == 7"),
+        ("count != 7", "count != 7 & count == count"),
+        ("pay>50 is >50K", "`pay>50` == '>50K'"),
+    ],
+)
+def test_comparisons_pick_the_rows_that_pandas_picks(steels, where, same):
+    numbers = np.arange(len(steels))
+    frame = steels.assign(grade=numbers % 4, code=numbers % 7, count=numbers % 30 * 1.0)
+    frame["pay>50"] = np.where(numbers % 3, ">50K", "less")
+    frame.loc[::11, ["heat", "count"]] = np.nan
+    summary = query(frame, "stress > 200", where)
+    chosen, m = frame.query(same), summary[0].measures
+    assert sorted(summary.rows(0).index) == chosen.index.tolist()
+    assert (m.rows, m.share) == pytest.approx((len(chosen), (chosen.stress > 200).mean()))
+
+
+def test_text_cannot_be_compared_with_a_number(steels):
+    with pytest.raises(InputError, match='"alloy" holds text'):
+        query(steels, "alloy > 3")

@@ -264,3 +264,86 @@ def test_a_bad_setting_says_what_to_change(steels, arguments, message):
 def test_a_hopeless_enumeration_is_refused():
     with pytest.raises(InputError, match="too long"):
         summarize(planted(0, 1)[0], "y", method="exhaustive", max_predicates=8)
+
+
+def test_where_gives_the_summary_of_those_rows_and_says_so(steels):
+    summary = summarize(steels, "stress", where="hours > 200", subject="tests")
+    alone = summarize(steels[steels.hours > 200], "stress")
+    assert claims(summary) == claims(alone)
+    assert summary.to_frame().share.tolist() == alone.to_frame().share.tolist()
+    assert all("tests with hours > 200" in statement.text for statement in summary)
+    assert f"are described: {len(alone.table)} of 600." in summary.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("where", "message"), [("heat > 5000", "no row meets"), ("heat is ?", "name a term")]
+)
+def test_a_restriction_must_pick_some_rows(steels, where, message):
+    with pytest.raises(InputError, match=message):
+        summarize(steels, "stress", where=where)
+
+
+@pytest.mark.parametrize(
+    ("target", "summarizer"),
+    [
+        ("fate is burst", {"fate": "burst"}),
+        ({"fate": "burst"}, {"fate": "burst"}),
+        ("stress < 150", {"stress": "< 150"}),
+    ],
+)
+def test_a_target_may_be_one_outcome(steels, target, summarizer):
+    if "fate" in summarizer:
+        steels["fate"] = np.where(steels.pop("stress") < 150, "burst", "held")
+    found = claims(summarize(steels, target))
+    assert ({"heat": "high"}, summarizer) in found
+    assert all(what == summarizer for _, what in found)
+
+
+@pytest.mark.parametrize("weights", [(0.2,) * 5, (0, 0, 1, 0, 0), (0.1, 0.9, 0, 0, 0)])
+def test_ranking_by_total_picks_the_greatest_total(steels, weights):
+    options = {"weights": weights, "vocabulary": Vocabulary(t_norm="bounded_prod")}
+    scorer = make_fitness(steels, "stress", **options).scorer
+    scorer.score_all(3)
+    totals = []
+    for sentence in scorer.scores:
+        where, what = scorer.space.conditions(sentence)
+        name = scorer.space.quantifiers[sentence.quantifier]
+        totals.append(query(steels, what, where, name, **options)[0].measures.total)
+    found = summarize(steels, "stress", rank_by="total", **options).to_frame()
+    assert found.total[0] == pytest.approx(max(totals))
+    assert found.total.is_monotonic_decreasing
+    assert found.goodness.tolist() == pytest.approx(found.total.tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize("method", ["auto", "exhaustive", "hybrid"])
+def test_any_search_can_be_stopped_and_says_so(steels, method):
+    asked = itertools.count()
+    summary = summarize(steels, "stress", method=method, should_stop=lambda: next(asked) >= 2)
+    assert summary.scored < summarize(steels, "stress").scored
+    assert summary.to_dict()["stopped"]
+    assert summary.notes[0].startswith("The search was stopped")
+    assert b"True" in summary.to_csv()
+    assert not summarize(steels, "stress", method=method, generations=2).stopped
+
+
+def test_a_long_table_is_searched_on_a_sample_unless_its_outcome_is_rare():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((40_000, 3)), columns=list("abc"))
+    frame["y"] = frame.a + frame.b * frame.c + rng.random(len(frame))
+    sampled = summarize(frame, "y", min_support=0.1)
+    whole = summarize(frame, "y", min_support=0.1, method="exhaustive")
+    assert "drawn at random" in str(sampled)
+    assert "drawn at random" not in str(whole)
+    assert sampled[0].measures in [statement.measures for statement in whole][:2]
+    frame["y"] = rng.random(len(frame)) < 0.004 * frame.a**2
+    assert "drawn at random" not in str(summarize(frame, "y", min_support=0.1))
+
+
+def test_rare_categories_cost_no_search():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 200, (2000, 6))).add_prefix("c").map("v{}".format)
+    frame["x"] = rng.random(2000)
+    frame["y"] = frame.x + 0.1 * rng.random(2000)
+    summary = summarize(frame)
+    assert (summary.method, set(summary[0].columns)) == ("exhaustive", {"x", "y"})
+    assert summary.scored < summary.possible / 1e5

@@ -103,3 +103,27 @@ def test_each_kind_of_column_gets_suitable_terms_or_none():
         "class": list("012345"),
         "wait": ["low", "medium", "high"],
     }
+
+
+@pytest.mark.parametrize("share", [0.08, 0.2, 0.5, 0.85])
+@pytest.mark.parametrize("terms", [2, 3, 5])
+@pytest.mark.parametrize("strays", [[], [4.0, 5.5]])
+def test_no_term_reaches_across_a_gap(share, terms, strays):
+    rng = np.random.default_rng(0)
+    below, above = (
+        rng.uniform(2, 2.5, int(1000 * share)),
+        rng.normal(10, 0.8, int(1000 - 1000 * share)),
+    )
+    made = numeric_variable(np.r_[below, strays, above].round(2), terms).terms
+    assert len(made) == terms
+    assert not any(term(below).max() > 0.1 < term(above).max() for term in made.values())
+
+
+@pytest.mark.parametrize("rows", [20, 60, 500])
+def test_a_long_tail_or_a_small_sample_has_no_gap(rows):
+    for values in np.random.default_rng(0).lognormal(0, 1.5, (50, rows)):
+        assert numeric_variable(values, 3) == numeric_variable(values, 3, gaps=False)
+
+
+def test_numbers_are_read_as_people_type_them():
+    assert Term.parse("falling(.5, +25.)") == Term("falling", 0.5, 25)

@@ -123,7 +123,7 @@ def test_an_xfl_error_gives_its_line(tmp_path, old, new, message):
         (b"\n[terms", "not valid TOML"),
         (b'[terms.heat]\nlow = "falling(2, 1)"', "terms: heat: low: falling"),
         (b"[ranges]\nheat = [1]", "ranges: heat: expected"),
-        (bytes(range(256)) * 9, "a vocabulary is text"),
+        (bytes(range(256)) * 9, "not text"),
         (b" " * 5_000_000, "4 MB"),
     ],
     ids=range(7),
@@ -147,3 +147,27 @@ def test_a_damaged_file_is_usable_or_refused(sample, where, length, insert):
     with contextlib.suppress(InputError):
         for variable in parse(text[:start] + insert + text[start + length :]).variables.values():
             assert all(0 <= term([0.5])[0] <= 1 for term in variable.terms.values())
+
+
+def test_what_a_summary_cannot_use_of_an_xfl_file_is_skipped():
+    words = parse_xfl(
+        """
+        operatorset first { and xfl.larsen(); imp xfl.zadeh(); }
+        operatorset second { and xfl.mamdani(); }
+        operatorset odd { and mine.hamacher(0.5); or xfl.nothing(); }
+        type Empty [0,9] { }
+        type Out [0,9] { line xfl.parametric(1,2,3); }
+        type Smooth [0,9] { f[] xfl.spline(3,6); low f[0]; high xfl.slope(5,1); x mine.wave(1); }
+        type Child extends Empty { low xfl.triangle(-1,0,9); }
+        """
+    )
+    assert words.t_norm == "prod"
+    assert {name: list(one.terms) for name, one in words.variables.items()} == {
+        "Smooth": ["high"],
+        "Child": ["low"],
+    }
+    assert words.variables["Child"].domain == (0, 9)
+    assert words.skipped["Smooth"].endswith("low (spline), x (wave).")
+    with pytest.raises(InputError, match=r"line \(parametric\)"):
+        words.assign({"heat": "Out"})
+    assert parse_xfl("operatorset a { and xfl.mamdani(); }", base=words).t_norm == "min"

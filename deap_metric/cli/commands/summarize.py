@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,8 +12,7 @@ from deap_metric.cli import options
 from deap_metric.cli.options import valued
 from deap_metric.cli.runs import RunCommand, open_run, run_options
 from deap_metric.cli.terminal import note, show
-from deap_metric.errors import InputError
-from deap_metric.summaries.options import METHODS, MOST_TERMS, Options
+from deap_metric.summaries.options import METHODS, MOST_TERMS, RANKINGS, Options, read_weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,19 +21,33 @@ if TYPE_CHECKING:
     from deap_metric.summaries import Summary, Vocabulary
 
 _ROWS_SHOWN = 20
-_ROLES = ("target", "groups", "ignore", "categorical")
-_SEARCH = ("size", "max_predicates", "min_support", "diversity", "confirm", "alpha", "method")
+_ROLES = ("given", "groups", "ignore", "categorical")
+_SEARCH = (
+    *("where", "size", "max_predicates", "min_support", "diversity", "confirm", "alpha"),
+    *("rank_by", "method", "generations", "population_size", "n_jobs", "random_state"),
+)
 
 
 @click.command(cls=RunCommand, short_help="Describe a table in a few sentences.")
 @options.data
-@options.columns("--target", "The column to describe.  [default: any]")
+@options.columns("--target", 'The column to describe, or one outcome, as in "class is sick".')
+@options.columns("--given", "Conditions to hold fixed: compare with what is usual under them.")
+@click.option("--where", metavar="CONDITION", help='The rows to describe, as in "Cr > 8".')
 @options.columns("--groups", "Rows that agree in these columns are not independent.")
 @options.columns("--ignore", "Columns to leave out.")
 @options.columns("--categorical", "Columns that hold categories though they look like numbers.")
 @options.header
 @options.sheet
-@valued("--subject", str, Options.subject, "What the sentences call the rows.", "NOUN")
+@click.option("--subject", metavar="NOUN", help="What sentences call the rows.  [default: rows]")
+@valued("--language", str, Options.language, "en, es, or a file of your own wording.", "NAME")
+@click.option(
+    "--label",
+    "labels",
+    metavar="COLUMN=NAME",
+    multiple=True,
+    help='A readable name: "Cr=chromium (wt %)".',
+)
+@valued("--rank-by", click.Choice(RANKINGS), Options.rank_by, "The search's score, or T1 to T5.")
 @valued("--size", options.COUNT, Options.size, "The most sentences.", "N")
 @valued("--max-predicates", options.COUNT, Options.max_predicates, "The longest filter.", "N")
 @valued("--min-support", options.SHARE, Options.min_support, "A filter's least share of rows.")
@@ -42,7 +56,13 @@ _SEARCH = ("size", "max_predicates", "min_support", "diversity", "confirm", "alp
 @valued("--alpha", options.SHARE, Options.alpha, "The most risk of reporting noise.")
 @valued("--method", click.Choice(METHODS), Options.method, "The search.")
 @valued("--generations", click.IntRange(min=0), Options.generations, "Generations to breed.", "N")
-@valued("--population", options.COUNT, Options.population_size, "Summaries in a generation.", "N")
+@valued(
+    "--population population_size",
+    options.COUNT,
+    Options.population_size,
+    "Summaries in a generation.",
+    "N",
+)
 @valued("--terms", click.IntRange(2, MOST_TERMS), Options.terms, "Terms for each column.", "N")
 @click.option("--vocabulary", type=options.FILE, help="Terms and operators, as TOML or .xfl.")
 @click.option("--assign", metavar="COLUMN=TYPE", multiple=True, help="Give a column an .xfl type.")
@@ -50,114 +70,121 @@ _SEARCH = ("size", "max_predicates", "min_support", "diversity", "confirm", "alp
 @click.option("--s-norm", metavar="NAME", help='"Or": max, sum, bounded_sum or drastic_sum.')
 @valued("--weights", str, ",".join(map(str, Options.weights)), "Those of T1 to T5.", "NUMBERS")
 @click.option("--summarizer", metavar="CONDITION", help='Ask about, say, "mpg is low".')
-@click.option("--where", metavar="CONDITION", help="The filter of that question.")
 @click.option("--quantifier", metavar="NAME", help="Its quantifier.  [default: the truest]")
 @click.option("--rows", type=options.COUNT, metavar="N", help="Show the rows behind sentence N.")
 @run_options
-def summarize(**given: Any) -> None:
+def summarize(**typed: Any) -> None:
     """Describe a table in sentences that are true, distinct and more than chance.
 
     DATA is a file, - for standard input, or a built-in table such as diabetes_progression.
     COLUMNS are names or numbers with commas between, and FIRST..LAST is a run of columns.
 
-    With --summarizer, it measures your own sentence instead. A CONDITION reads like "age is low
-    and pay is high", "age is low or pay is ?" or "most of (a is low, b is low, c is high)", and
-    every term is tried in place of a question mark.
+    With --summarizer, it measures your own sentence instead, whose filter is --where. A CONDITION
+    reads like "age is low and pay > 900", "age is low or pay is ?" or "most of (a is low, b is
+    low, c is high)", and every term is tried in place of a question mark.
     """
     import pandas as pd
 
     from deap_metric.summaries.vocabulary.files import format_toml
 
-    _check_mode(given)
-    vocabulary = _vocabulary(given)
-    frame, roles = _read(given)
+    _check_mode(typed)
+    vocabulary = _vocabulary(typed)
+    frame, roles = _read(typed)
     with open_run(frame, pd.DataFrame({"vocabulary": [format_toml(vocabulary)]})) as run:
-        summary = _find(frame, roles, given | {"vocabulary": vocabulary}, run)
-        if not given["as_json"]:
+        summary = _find(frame, roles, typed | {"vocabulary": vocabulary}, run)
+        if not typed["as_json"]:
             show(summary)
-        if given["rows"]:
-            _show_rows(summary, given, run)
+        if typed["rows"]:
+            _show_rows(summary, typed, run)
         run.write("summary.csv", summary.to_csv())
         run.write("vocabulary.toml", format_toml(summary.vocabulary))
-        if given["report"]:
+        if typed["report"]:
             run.write("report.html", summary.to_html())
         about = ("format", "version")
         run.write_results({k: v for k, v in summary.to_dict().items() if k not in about})
 
 
-def _check_mode(given: dict[str, Any]) -> None:
-    if given["summarizer"] is None and (given["where"] or given["quantifier"]):
-        raise click.UsageError('--where and --quantifier need a --summarizer, such as "mpg is ?".')
-    if given["summarizer"] is not None and (given["target"] or given["groups"]):
+def _check_mode(typed: dict[str, Any]) -> None:
+    if typed["summarizer"] is None and typed["quantifier"]:
+        raise click.UsageError('--quantifier needs a --summarizer, such as "mpg is ?".')
+    if typed["summarizer"] is not None and (typed["target"] or typed["groups"]):
         raise click.UsageError("--summarizer asks a question; --target and --groups are to search.")
 
 
-def _vocabulary(given: dict[str, Any]) -> Vocabulary:
+def _vocabulary(typed: dict[str, Any]) -> Vocabulary:
     from dataclasses import replace
 
     from deap_metric.summaries import Vocabulary, read_vocabulary
 
-    if given["assign"] and not (given["vocabulary"] and all("=" in x for x in given["assign"])):
+    if typed["assign"] and not (typed["vocabulary"] and all("=" in x for x in typed["assign"])):
         raise click.UsageError("--assign takes COLUMN=TYPE, where TYPE is in the --vocabulary.")
-    vocabulary = read_vocabulary(given["vocabulary"]) if given["vocabulary"] else Vocabulary()
-    vocabulary = vocabulary.assign(dict(text.rsplit("=", 1) for text in given["assign"]))
-    return replace(vocabulary, **{key: given[key] for key in ("t_norm", "s_norm") if given[key]})
+    vocabulary = read_vocabulary(typed["vocabulary"]) if typed["vocabulary"] else Vocabulary()
+    note(*vocabulary.skipped.values())
+    vocabulary = vocabulary.assign(dict(text.rsplit("=", 1) for text in typed["assign"]))
+    return replace(vocabulary, **{key: typed[key] for key in ("t_norm", "s_norm") if typed[key]})
 
 
-def _read(given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+def _read(typed: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return the table, and the names of the columns in each role."""
-    from deap_metric.io.columns import find_columns
+    from deap_metric.io.columns import find_column, find_columns
     from deap_metric.io.reading import TableFile, read_table
+    from deap_metric.summaries.vocabulary.conditions import as_condition
+    from deap_metric.summaries.vocabulary.memberships import as_outcome
     from deap_metric.wording import counted
 
-    source, choices = given["data"], {key: given[key] for key in ("header", "sheet")}
+    source, choices = typed["data"], {key: typed[key] for key in ("header", "sheet")}
     names = TableFile(source, **choices).names
-    roles = {role: find_columns(names, given[role]) for role in _ROLES}
-    needed = {*roles["target"], *roles["groups"]}
+    roles: dict[str, Any] = {role: find_columns(names, typed[role]) for role in _ROLES}
+    roles["target"] = as_outcome(names, typed["target"])
+    conditions = roles["target"], as_condition(typed["where"]), as_condition(typed["summarizer"])
+    needed = [one.column for condition in conditions for one in condition.predicates()]
+    needed += roles["groups"] + roles["given"]
+    labels = {find_column(names, column): name for column, name in _labels(typed["labels"])}
     unread = [name for name in roles["ignore"] if name not in needed]
     frame = read_table(source, ignore=unread, categorical=roles["categorical"], **choices)
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     note("; ".join([f"Read {size} from {source}", *frame.attrs.get("notes", ())]) + ".")
     for role in ("ignore", "categorical"):
         roles[role] = [name for name in roles[role] if name in frame]
+    roles["labels"] = {name: label for name, label in labels.items() if name in frame}
     return frame, roles
 
 
-def _find(frame: pd.DataFrame, roles: dict[str, Any], given: dict[str, Any], run: Run) -> Summary:
+def _labels(texts: tuple[str, ...]) -> list[list[str]]:
+    if not all("=" in text for text in texts):
+        raise click.UsageError('--label takes COLUMN=NAME, such as "Cr=chromium (wt %)".')
+    return [text.split("=", 1) for text in texts]
+
+
+def _find(frame: pd.DataFrame, roles: dict[str, Any], typed: dict[str, Any], run: Run) -> Summary:
     from deap_metric import summaries
 
-    try:
-        weights = [float(weight) for weight in given["weights"].split(",")]
-    except ValueError:
-        raise InputError("--weights takes five numbers, such as 0.6,0.1,0.1,0.1,0.1.") from None
-    words = {key: given[key] for key in ("vocabulary", "terms", "subject")}
-    words |= {"weights": weights}
-    if given["summarizer"] is not None:
-        question = given["summarizer"], given["where"], given["quantifier"]
-        return summaries.query(frame, *question, categorical=roles["categorical"], **words)
+    weights = read_weights(typed["weights"])
+    words = {key: typed[key] for key in ("vocabulary", "terms", "subject", "language")}
+    words |= {"weights": weights, "source": Path(typed["data"]).name}
+    if typed["summarizer"] is not None:
+        question = typed["summarizer"], typed["where"], typed["quantifier"]
+        words |= {role: roles[role] for role in ("given", "categorical", "labels")}
+        return summaries.query(frame, *question, **words)
     return summaries.summarize(
         frame,
         **roles,
         **words,
-        **{key: given[key] for key in (*_SEARCH, "generations")},
-        population_size=given["population"],
-        progress=not given["quiet"] and sys.stderr.isatty(),
+        **{key: typed[key] for key in _SEARCH},
+        progress=not typed["quiet"] and sys.stderr.isatty(),
         checkpoint=run.checkpoints / "search.json",
-        n_jobs=given["n_jobs"],
-        random_state=given["random_state"],
     )
 
 
-def _show_rows(summary: Summary, given: dict[str, Any], run: Run) -> None:
+def _show_rows(summary: Summary, typed: dict[str, Any], run: Run) -> None:
     from deap_metric.io import export
 
-    number = given["rows"]
+    number = typed["rows"]
     if number > len(summary):
         note(f"There is no sentence {number}, so --rows shows nothing.")
         return
-    rows = summary.rows(number - 1)
-    rows = rows.set_axis(rows.index + 1).rename_axis("row")
+    rows = summary.numbered_rows(number - 1)
     export.write_csv(run, "rows.csv", rows.reset_index(allow_duplicates=True))
-    if not given["as_json"]:
-        show(f"\nThe clearest rows behind sentence {number}. rows.csv has all {len(rows):,}.")
-        show(rows.iloc[:_ROWS_SHOWN, :-2][summary[number - 1].columns].to_string())
+    if not typed["as_json"]:
+        caption, examples = summary.examples(number - 1, _ROWS_SHOWN)
+        show(f"\n{number}. {caption} (rows.csv)\n{examples.to_string(index=False)}")

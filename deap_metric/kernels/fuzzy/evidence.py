@@ -103,7 +103,7 @@ def _compare(inside: Lines, context: Lines, outcome: Lines) -> tuple[float, ...]
         r, w, rs = r + reduce_sum(v_r), w + reduce_sum(v_w), rs + reduce_sum(v_rs)
         rr, rw, ww = rr + reduce_sum(v_rr), rw + reduce_sum(v_rw), ww + reduce_sum(v_ww)
         ws, wss = ws + reduce_sum(v_ws), wss + reduce_sum(v_wss)
-    fraction, share, share_inside = r / w, ws / w, min(rs / r, 1.0)
+    fraction, share, share_inside = r / w, ws / w, min(max(rs / r, 0.0), 1.0)
     spread = wss / w - share**2
     variance = spread * (rr - 2 * fraction * rw + fraction**2 * ww)
     if not (variance > _TINY and _TINY < share < 1 - _TINY and fraction < 1 - _TINY):

@@ -15,19 +15,12 @@ from scipy.special import ndtr, ndtri
 
 from deap_metric.errors import InputError
 from deap_metric.kernels.fuzzy.evidence import evidence
-from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, Indices
-from deap_metric.summaries.search.space import SentenceSpace
+from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, Indices, zero_lines
+from deap_metric.summaries.search.space import Sentence, SentenceSpace
 from deap_metric.summaries.vocabulary.terms import Floats
 
-# Cohen's "small" effect: from 33% to 43%, or from 2% to 6%. Large tables confirm far less.
-LEAST_EFFECT = 0.2
 # A useless predicate gets one chance with each true sentence, of which there are about this many.
 _TRUE_SENTENCES = 10
-
-
-def effect(share: Floats, other: Floats) -> Floats:
-    """Return Cohen's h, a difference of shares that weighs the same near 0, 0.5 and 1."""
-    return 2 * (np.arcsin(np.sqrt(share.clip(0, 1))) - np.arcsin(np.sqrt(other.clip(0, 1))))
 
 
 class Confirmation:
@@ -39,13 +32,18 @@ class Confirmation:
 
     A copy of a row is no new observation, so the tests leave it out. Twins that arise by chance
     among few possible rows are observations, and stay.
+
+    Under given conditions, the tests see each membership less what is usual for its row.
     """
 
     def __init__(self, space: SentenceSpace) -> None:
         self.space, alpha = space, space.options.alpha
         self._outcomes = space.outcomes
+        if space.expected is not None:
+            self._outcomes = space.outcomes - space.expected
+            self._outcomes[1:] += np.outer(space.base_rates, space.outcomes[0])
         if not space.originals.all():
-            self._outcomes = space.outcomes.copy()
+            self._outcomes = self._outcomes.copy()
             self._outcomes[:, np.flatnonzero(~space.originals[space.order])] = 0
         self.groups = _group_numbers(space)
         self.group_count = int(self.groups.max(initial=-1)) + 1
@@ -56,10 +54,6 @@ class Confirmation:
                 outcome = self._outcomes[claim, : len(self.groups)][known]
                 self._correlations[claim] = _within_correlation(outcome, self.groups[known])
 
-        base = space.base_rates
-        # Of a rare outcome, twice the base rate is news enough.
-        doubling = np.where(base < 0.5, effect(2 * base, base), np.inf)
-        self.least_effects = np.minimum(LEAST_EFFECT, doubling)
         summarizers = max(1, len(space.summarizers))
         # Tests by filter length. The further factor of 2 is for the two directions.
         self._tests = np.array(
@@ -79,10 +73,48 @@ class Confirmation:
         space = self.space
         lengths = (filters != EVERY_ROW).sum(axis=1)
         claims = np.column_stack([space.claims[summarizers], space.measured[summarizers]])
-        bars = np.column_stack([self._bars[lengths] * strict, self.least_effects[summarizers]])
+        bars = np.column_stack(
+            [
+                self._bars[lengths] if strict else np.zeros((len(filters), 2)),
+                space.least_effects[summarizers],
+            ]
+        )
         sentences = (filters, self._outcomes, claims, signs, bars)
         z = evidence(space.lines, space.known, *sentences, self.groups, self._correlations)
         return np.where(z >= 0, np.minimum(ndtr(-z) * self._tests[lengths], 1), np.nan)
+
+    def is_confounded(self, sentence: Sentence) -> bool:
+        """Tell whether a predicate earns its place only by standing in for the given columns.
+
+        An effect may be stronger at some conditions than at others. Among the rows of the rest of
+        the filter, a column that follows the conditions would then seem to matter. So each
+        predicate is tested again, against what is usual among those rows.
+        """
+        space, rows = self.space, len(self.space.order)
+        if space.sample.usual is None or len(sentence.filter) < 2:
+            return False
+        claim, summarizer = space.claims[sentence.summarizer], sentence.summarizer
+        denies = space.table.words.quantifiers[space.quantifiers[sentence.quantifier]].denies
+        bar = self._bars[len(sentence.filter), 1] if space.options.confirm else 0.0
+        bars = np.array([[bar, bar, space.least_effects[summarizer]]])
+        for predicate in sentence.filter:
+            rest = [space.known[one] if one == predicate else one for one in sentence.filter]
+            lines = zero_lines(2, rows)
+            lines[0] = self._outcomes[0] * space.lines[rest].prod(axis=0)
+            context, outcome = lines[0, :rows], space.outcomes[claim, :rows]
+            usual = space.sample.usual.mean(outcome, context)
+            lines[1, :rows] = outcome - usual + np.average(outcome, weights=context)
+            test = (
+                space.padded([(predicate,)]),
+                lines,
+                np.array([[1, 0]], np.int32),
+                np.array([-1.0 if denies else 1.0]),
+                bars,
+            )
+            correlations = self._correlations[[0, claim]]
+            if evidence(space.lines, space.known, *test, self.groups, correlations)[0] < 0:
+                return True
+        return False
 
 
 def _group_numbers(space: SentenceSpace) -> Indices:

@@ -8,11 +8,12 @@ import numpy as np
 from deap import tools
 
 from deap_metric.summaries.results.measures import measure
-from deap_metric.summaries.results.statements import Statement, copies_note, phrase, state
+from deap_metric.summaries.results.phrasing import Phrasing
+from deap_metric.summaries.results.statements import Statement
 from deap_metric.summaries.results.summary import Summary
+from deap_metric.summaries.search.scoring import Scorer
 from deap_metric.summaries.search.selection import SummaryFitness
 from deap_metric.summaries.search.space import Sentence, SentenceSpace
-from deap_metric.wording import counted
 
 _MOST_ALIKE = 3
 _MOST_NAMED = 8
@@ -23,28 +24,41 @@ def describe(
     individual: Sequence[Sentence],
     method: str = "genetic",
     logbook: tools.Logbook | None = None,
+    stopped: bool = False,
 ) -> Summary:
     """Measure and word an individual's sentences, leaving out the false and the repeated."""
     scorer, space = fitness.scorer, fitness.scorer.space
-    kept, goodness, diversity = fitness.review(individual)
+    phrasing = Phrasing(space.table)
+    sound = [
+        one for one in fitness.review(individual)[0] if not scorer.confirmation.is_confounded(one)
+    ]
+    kept, goodness, diversity = fitness.review(sound)
     simple = scorer.singles()
-    statements = [_statement(fitness, sentence, simple) for sentence in kept]
+    statements = [_statement(fitness, phrasing, sentence, simple) for sentence in kept]
+    if space.options.rank_by == "total":
+        # The search's own totals are from float32, and perhaps from a sample.
+        statements.sort(key=lambda one: -one.measures.total)
+    headline = "stopped" if stopped else None if kept else _why_none(space)
+    notes = [phrasing.say(headline, columns=phrasing.names(space.targets))] if headline else []
     return Summary(
         statements,
-        space.table,
+        phrasing,
         columns=[*space.targets, *space.columns],
         method=method,
         scored=scorer.scored,
         possible=space.possible,
-        notes=_notes(fitness, bool(kept)),
+        notes=notes + _notes(scorer, phrasing),
         goodness=goodness,
         diversity=diversity,
         fitness=fitness(kept)[0],
         logbook=logbook,
+        stopped=stopped,
     )
 
 
-def _statement(fitness: SummaryFitness, sentence: Sentence, simple: list[Sentence]) -> Statement:
+def _statement(
+    fitness: SummaryFitness, phrasing: Phrasing, sentence: Sentence, simple: list[Sentence]
+) -> Statement:
     scorer, space, table = fitness.scorer, fitness.scorer.space, fitness.scorer.space.table
     name, parts = space.quantifiers[sentence.quantifier], space.conditions(sentence)
     quantifier = table.words.quantifiers[name]
@@ -56,34 +70,40 @@ def _statement(fitness: SummaryFitness, sentence: Sentence, simple: list[Sentenc
     )
     alike = fitness.alike(sentence, simple)[:_MOST_ALIKE]
     return replace(
-        state(table, name, *parts, measures),
+        phrasing.statement(name, *parts, measures),
         goodness=scorer.scores[sentence].goodness,
         p_value=None if math.isnan(p_value) else float(p_value),
-        alike=tuple(phrase(table, space.conditions(other)[0]) for other in alike),
+        alike=tuple(phrasing.phrase(space.conditions(other)[0]) for other in alike),
     )
 
 
-def _notes(fitness: SummaryFitness, found: bool) -> list[str]:
-    scorer, space = fitness.scorer, fitness.scorer.space
-    notes = [] if found else [_why_none(space)]
-    if left_out := [f"{name} ({why})" for name, why in space.left_out.items()]:
-        more = f" and {len(left_out) - _MOST_NAMED:,} more" if left_out[_MOST_NAMED:] else ""
-        notes.append(f"Left out: {', '.join(left_out[:_MOST_NAMED])}{more}.")
-    if space.targets and (lacking := int((~space.table.known(space.summarizers[0])).sum())):
-        notes.append(f"Left out: {counted(lacking, 'row')} with no {' or '.join(space.targets)}.")
-    notes += copies_note(space.originals, "The counts include them, but the tests do not.")
+def _notes(scorer: Scorer, phrasing: Phrasing) -> list[str]:
+    """Say what was left out, and how the sentences were tested."""
+    space, say = scorer.space, phrasing.say
+    notes = phrasing.table_notes(space.outcome)
+    if left_out := [
+        f"{phrasing.label(name).name} ({phrasing.language.word(why)})"
+        for name, why in space.left_out.items()
+    ]:
+        columns = ", ".join(left_out[:_MOST_NAMED])
+        if len(left_out) > _MOST_NAMED:
+            columns = say("more", columns=columns, number=len(left_out) - _MOST_NAMED)
+        notes.append(say("left_out", columns=columns))
+    notes += phrasing.lacking_note(int((~space.table.known(space.outcome)).sum()), space.targets)
+    if copies := int((~space.originals).sum()):
+        notes.append(say("copies_in_tests", number=copies))
+    if len(space.order) < len(space.table):
+        notes.append(say("sampled", number=len(space.order)))
     if space.options.confirm and space.possible:
         groups = scorer.confirmation.group_count
-        units = counted(groups, "group") if groups else "the rows"
-        notes.append(f"Tested against chance, taking {units} as independent.")
+        notes.append(say("tested_by_group" if groups else "tested_by_row", number=groups))
     return notes
 
 
 def _why_none(space: SentenceSpace) -> str:
+    """Return the key of the text that says why a summary is empty."""
     if not space.possible:
-        return "No sentence can be formed: the table has too few rows or columns."
-    if space.base_rates.max() >= 1 and space.targets:
-        return f"No sentence can be formed: {' and '.join(space.targets)} never varies."
-    if space.options.confirm:
-        return "No sentence is confirmed: nothing that was tried stands out from chance."
-    return "No sentence has enough rows and differs from the base rate."
+        return "too_small"
+    if space.targets and not 0 < space.base_rates.max() < 1:
+        return "constant"
+    return "none_confirmed" if space.options.confirm else "none_found"

@@ -21,11 +21,10 @@ from deap_metric.evolution.batching import batch_map
 from deap_metric.evolution.operators import FitnessMax, sel_fittest
 from deap_metric.evolution.seeding import rng
 from deap_metric.summaries.options import Names, Options
-from deap_metric.summaries.search.confirmation import effect
 from deap_metric.summaries.search.description import describe
 from deap_metric.summaries.search.scoring import Scorer
 from deap_metric.summaries.search.selection import SummaryFitness
-from deap_metric.summaries.search.space import Filter, Sentence, SentenceSpace, extended
+from deap_metric.summaries.search.space import Filter, Sentence, SentenceSpace, effect, extended
 
 
 class SentenceList(list[Sentence]):
@@ -64,7 +63,7 @@ def make_toolbox(
     Returns
     -------
     deap.base.Toolbox
-        Any of its operators can be registered over. `describe` turns an individual into English.
+        Any of its operators can be registered over. `describe` turns an individual into sentences.
     """
     space = fitness.scorer.space
     if not space.possible:

@@ -1,7 +1,8 @@
 """Protoform 5: finding a table's summary, exhaustively or by the genetic algorithm."""
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,20 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from deap_metric.errors import InputError
+from deap_metric.evolution.checkpoints import saved_settings
 from deap_metric.evolution.loop import Evolution, evolve
 from deap_metric.evolution.seeding import RandomState, resolve_seed
 from deap_metric.storage import StrPath
 from deap_metric.storage.identity import digest
 from deap_metric.summaries.options import Names, Options
+from deap_metric.summaries.results.phrasing import Phrasing
 from deap_metric.summaries.results.summary import Summary
 from deap_metric.summaries.search.description import describe
 from deap_metric.summaries.search.genetic import SentenceList, make_toolbox
 from deap_metric.summaries.search.scoring import Scorer
 from deap_metric.summaries.search.selection import SummaryFitness
-from deap_metric.summaries.search.space import Sentence, SentenceSpace
+from deap_metric.summaries.search.space import Sentence
+from deap_metric.summaries.vocabulary.conditions import ConditionLike
 from deap_metric.summaries.vocabulary.model import Vocabulary
 
 # Work is counted in cells read, not in seconds, so that a seed gives one result on any machine.
@@ -32,8 +36,10 @@ BREEDING: dict[str, Any] = {"cxpb": 0.5, "mutpb": 0.6, "compete": False}
 
 def summarize(
     frame: pd.DataFrame,
-    target: Names = None,
+    target: Names | ConditionLike = None,
     *,
+    given: Names = None,
+    where: ConditionLike = None,
     groups: Names = None,
     ignore: Names = None,
     categorical: Names = None,
@@ -46,11 +52,16 @@ def summarize(
     confirm: bool = Options.confirm,
     alpha: float = Options.alpha,
     weights: Sequence[float] = Options.weights,
-    subject: str = Options.subject,
+    rank_by: str = Options.rank_by,
+    subject: str | None = None,
+    language: StrPath = Options.language,
+    labels: Mapping[Any, Any] | None = None,
+    source: str | None = None,
     method: str = Options.method,
     generations: int = Options.generations,
     population_size: int = Options.population_size,
     callback: Callable[[Evolution], bool | None] | None = None,
+    should_stop: Callable[[], bool] | None = None,
     progress: bool = False,
     checkpoint: StrPath | None = None,
     n_jobs: int | None = None,
@@ -62,9 +73,15 @@ def summarize(
     ----------
     frame : DataFrame
         Columns of names, dates or row numbers are left out.
-    target : name or names, optional
-        The column to describe. With several, a summarizer joins a term of each. With none, any
-        column may be described by the others.
+    target : name, names or condition, optional
+        The column to describe. With several, a summarizer joins a term of each. A condition, such
+        as ``"class is sick"`` or ``"stress > 300"``, asks about that one outcome. With no target,
+        any column may be described by the others.
+    given : name or names, optional
+        Conditions to hold fixed. Sentences then say what is higher, lower or more frequent than is
+        usual under a row's own conditions, and do not mention columns that merely follow them.
+    where : condition, optional
+        Describe only the rows that meet this, such as ``"Cr > 8 and cooling is air"``.
     groups : name or names, optional
         Rows that agree in these columns are not independent, such as the tests of one steel.
     ignore : name or names, optional
@@ -89,14 +106,26 @@ def summarize(
         The most probability of confirming any sentence about pure noise.
     weights : five floats, default equal
         The weights of T1 to T5 in each sentence's `total`.
-    subject : str, default "rows"
-        What the sentences call the rows.
+    rank_by : {"goodness", "total"}
+        What the confirmed sentences are picked by: how much they tell, or their `total`.
+    subject : str, optional
+        What the sentences call the rows, in the plural.
+    language : {"en", "es"} or path-like
+        Or a TOML file with the wording of another language.
+    labels : mapping, optional
+        Readable names for columns, each with any unit in brackets: ``{"Cr": "chromium (wt %)"}``.
+    source : str, optional
+        What the page and the saved results call the table.
     method : {"auto", "exhaustive", "hybrid", "plain"}
         "auto" is exhaustive where that takes seconds. Otherwise it scores all short filters and
-        starts the hybrid algorithm from the best of them, with a cap on its work. Whatever the
-        method, the summary is picked greedily from all the sentences scored.
+        starts the hybrid algorithm from the best of them, with a cap on its work. It samples a
+        table that has far more rows than any test needs. Whatever the method, the
+        summary is picked greedily from all the sentences scored.
     generations, population_size, callback, progress, checkpoint, random_state
         As for `evolve`. An exhaustive search has no use for them.
+    should_stop : callable, optional
+        Asked often during any search, perhaps from another thread. Once it returns True, the best
+        summary so far is returned, marked as `stopped`.
     n_jobs : int, optional
         Threads, by default one a core. The result does not depend on it.
 
@@ -110,56 +139,70 @@ def summarize(
     >>> summarize(datasets.load("diabetes_progression"), "progression")[0].summarizer.parts
     (Predicate(column='progression', term='high'),)
     """
-    fitness = SummaryFitness.of(frame, Options.among(locals()))
+    options = Options.among(locals())
     seed = None if random_state is None else resolve_seed(random_state)
-    space = fitness.scorer.space
-    depth = _exhaustive_depth(space, method)
-    fitness.scorer.score_all(depth)
+    fitness, should_stop = _prepare(frame, options, checkpoint), should_stop or bool
+    scorer, space = fitness.scorer, fitness.scorer.space
+    Phrasing(space.table)  # A mistake in the wording must not wait for the search to end.
+    depth = _score_short_filters(scorer, should_stop)
     if depth == space.max_predicates or not space.possible:
         return describe(fitness, fitness.best(), "exhaustive")
-
-    def stop(run: Evolution) -> bool:
-        asked = callback is not None and bool(callback(run))
-        spent = len(fitness.scorer.visited) * _cost(space) >= _DEFAULT_WORK
-        return asked or (method == "auto" and spent)
+    if should_stop() and method in ("auto", "exhaustive"):
+        return describe(fitness, fitness.best(), "exhaustive", stopped=True)
 
     hybrid = method != "plain"
     toolbox = make_toolbox(fitness, improvement=hybrid, cleaning=hybrid)
     if depth:
-        _follow_synergy(fitness.scorer, depth)
+        _follow_synergy(scorer, depth, should_stop)
         toolbox.register("population", _population_from, fitness.best(), toolbox.individual)
-    settings = {"confirm": confirm, "alpha": alpha, "diversity": diversity, "method": method}
-    settings |= {"max_predicates": max_predicates, "min_support": min_support, "size": size}
+
+    def is_spent() -> bool:
+        filters = len(scorer.visited)
+        return method == "auto" and scorer.work(filters, filters) >= _DEFAULT_WORK
+
     run = evolve(
         toolbox,
         generations,
         population_size=population_size,
-        callback=stop,
+        callback=lambda run: bool(callback and callback(run)) or should_stop() or is_spent(),
         progress=progress,
         checkpoint=checkpoint,
-        fingerprint=settings | {"data": _digest(fitness)} if checkpoint else None,
+        fingerprint=_fingerprint(fitness) if checkpoint else None,
         random_state=seed,
         **BREEDING,
     )
+    stopped = run.stopped_by == "callback" and not is_spent()
     # The fittest individual may omit a fine sentence to make room for many that repeat it.
-    return describe(fitness, fitness.best(), "hybrid" if hybrid else "plain", run.logbook)
+    return describe(fitness, fitness.best(), "hybrid" if hybrid else "plain", run.logbook, stopped)
 
 
-def _exhaustive_depth(space: SentenceSpace, method: str) -> int:
-    """Return the length up to which every filter is to be scored."""
-    work = [count * _cost(space) for count in space.filter_counts]
+def _prepare(frame: pd.DataFrame, options: Options, checkpoint: StrPath | None) -> SummaryFitness:
+    """Return the evaluator, with the first release's numbering if the checkpoint is in that."""
+    fitness = SummaryFitness.of(frame, options)
+    if checkpoint is not None and Path(checkpoint).is_file():
+        saved = saved_settings(checkpoint).get("data")
+        if saved != _fingerprint(fitness)["data"]:
+            older = SummaryFitness.of(frame, replace(options, first_release=True))
+            return older if saved == _fingerprint(older)["data"] else fitness
+    return fitness
+
+
+def _score_short_filters(scorer: Scorer, should_stop: Callable[[], bool]) -> int:
+    """Score every filter up to the length that the method affords, and return that length."""
+    space, method = scorer.space, scorer.space.options.method
     if method == "auto":
-        affordable = sum(cost <= _SMALL_WORK for cost in accumulate(work[1:]))
-        return min(max(affordable, 1), space.max_predicates)
-    if method == "exhaustive" and sum(work) > _MOST_WORK:
+        return scorer.score_all(space.max_predicates, _SMALL_WORK, should_stop)
+    if method != "exhaustive":
+        return 0
+    if scorer.work(sum(space.filter_counts), sum(space.filter_counts)) > _MOST_WORK:
         raise InputError(
             f"Scoring all {space.possible:,} sentences would take too long. "
             "Allow fewer predicates, or use the hybrid search."
         )
-    return space.max_predicates if method == "exhaustive" else 0
+    return scorer.score_all(space.max_predicates, should_stop=should_stop)
 
 
-def _follow_synergy(scorer: Scorer, depth: int) -> None:
+def _follow_synergy(scorer: Scorer, depth: int, should_stop: Callable[[], bool]) -> None:
     """Extend the filters whose share most exceeds what their predicates promise one by one.
 
     Such a filter may be too weak for any summary, yet one predicate short of a sharp rule.
@@ -169,21 +212,16 @@ def _follow_synergy(scorer: Scorer, depth: int) -> None:
     gains = logit(scorer.single_shares.clip(0.001, 0.999)) - base
     for length in range(depth, space.max_predicates):
         found = sorted(one for one in scorer.scores if len(one.filter) == length)
-        if not found:
+        if not found or should_stop():
             return
         _, shares, supports = np.array([scorer.scores[one] for one in found]).T
         claims = np.array([one.summarizer for one in found])
         promised = gains[np.array([one.filter for one in found]), claims[:, None]].sum(axis=1)
         synergy = (shares - expit(base[claims] + promised)) * np.sqrt(supports)
         stems = dict.fromkeys(found[i].filter for i in np.argsort(-synergy, kind="stable"))
-        affordable = min(_FOLLOWED_FILTERS, _SMALL_WORK / _cost(space))
+        affordable = min(_FOLLOWED_FILTERS, _SMALL_WORK / scorer.work(1, 1))
         count = max(1, int(affordable / len(space.predicates)))
         scorer.sentences(one for stem in list(stems)[:count] for one in space.extensions(stem))
-
-
-def _cost(space: SentenceSpace) -> int:
-    """Return the work of one filter. What happens outside the kernels is worth 500 rows."""
-    return (len(space.table) + 500) * (len(space.outcomes) + 4)
 
 
 def _population_from(start: list[Sentence], individual: Callable[[], Any], n: int) -> list[Any]:
@@ -193,7 +231,13 @@ def _population_from(start: list[Sentence], individual: Callable[[], Any], n: in
     return population
 
 
-def _digest(fitness: SummaryFitness) -> str:
+def _fingerprint(fitness: SummaryFitness) -> dict[str, Any]:
+    """Return all that must be unchanged for a search to resume."""
     space, groups = fitness.scorer.space, fitness.scorer.confirmation.groups
-    words = space.table.words.quantifiers, space.table.words.t_norm
-    return digest(*space.lines, *space.outcomes, groups, *words)
+    options, words = space.options, space.table.words
+    names = ["confirm", "alpha", "diversity", "method", "max_predicates", "min_support", "size"]
+    return {name: getattr(options, name) for name in names} | {
+        "data": digest(*space.lines, *space.outcomes, groups, words.quantifiers, words.t_norm),
+        "given": space.table.given,
+        "ranking": list(options.weights) if options.rank_by == "total" else None,
+    }

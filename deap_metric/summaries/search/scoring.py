@@ -4,18 +4,29 @@ One pass over the rows gives a filter's share of every summarizer, and so the tr
 quantifier. All those sentences count as scored.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, NORM_CODES, Indices, joint_sums
+from deap_metric.kernels.fuzzy.sentences import (
+    EVERY_ROW,
+    NORM_CODES,
+    Indices,
+    filter_rows,
+    joint_sums,
+    zero_lines,
+)
 from deap_metric.parallel import task_size, thread_count, thread_map
-from deap_metric.summaries.search.confirmation import Confirmation, effect
-from deap_metric.summaries.search.space import FEWEST_ROWS, Filter, Sentence, SentenceSpace
+from deap_metric.summaries.results.measures import holds, summarizer_measures
+from deap_metric.summaries.search.confirmation import Confirmation
+from deap_metric.summaries.search.space import FEWEST_ROWS, Filter, Sentence, SentenceSpace, effect
 from deap_metric.summaries.vocabulary.terms import Floats
 
 LEAST_TRUTH = 0.6
+# At the least effect, 57.5% of rows are higher than usual, and "most" is this true of them.
+_LEAST_RELATIVE_TRUTH = 0.55
 # What is left of a sentence's goodness after each further predicate, and after each term such as
 # "medium": a reader learns most from short sentences that show a direction.
 BREVITY, MIDDLING = 0.7, 0.7
@@ -23,6 +34,9 @@ BREVITY, MIDDLING = 0.7, 0.7
 # Reading a membership takes about as long as this many multiply-adds.
 _CELL_WORK = 10
 _MOST_SUMS = 2**16
+# With more summarizers than this, it pays to count a filter's rows before scoring it.
+_MANY_SUMMARIZERS = 16
+_FILTERS_AT_ONCE = 2**19
 
 
 class Score(NamedTuple):
@@ -61,6 +75,8 @@ class Scorer:
         self._quantifiers = list(space.table.words.quantifiers.values())
         self._predicate_worth = MIDDLING ** np.array(list(map(space.middling, space.predicates)))
         self._summarizer_worth = MIDDLING ** np.array(list(map(space.middling, space.summarizers)))
+        self._relative = len(space.targets) == 1 and space.table.is_relative(space.outcome)
+        self._total = _Total(space) if space.options.rank_by == "total" else None
         self._fewest_rows = np.maximum(FEWEST_ROWS, space.options.min_support * space.row_counts)
 
     def sentences(self, filters: Iterable[Sequence[int]]) -> list[Sentence]:
@@ -78,91 +94,157 @@ class Scorer:
         """Return the sentences fit to appear whose filter is one predicate."""
         return self.sentences((number,) for number in range(1, len(self.space.predicates)))
 
-    def score_all(self, longest: int) -> None:
-        """Score every filter of up to `longest` predicates, but for those with too few rows.
+    def score_all(
+        self, longest: int, work: float = math.inf, should_stop: Callable[[], bool] = bool
+    ) -> int:
+        """Score every filter of one predicate, of two, and so on up to `longest`.
 
-        No t-norm gains rows by another predicate, so such a filter is never extended.
+        No t-norm gains rows by another predicate, so a filter with too few is never extended, and
+        a predicate with too few is never added.
+
+        Returns
+        -------
+        int
+            The length up to which all are scored. It is less than `longest` if the next length
+            would pass `work` cells in all, or once `should_stop` returns True.
         """
         self.scores, self._found, self.visited, self.scored = {}, {}, [], 0
-        space = self.space
-        # Predicates are numbered column by column, so those of later columns form one run.
-        later = np.searchsorted(space.column_of, space.column_of, side="right")
-        stems, step = space.padded([()]), max(1, 2**19 // len(space.predicates))
+        self._complete_length = 0
+        stems, additions = self.space.padded([()]), np.arange(1, len(self.space.predicates))
         for length in range(longest):
+            for filters in self._extended(stems, length, additions) if work < math.inf else ():
+                work -= self.work(len(filters), len(self._with_rows(filters)))
+                if length and work < 0:
+                    return length
             supported = [stems[:0]]
-            for start in range(0, len(stems), step):
-                filters = _extended(stems[start : start + step], length, later)
-                enough = self._score(filters)
+            for filters in self._extended(stems, length, additions):
+                enough = self._score(filters, should_stop)
+                if should_stop():
+                    return length
                 if length + 1 < longest:
-                    supported.append(filters[enough])
-            stems = np.concatenate(supported)
-        self._complete_length = longest
+                    supported.append(enough)
+            stems, self._complete_length = np.concatenate(supported), length + 1
+            additions = additions if length else stems[:, 0].astype(np.intp)
+        return longest
 
-    def _departures(self, filters: Indices) -> tuple[Floats, Floats, Floats]:
-        """Return rows, rows that are the summarizer, and φ, by filter and summarizer.
+    def work(self, counted: int, scored: int) -> int:
+        """Return the cells read to count the rows of some filters, and to score some of those.
 
-        φ is the correlation of filter and summarizer. It grows with how far the share is from
-        the base rate, and with how many rows that holds for.
+        What happens outside the kernels is worth 500 rows.
         """
-        sums = joint_sums(self.space.lines, filters, self.norm, self.space.outcomes, self.norm)
-        rows, counts = sums[:, self.space.measured], sums[:, self.space.claims]
-        support, base = rows / self.space.row_counts, self.space.base_rates
-        spread = support * (1 - support) * base * (1 - base)
-        phi = (counts / self.space.row_counts - support * base) / np.sqrt(np.maximum(spread, 1e-12))
-        return rows, counts, phi.clip(-1, 1) * (spread > 1e-12)
+        return (len(self.space.order) + 500) * (4 * counted + len(self.space.outcomes) * scored)
 
-    def batches(self, filters: Indices) -> list[Indices]:
-        """Split filters among the threads."""
-        cells = self.space.lines.shape[1] * (len(self.space.outcomes) + 4)
+    def _extended(self, stems: Indices, length: int, additions: np.ndarray) -> Iterator[Indices]:
+        """Yield, in blocks, each filter of `stems` with each addition from a later column."""
+        # Predicates are numbered column by column, so those of later columns form one run.
+        columns, step = self.space.column_of, max(1, _FILTERS_AT_ONCE // max(1, len(additions)))
+        for start in range(0, len(stems), step):
+            block = stems[start : start + step]
+            last = columns[block[:, max(length - 1, 0)]]
+            sizes = len(additions) - np.searchsorted(columns[additions], last, side="right")
+            filters = np.repeat(block, sizes, axis=0)
+            places = np.arange(len(filters)) + np.repeat(len(additions) - sizes.cumsum(), sizes)
+            filters[:, length] = additions[places]
+            yield filters
+
+    def _with_rows(self, filters: Indices) -> Indices:
+        """Drop filters with too few rows, where finding them is much quicker than scoring them."""
+        lines = self.space.lines
+        if len(self.space.outcomes) <= _MANY_SUMMARIZERS:
+            return filters
+        counts = thread_map(
+            lambda part: joint_sums(lines, part, self.norm, lines[:1], self.norm)[:, 0],
+            self.batches(filters, 1),
+            self.threads,
+        )
+        return filters[np.concatenate(counts) >= self._fewest_rows.min(initial=math.inf)]
+
+    def batches(self, filters: Indices, sums: int) -> list[Indices]:
+        """Split among the threads filters that take `sums` sums each."""
+        cells = self.space.lines.shape[1] * (sums + 4)
         step = task_size(len(filters), cells * _CELL_WORK, self.threads)
-        step = min(step, max(1, _MOST_SUMS // len(self.space.outcomes)))
+        step = min(step, max(1, _MOST_SUMS // sums))
         return np.split(filters, range(step, len(filters), step))
 
-    def _score(self, filters: Indices) -> np.ndarray:
-        """Record the filters' good sentences, and tell which filters have enough rows."""
-        supported = [np.empty(0, bool)]
-        for enough, count, found in thread_map(self._judge, self.batches(filters), self.threads):
-            supported.append(enough)
+    def _score(self, filters: Indices, should_stop: Callable[[], bool] = bool) -> Indices:
+        """Record the filters' good sentences, and return the filters that have enough rows."""
+        batches = self.batches(self._with_rows(filters), len(self.space.outcomes))
+        judged = thread_map(
+            lambda batch: self._judge(batch[:0] if should_stop() else batch), batches, self.threads
+        )
+        for _, count, found in judged:
             self.scored += count
             for sentence, score in found:
                 self.scores[sentence] = score
                 self._found.setdefault(sentence.filter, []).append(sentence)
-        return np.concatenate(supported)
+        return np.concatenate([supported for supported, _, _ in judged])
 
-    def _judge(self, filters: Indices) -> tuple[np.ndarray, int, list[tuple[Sentence, Score]]]:
+    def _departures(self, filters: Indices) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return, by filter and summarizer: rows, those that are the summarizer, h and φ.
+
+        Cohen's h is how far the share is from the base rate, or from what is usual under given
+        conditions. φ, the correlation of filter and summarizer, grows with that distance and with
+        how many rows it holds for.
+        """
         space = self.space
-        rows, counts, phi = self._departures(filters)
+        sums = joint_sums(space.lines, filters, self.norm, space.outcomes, self.norm)
+        rows, counts = sums[:, space.measured], sums[:, space.claims]
+        support, base = rows / space.row_counts, space.base_rates
+        usual = base
+        if space.expected is not None:
+            sums = joint_sums(space.lines, filters, self.norm, space.expected, NORM_CODES["prod"])
+            usual = sums[:, space.claims] / np.maximum(rows, 1)
+        spread = support * (1 - support) * base * (1 - base)
+        phi = (counts / space.row_counts - support * usual) / np.sqrt(np.maximum(spread, 1e-12))
+        h = effect(counts / np.maximum(rows, 1), usual)
+        return rows, counts, h, phi.clip(-1, 1) * (spread > 1e-12)
+
+    def _judge(self, filters: Indices) -> tuple[Indices, int, list[tuple[Sentence, Score]]]:
+        """Return the filters with enough rows, the count of sentences, and the fit ones."""
+        space = self.space
+        rows, counts, h, phi = self._departures(filters)
         enough = rows >= self._fewest_rows
-        shares = counts / np.maximum(rows, 1)
-        departs = np.abs(effect(shares, space.base_rates)) >= self.confirmation.least_effects
         allowed = np.ones(rows.shape, bool)
         if not space.targets:
             allowed = (space.column_of[filters][:, :, None] != space.topic_of).all(axis=1)
         alone = filters[:, 1] == EVERY_ROW
+        shares = counts[alone] / np.maximum(rows[alone], 1)
         known = (enough & allowed)[alone]
-        self.single_shares[filters[alone, 0]] = np.where(known, shares[alone], space.base_rates)
-        which, summarizers = np.nonzero(enough & departs & allowed)
+        self.single_shares[filters[alone, 0]] = np.where(known, shares, space.base_rates)
+        which, summarizers = np.nonzero(enough & allowed & (np.abs(h) >= space.least_effects))
         signs = np.sign(phi[which, summarizers])
-        tests = filters[which], summarizers, signs
-        passed = ~np.isnan(self.confirmation.p_values(*tests, strict=space.options.confirm))
-        which, summarizers = at = which[passed], summarizers[passed]
+        p_values = self.confirmation.p_values(
+            filters[which], summarizers, signs, strict=space.options.confirm
+        )
+        passed = ~np.isnan(p_values)
+        which, summarizers = which[passed], summarizers[passed]
+        at = which, summarizers
         found = self._quantify(filters[which], summarizers, rows[at], counts[at], phi[at])
-        return enough.any(axis=1), int(allowed.sum()) * len(self._quantifiers), found
+        return filters[enough.any(axis=1)], int(allowed.sum()) * len(self._quantifiers), found
 
     def _quantify(
         self, filters: Indices, summarizers: np.ndarray, rows: Floats, counts: Floats, phi: Floats
     ) -> list[tuple[Sentence, Score]]:
         """Pair each confirmed filter and summarizer with the quantifiers that are true of it."""
         found: list[tuple[Sentence, Score]] = []
+        if not len(filters):
+            return found
         lengths = (filters != EVERY_ROW).sum(axis=1)
         interest = np.abs(phi) * BREVITY ** (lengths - 1) * self._summarizer_worth[summarizers]
         interest *= self._predicate_worth[filters].prod(axis=1)
         shares, supports = counts / rows, rows / self.space.row_counts[summarizers]
+        others = self._total.without_truth(filters, summarizers, self.norm) if self._total else 0
+        least_truth = _LEAST_RELATIVE_TRUTH if self._relative else LEAST_TRUTH
         for number, quantifier in enumerate(self._quantifiers):
+            # Half of any rows are higher than usual, so that "about half" of them are is no news.
+            if self._relative and not quantifier.absolute and quantifier(1, 2) >= least_truth:
+                continue
             truth = quantifier(counts, rows)
             # "Few" is news only below the base rate, and the others only above it.
-            fits = np.flatnonzero((truth >= LEAST_TRUTH) & ((phi < 0) == quantifier.denies))
+            fits = np.flatnonzero((truth >= least_truth) & ((phi < 0) == quantifier.denies))
             goodness = truth * quantifier.strength * interest
+            if self._total:
+                goodness = self.space.options.weights[0] * truth + others
             columns = (filters, lengths, summarizers, goodness, shares, supports)
             for predicates, length, summarizer, *score in zip(
                 *(column[fits].tolist() for column in columns), strict=True
@@ -172,10 +254,32 @@ class Scorer:
         return found
 
 
-def _extended(stems: Indices, length: int, later: np.ndarray) -> Indices:
-    """Return each stem of `length` predicates with each predicate of a later column added."""
-    firsts = later[stems[:, max(length - 1, 0)]]
-    sizes = len(later) - firsts
-    filters = np.repeat(stems, sizes, axis=0)
-    filters[:, length] = np.arange(len(filters)) + np.repeat(len(later) - sizes.cumsum(), sizes)
-    return filters
+class _Total:
+    """The weighted sum of T2 to T5 for many sentences at once, as `measure` defines them."""
+
+    def __init__(self, space: SentenceSpace) -> None:
+        self._space, sample, rows = space, space.sample, len(space.order)
+        fixed = [summarizer_measures(space.table, one) for one in space.summarizers]
+        self._imprecision, self._unrelated, self._length = np.reshape(fixed, (-1, 3)).T
+        self._holds = np.array([holds(sample, one) for one in space.summarizers])
+        self._lines = zero_lines(len(space.predicates), rows)
+        for line, predicate in zip(self._lines, space.predicates, strict=True):
+            line[:rows] = sample.membership(predicate, "trimmed")
+
+    def without_truth(self, filters: Indices, summarizers: np.ndarray, norm: int) -> Floats:
+        """Return each sentence's total, less its part for T1."""
+        space, rows = self._space, len(self._space.order)
+        inside, covering = zero_lines(1, rows), np.empty(len(filters))
+        for place, summarizer in enumerate(summarizers):
+            filter_rows(self._lines, filters[place : place + 1], norm, inside)
+            selected = (inside[0] * space.outcomes[space.measured[summarizer]] > 0)[:rows]
+            matches = np.count_nonzero(selected & self._holds[summarizer])
+            covering[place] = matches / (np.count_nonzero(selected) or 1)
+        appropriateness = np.abs(self._unrelated[summarizers] - covering)
+        others = (
+            self._imprecision[summarizers],
+            covering,
+            appropriateness,
+            self._length[summarizers],
+        )
+        return np.dot(space.options.weights[1:], others)

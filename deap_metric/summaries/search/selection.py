@@ -1,6 +1,7 @@
 """The fitness of a whole summary, and the greedy choice of its sentences."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -9,9 +10,8 @@ import pandas as pd
 from deap_metric.kernels.fuzzy.sentences import NORM_CODES, filter_rows, joint_sums, zero_lines
 from deap_metric.parallel import thread_map
 from deap_metric.summaries.options import Options
-from deap_metric.summaries.search.confirmation import LEAST_EFFECT, effect
 from deap_metric.summaries.search.scoring import Scorer
-from deap_metric.summaries.search.space import Sentence, SentenceSpace
+from deap_metric.summaries.search.space import LEAST_EFFECT, Sentence, SentenceSpace, effect
 from deap_metric.summaries.vocabulary.memberships import FuzzyTable
 from deap_metric.summaries.vocabulary.terms import Floats
 
@@ -50,7 +50,7 @@ class SummaryFitness:
         self.scorer, self.size, self.diversity = scorer, options.size, options.diversity
         self._reviews: dict[frozenset[Sentence], Review] = {}
         self._lines = lines = scorer.space.lines
-        if (count := len(scorer.space.table)) > _OVERLAP_ROWS:
+        if (count := len(scorer.space.order)) > _OVERLAP_ROWS:
             sample = np.sort(np.random.default_rng(0).choice(count, _OVERLAP_ROWS, replace=False))
             self._lines = lines.take(sample, axis=1, out=zero_lines(len(lines), _OVERLAP_ROWS))
 
@@ -119,7 +119,14 @@ class SummaryFitness:
 
     def best(self) -> list[Sentence]:
         """Pick a summary greedily from all the sentences scored so far."""
-        return self.extend([], sorted(self.scorer.scores), self.size)
+        offered = sorted(self.scorer.scores)
+        # This test costs a regression, so only the sentences that would be picked take it.
+        is_confounded = cache(self.scorer.confirmation.is_confounded)
+        while True:
+            summary = self.extend([], offered, self.size)
+            if not (confounded := set(filter(is_confounded, summary))):
+                return summary
+            offered = [one for one in offered if one not in confounded]
 
     def alike(self, sentence: Sentence, offered: Sequence[Sentence]) -> list[Sentence]:
         """Return those of `offered` that say the same of much the same rows, the closest first."""
@@ -136,7 +143,7 @@ class SummaryFitness:
         others[-1] = 1
         parts = thread_map(
             lambda filters: joint_sums(lines, filters, scorer.norm, others, NORM_CODES["min"]),
-            scorer.batches(first.filters),
+            scorer.batches(first.filters, len(others)),
             scorer.threads,
         )
         sums = np.concatenate(parts)

@@ -1,23 +1,36 @@
 """The sentences that a search may form, numbered so that kernels can score them."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.errors import InputError
+from deap_metric.errors import InputError, option
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, WIDTH, Indices, Lines, zero_lines
-from deap_metric.summaries.vocabulary.conditions import EVERYTHING, Compound, Condition, Predicate
-from deap_metric.summaries.vocabulary.memberships import FuzzyTable
+from deap_metric.summaries.vocabulary.conditions import Compound, Condition, Predicate
+from deap_metric.summaries.vocabulary.memberships import FuzzyTable, as_outcome
+from deap_metric.summaries.vocabulary.terms import Floats
 
 MOST_SUMMARIZERS = 2_000
 MOST_MEMBERSHIPS = 1_000_000_000
 FEWEST_ROWS = 5
+# Cohen's "small" effect: from 33% to 43%, or from 2% to 6%. Large tables confirm far less.
+LEAST_EFFECT = 0.2
+# The given conditions explain the large differences, so a smaller one that remains is news.
+_LEAST_EFFECT_GIVEN = 0.15
+# A sample is large enough if the least effect, in the least filter, has this z-score.
+_AMPLE_Z = 6
+# A column that the given ones explain this well is one of them under another name.
+_FOLLOWS = 0.9
 
 Filter = tuple[int, ...]
 """Numbers of predicates, ascending, each on another column."""
+
+
+def effect(share: Floats, other: Floats) -> Floats:
+    """Return Cohen's h, a difference of shares that weighs the same near 0, 0.5 and 1."""
+    return 2 * (np.arcsin(np.sqrt(share.clip(0, 1))) - np.arcsin(np.sqrt(other.clip(0, 1))))
 
 
 def extended(base: Filter, extra: int) -> Filter:
@@ -42,14 +55,22 @@ class SentenceSpace:
     ----------
     quantifiers, predicates, summarizers : list
         What the numbers in a `Sentence` stand for. Predicates are numbered from 1.
+    order : ndarray
+        The table's rows that the search reads: all of them, or a sample of a very long table.
+    sample : FuzzyTable
+        Those rows, in that order.
     lines, outcomes : ndarray
-        The rows' memberships in the predicates and in the summarizers, with the rows in `order`.
+        Their memberships in the predicates and in the summarizers.
+    expected : ndarray or None
+        Laid out as `outcomes`: the memberships that are usual under the given conditions.
     originals : ndarray of bool
         Which of the table's rows are not copies of an earlier one.
     known, measured : ndarray
         For each predicate and each summarizer, the line of the rows that have its cells.
     claims, row_counts, base_rates : ndarray
         For each summarizer: its line, how many rows have its cells, and its share of them.
+    least_effects : ndarray
+        For each summarizer, the smallest change of share that is news.
     column_of, topic_of : ndarray
         The position in `columns` of each predicate's and each summarizer's column.
     filter_counts : list of int
@@ -58,18 +79,21 @@ class SentenceSpace:
 
     def __init__(self, table: FuzzyTable) -> None:
         self.table, self.options = table, table.options
-        self.targets = table.names(self.options.target)
-        usable, left_out = table.describable(next(iter(self.targets), None))
-        self.left_out = {name: why for name, why in left_out.items() if name not in self.targets}
-        self.columns = [name for name in usable if name not in self.targets]
-        self.originals = table.originals(self.columns + self.targets[1:], *self.targets[:1])
+        self.outcome = as_outcome(list(map(str, table.frame.columns)), self.options.target)
+        self.targets = list(dict.fromkeys(one.column for one in self.outcome.predicates()))
+        if table.given and not self.targets:
+            raise InputError(f"{option('given')} needs a {option('target')}. Name one.")
+        self._choose_columns()
+        table.compare_with_usual(self.outcome)
         self.quantifiers = list(table.words.quantifiers)
-        self.order = self._row_order()
-        self._number_predicates()
-        self._number_summarizers()
-        totals = self.outcomes.sum(axis=1, dtype=float)
-        self.row_counts = np.maximum(totals[self.measured], 1)
-        self.base_rates = totals[self.claims] / self.row_counts
+        self._read_rows(self._ample_rows(LEAST_EFFECT))
+        # Only now are the rare outcomes known, which need more rows than the others.
+        usable = self.row_counts / len(self.order) * self.originals.mean()
+        least = (self.least_effects * np.sqrt(usable)).min(initial=LEAST_EFFECT)
+        if (rows := self._ample_rows(least)) > 1.1 * len(self.order):
+            self._read_rows(rows)
+        self._keep_supported_columns()
+        self.expected = self._expected() if table.usual else None
         self.filter_counts = self._count_filters(self.options.max_predicates)
         self.max_predicates = len(self.filter_counts) - 1
 
@@ -108,67 +132,112 @@ class SentenceSpace:
         """Return the filters that add one predicate to `base`."""
         return [extended(base, extra) for extra in self.additions(base)]
 
-    def _row_order(self) -> np.ndarray:
-        """Sort the rows by the target, which leaves most of its terms zero in any block of them."""
-        if not self.targets:
-            return np.arange(len(self.table))
-        return self.table.column(self.targets[0]).cells.argsort(kind="stable")
+    def _choose_columns(self) -> None:
+        """Find the columns that filters may use, and the rows that are copies."""
+        table, fixed = self.table, self.targets + self.table.given
+        usable, left_out = table.describable(next(iter(self.targets), None))
+        self.left_out = {name: why for name, why in left_out.items() if name not in fixed}
+        self.columns = [name for name in usable if name not in fixed]
+        self.originals = table.originals(self.columns + fixed[1:], *fixed[:1])
+        for name in self.columns:
+            if table.usual and table.usual.explained(table.column(name)) > _FOLLOWS:
+                self.left_out[name] = "follows what is given"
+        self.columns = [name for name in self.columns if name not in self.left_out]
 
-    def _number_predicates(self) -> None:
-        table = self.table
-        found = [predicate for name in self.columns for predicate in self._supported(name)]
-        used = dict.fromkeys(predicate.column for predicate in found)
+    def _keep_supported_columns(self) -> None:
+        """Leave out the columns that gave no predicate, and number the others."""
+        used = dict.fromkeys(one.column for line in self.predicates for one in line.predicates())
         self.left_out |= {name: "no common value" for name in self.columns if name not in used}
         self.columns = list(used)
-        gapped = [name for name in self.columns if not table.column(name).known.all()]
+        places = {name: place for place, name in enumerate(self.columns)}
+        names = (one.column for line in self.predicates for one in line.predicates())
+        self.column_of = np.array([-1, *map(places.get, names)])
+        topic = np.full(len(self.summarizers), len(self.columns))
+        self.topic_of = topic if self.targets else self.column_of[1:]
 
-        self.predicates: list[Condition] = [EVERYTHING, *found]
-        self.lines = self._lines(len(self.predicates) + len(gapped))
-        for line, predicate in zip(self.lines, self.predicates, strict=False):
-            line[: len(table)] = table.membership(predicate)[self.order]
-        known_lines = {name: len(self.predicates) + offset for offset, name in enumerate(gapped)}
+    def _ample_rows(self, least_effect: float) -> int:
+        """Return how many rows confirm any sentence that is large enough to report."""
+        options, information = self.options, least_effect**2 * self.options.min_support
+        if options.method != "auto" or options.first_release or not information:
+            return len(self.table)
+        ample = math.ceil(_AMPLE_Z**2 / information)
+        return ample if 2 * ample <= len(self.table) else len(self.table)
+
+    def _read_rows(self, count: int) -> None:
+        """Take the memberships of `count` rows, which are the same ones in every run."""
+        order = np.arange(len(self.table))
+        if count < len(order):
+            order = np.sort(np.random.default_rng(0).choice(len(order), count, replace=False))
+        if self.targets:
+            # Sorted by the target, most of its terms are zero in any block of rows.
+            order = order[self.table.column(self.targets[0]).cells[order].argsort(kind="stable")]
+        self.order, self.sample = order, self.table.take(order)
+        self._number_predicates()
+        self._number_summarizers()
+        totals = self.outcomes.sum(axis=1, dtype=float)
+        self.row_counts = np.maximum(totals[self.measured], 1)
+        self.base_rates = base = totals[self.claims] / self.row_counts
+        # Of a rare outcome, twice the base rate is news enough.
+        doubling = np.where(base < 0.5, effect(2 * base, base), np.inf)
+        least = _LEAST_EFFECT_GIVEN if self.table.given else LEAST_EFFECT
+        self.least_effects = np.minimum(least, doubling)
+
+    def _number_predicates(self) -> None:
+        sample, rows = self.sample, len(self.order)
+        offered = [
+            Predicate(name, label)
+            for name in self.columns
+            for label in sample.column(name).variable.terms
+        ]
+        gapped = [name for name in self.columns if not sample.column(name).known.all()]
+        lines, found = self._lines(1 + len(offered) + len(gapped)), list[Predicate]()
+        lines[EVERY_ROW, :rows] = 1
+        for predicate in offered:
+            if (degrees := sample.membership(predicate)).sum() >= FEWEST_ROWS:
+                found.append(predicate)
+                lines[len(found), :rows] = degrees
+        gapped = list(dict.fromkeys(one.column for one in found if one.column in gapped))
+        known_lines = {name: line for line, name in enumerate(gapped, len(found) + 1)}
         for name, line in known_lines.items():
-            self.lines[line, : len(table)] = table.column(name).known[self.order]
-        positions = {name: position for position, name in enumerate(self.columns)}
-        self.column_of = np.array([-1, *(positions[p.column] for p in found)])
-        lines = [EVERY_ROW, *(known_lines.get(p.column, EVERY_ROW) for p in found)]
-        self.known = np.array(lines, np.int32)
+            lines[line, :rows] = sample.column(name).known
+        self.lines = lines[: 1 + len(found) + len(gapped)]
+        self.predicates: list[Condition] = [Compound("and", ()), *found]
+        known = [EVERY_ROW, *(known_lines.get(one.column, EVERY_ROW) for one in found)]
+        self.known = np.array(known, np.int32)
 
     def _number_summarizers(self) -> None:
-        table = self.table
+        sample, rows = self.sample, len(self.order)
         if not self.targets:
             self._check_summarizers(len(self.predicates) - 1)
             self.summarizers, self.outcomes = self.predicates[1:], self.lines
-            self.claims = np.arange(1, len(self.predicates), dtype=np.int32)
-            self.measured, self.topic_of = self.known[1:], self.column_of[1:]
-            return
-        choices = [
-            [Predicate(name, label) for label in table.column(name).variable.terms]
-            for name in self.targets
-        ]
-        self._check_summarizers(math.prod(map(len, choices)))
-        self.summarizers = [Compound("and", predicates) for predicates in product(*choices)]
-        count = len(self.summarizers)
-        self.outcomes = self._lines(count + 1)
-        known = self.outcomes[0, : len(table)] = table.known(self.summarizers[0])[self.order]
-        for line, summarizer in zip(self.outcomes[1:], self.summarizers, strict=True):
-            line[: len(table)] = table.membership(summarizer)[self.order] * known
-        self.claims = np.arange(1, count + 1, dtype=np.int32)
-        self.measured, self.topic_of = np.zeros(count, np.int32), np.full(count, len(self.columns))
+            self.measured = self.known[1:]
+        else:
+            count, summarizers = sample.fillings(self.outcome)
+            self._check_summarizers(count)
+            self.summarizers, self.outcomes = list(summarizers), self._lines(count + 1)
+            known = self.outcomes[0, :rows] = sample.known(self.outcome)
+            for line, summarizer in zip(self.outcomes[1:], self.summarizers, strict=True):
+                line[:rows] = sample.membership(summarizer) * known
+            self.measured = np.zeros(count, np.int32)
+        self.claims = np.arange(1, len(self.summarizers) + 1, dtype=np.int32)
 
-    def _supported(self, name: str) -> Iterator[Predicate]:
-        column = self.table.column(name)
-        for label, term in column.variable.terms.items():
-            if column.membership(term).sum() >= FEWEST_ROWS:
-                yield Predicate(name, label)
+    def _expected(self) -> Lines:
+        assert self.sample.usual is not None
+        expected, rows = self._lines(len(self.outcomes)), len(self.order)
+        known = self.outcomes[0, :rows]
+        for claim in self.claims if known.any() else ():
+            expected[claim, :rows] = (
+                self.sample.usual.mean(self.outcomes[claim, :rows], known) * known
+            )
+        return expected
 
     def _lines(self, count: int) -> Lines:
-        if count * len(self.table) > MOST_MEMBERSHIPS:
+        if count * len(self.order) > MOST_MEMBERSHIPS:
             raise InputError(
-                f"{len(self.table):,} rows and {count:,} terms make more than "
+                f"{len(self.order):,} rows and {count:,} terms make more than "
                 f"{MOST_MEMBERSHIPS:,} memberships. Sample the rows, or ignore some columns."
             )
-        return zero_lines(count, len(self.table))
+        return zero_lines(count, len(self.order))
 
     def _check_summarizers(self, count: int) -> None:
         if count > MOST_SUMMARIZERS:

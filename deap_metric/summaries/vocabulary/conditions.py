@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import lark
@@ -14,17 +15,24 @@ _GRAMMAR = r"""
 ?start: either
 ?either: both (_OR both)*
 ?both: part (_AND part)*
-?part: name _IS name -> predicate
+?part: name _IS term -> predicate
      | name _IS "?" -> predicate
+     | name _DIFFERS term -> difference
+     | name BOUND -> comparison
      | name _OF "(" either ("," either)* ")" -> quantified
      | "(" either ")"
 name: WORD+ | QUOTED
+term: TERM_WORD+ | QUOTED
 
 _OR.2: /or(?![^\s(])/i
 _AND.2: /and(?![^\s(])/i
 _OF.2: /of(?=\s*\()/i
-_IS.2: /is(?![^\s?])|=/i
-WORD: /[^\s(),="'?]+/
+_IS.2: /is(?![^\s?])|==?/i
+_DIFFERS.2: /!=|≠/
+// A sign is a comparison only before a number that ends the predicate, so "age>50 is yes" works.
+BOUND.2: /([<>]=?|[≤≥])\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?(?=\s*($|[),]|(and|or)\b))/i
+WORD: /[^\s(),="'?]((?![<>≤≥≠]|!=)[^\s(),="'?])*/
+TERM_WORD: /[^\s(),="'?]+/
 QUOTED: /"[^"]*"|'[^']*'/
 %ignore /\s+/
 """
@@ -45,6 +53,13 @@ class Predicate:
     def filled(self, terms: Iterator[str]) -> "Predicate":
         """Take the next of `terms` if the term is open."""
         return self if self.term is not None else replace(self, term=next(terms))
+
+
+@dataclass(frozen=True)
+class Comparison(Predicate):
+    """A column compared by <, ≤, > or ≥ with the number in `term`, or by ≠ with any term."""
+
+    operator: str
 
 
 @dataclass(frozen=True)
@@ -99,7 +114,7 @@ def _parse(text: str) -> Condition:
     except lark.UnexpectedInput as error:
         raise InputError(
             f'Cannot read the condition "{text}" near character {error.column}. Write it like '
-            '"age is low and pay is high", "age is low or pay is ?" or "most of (a is low, b is '
+            '"age is low and pay is high", "age > 40 or pay is ?" or "most of (a is low, b is '
             'high, c is low)", and put quotes around a name that holds brackets or commas.'
         ) from None
 
@@ -113,6 +128,11 @@ def _build(tree: Any) -> Condition:
     if tree.data == "predicate":
         column, *term = map(_name, tree.children)
         return Predicate(column, term[0] if term else None)
+    if tree.data == "difference":
+        return Comparison(_name(tree.children[0]), _name(tree.children[1]), "≠")
+    if tree.data == "comparison":
+        bound = tree.children[1].replace("<=", "≤").replace(">=", "≥")
+        return Comparison(_name(tree.children[0]), bound[1:].strip(), bound[0])
     if tree.data == "quantified":
         return Compound(_name(tree.children[0]), tuple(map(_build, tree.children[1:])))
     return Compound("or" if tree.data == "either" else "and", tuple(map(_build, tree.children)))
@@ -120,4 +140,11 @@ def _build(tree: Any) -> Condition:
 
 def _name(tree: Any) -> str:
     first = tree.children[0]
-    return str(first[1:-1]) if first.type == "QUOTED" else " ".join(tree.children)
+    if first.type == "QUOTED":
+        return str(first[1:-1])
+    # A sign splits a word in two, which then have no space between them.
+    spaced = (
+        word if word.start_pos == before.end_pos else f" {word}"
+        for before, word in pairwise(tree.children)
+    )
+    return str(first) + "".join(spaced)

@@ -11,7 +11,7 @@ from deap_metric.checks import look_up
 from deap_metric.errors import InputError, located
 from deap_metric.io.readers.text import decode
 from deap_metric.storage import StrPath, write_atomic
-from deap_metric.summaries.vocabulary.model import QUANTIFIERS, Quantifier, Variable, Vocabulary
+from deap_metric.summaries.vocabulary.model import Quantifier, Variable, Vocabulary
 from deap_metric.summaries.vocabulary.terms import Term
 from deap_metric.summaries.vocabulary.xfl import parse_xfl
 from deap_metric.wording import quoted
@@ -27,7 +27,9 @@ _KEYS = dict.fromkeys(
 )
 
 
-def read_vocabulary(path: StrPath, operator_set: str | None = None) -> Vocabulary:
+def read_vocabulary(
+    path: StrPath, operator_set: str | None = None, base: Vocabulary | None = None
+) -> Vocabulary:
     """Read a vocabulary from a TOML file, or from Xfuzzy's ``.xfl``.
 
     Parameters
@@ -35,7 +37,17 @@ def read_vocabulary(path: StrPath, operator_set: str | None = None) -> Vocabular
     path : path-like
     operator_set : str, optional
         Which of an ``.xfl`` file's operator sets gives "and" and "or". By default, the first.
+    base : Vocabulary, optional
+        What the file adds to. Whatever it leaves out is kept from this.
     """
+    text = read_text(path)
+    with located(f"{path}, "):
+        is_xfl = Path(path).suffix.lower() == ".xfl"
+        return parse_xfl(text, operator_set, base) if is_xfl else parse_toml(text, base)
+
+
+def read_text(path: StrPath) -> str:
+    """Return the text of a file of words, which is small."""
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -43,10 +55,8 @@ def read_vocabulary(path: StrPath, operator_set: str | None = None) -> Vocabular
         raise InputError(f"{path}: cannot read this ({error.strerror}). Check the path.") from None
     text = decode(content)
     if text is None or len(content) > MAX_BYTES:
-        raise InputError(f"{path}: a vocabulary is text of up to 4 MB. Check the path.")
-    with located(f"{path}, "):
-        is_xfl = Path(path).suffix.lower() == ".xfl"
-        return parse_xfl(text, operator_set) if is_xfl else parse_toml(text)
+        raise InputError(f"{path}: this is not text of up to 4 MB. Check the path.")
+    return text
 
 
 def write_vocabulary(vocabulary: Vocabulary, path: StrPath) -> None:
@@ -73,8 +83,8 @@ def format_toml(vocabulary: Vocabulary) -> str:
     return tomli_w.dumps({"version": VERSION, **settings, **filled})
 
 
-def parse_toml(text: str) -> Vocabulary:
-    """Read a vocabulary. Whatever it leaves out keeps its default."""
+def parse_toml(text: str, base: Vocabulary | None = None) -> Vocabulary:
+    """Read a vocabulary. Whatever it leaves out is as in `base`, or keeps its default."""
     try:
         document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -97,7 +107,7 @@ def parse_toml(text: str) -> Vocabulary:
     for name, domain in section("ranges", _domain).items():
         variables[name] = Variable(look_up(variables, name, "[terms] table for").terms, domain)
     settings = {name: document[name] for name in _SETTINGS if name in document}
-    return Vocabulary(variables, quantifiers or QUANTIFIERS.copy(), **settings)
+    return (base or Vocabulary()).updated(variables, quantifiers, **settings)
 
 
 def _each(table: Any, read: Callable[[Any], Value]) -> dict[str, Value]:

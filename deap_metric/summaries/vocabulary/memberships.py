@@ -1,50 +1,52 @@
 """A table seen through a vocabulary: how far each row meets a condition."""
 
+import copy
+import math
 import os
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
+from itertools import product
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api.types import infer_dtype
 
 from deap_metric.checks import look_up
-from deap_metric.errors import InputError, option
+from deap_metric.errors import InputError, located, option
 from deap_metric.io.columns import as_columns, find_columns
 from deap_metric.io.copies import find_copies
 from deap_metric.io.identifiers import find_identifiers
 from deap_metric.summaries.options import Names, Options
-from deap_metric.summaries.vocabulary.conditions import Condition, Predicate
-from deap_metric.summaries.vocabulary.model import Variable, Vocabulary
-from deap_metric.summaries.vocabulary.partition import categorical_variable, numeric_variable
-from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Floats, Term, category_name
+from deap_metric.summaries.vocabulary.columns import (
+    Column,
+    EmptyColumnError,
+    holds_numbers,
+    read_column,
+    simplified,
+)
+from deap_metric.summaries.vocabulary.conditions import (
+    EVERYTHING,
+    Comparison,
+    Compound,
+    Condition,
+    Predicate,
+    as_condition,
+)
+from deap_metric.summaries.vocabulary.model import Vocabulary
+from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Floats, Term
+from deap_metric.summaries.vocabulary.usual import DEPARTURES, Usual
 from deap_metric.wording import listed
 
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
-_ODDITIES = ("mixed", "mixed-integer")
-# Beyond this lie only infinity and the numbers that programs write for it.
-_LARGEST = 1e300
+Reading = Literal["fuzzy", "trimmed", "plain"]
+"""Terms as they are; without their endless tails; or as ranges, which a row is in or is not."""
+
 _MOST_CLASSES = 100
-_CODE_NAME = re.compile(r"(.*[ _.-])?(class|label|code|type|category|cluster)", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Column:
-    """One column's terms and cells: numbers with NaN where missing, or categories."""
-
-    variable: Variable
-    cells: Floats | pd.Categorical
-    known: NDArray[np.bool_]
-
-    def membership(self, term: Term) -> Floats:
-        """Return each row's membership in `term`."""
-        if isinstance(self.cells, pd.Categorical):
-            # A missing cell has code -1, which picks the last entry.
-            return np.append(term(self.cells.categories), 0.0)[self.cells.codes]
-        return term(self.cells)
+# The measures of one sentence read the same few predicates several times.
+_REMEMBERED_CELLS, _REMEMBERED_PREDICATES = 16_000_000, 32
+_SIGNS_OF_A_CONDITION = re.compile(r"\sis\s|[<>=≤≥≠]", re.IGNORECASE)
 
 
 class FuzzyTable:
@@ -56,77 +58,139 @@ class FuzzyTable:
         Of pandas, polars or the like.
     options : Options
         Columns that its vocabulary does not name get terms made from their values.
+
+    Attributes
+    ----------
+    frame : pandas.DataFrame
+        The rows that meet `where` and have a value in every `given` column.
+    positions : ndarray
+        Where those rows stand in the whole table.
+    whole, lacking : int
+        How many rows the whole table has, and how many were left out for lack of a given value.
+    words : Vocabulary
+    where : Condition
+    given : list of str
+    usual : Usual or None
+        Regressions on the given columns, if there are any.
     """
 
     def __init__(self, frame: pd.DataFrame, options: Options) -> None:
-        vocabulary = options.vocabulary
         if isinstance(frame, str | os.PathLike):
             raise InputError(f"{frame} is a path, not a table. Load it with read_table.")
-        frame = pd.DataFrame(as_columns(frame, "The table"))
-        if not isinstance(vocabulary, Vocabulary | None):
-            raise InputError(f"{vocabulary!r} is not a Vocabulary. Load it with read_vocabulary.")
-        self.frame, self._plain = frame, _simplified(frame)
-        self.options, self.words = options, vocabulary or Vocabulary()
-        self._positions = {name: position for position, name in enumerate(self._plain)}
-        if self.words.variables and self.words.variables.keys().isdisjoint(self._positions):
+        self.options, self.words = options, options.vocabulary or Vocabulary()
+        if not isinstance(self.words, Vocabulary):
+            raise InputError(f"{self.words!r} is not a Vocabulary. Load it with read_vocabulary.")
+        self.frame = pd.DataFrame(as_columns(frame, "The table"))
+        self.whole, self.positions = len(self.frame), np.arange(len(self.frame))
+        self._plain = simplified(self.frame)
+        self._places = {name: place for place, name in enumerate(self._plain.columns)}
+        if self.words.variables and self.words.variables.keys().isdisjoint(self._places):
             raise InputError(
                 f"The vocabulary describes {listed(self.words.variables)}, and the "
                 f"table has no such column. Say which column takes which with {option('assign')}."
             )
         self._categorical = set(self.names(options.categorical))
         self._columns: dict[str, Column] = {}
+        self._degrees: dict[Predicate, Floats] = {}
+        self.names(options.labels)
+        self.where, self.given = as_condition(options.where), self.names(options.given)
+        self.lacking = 0
+        if self.where != EVERYTHING or self.given:
+            self._restrict()
+        self.usual = Usual([self.column(name) for name in self.given]) if self.given else None
 
     def __len__(self) -> int:
-        return len(self.frame)
+        return len(self.positions)
 
     def names(self, given: Names) -> list[str]:
         """Return the columns that one name or several mean, ``FIRST..LAST`` included."""
-        several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
-        return [] if given is None else find_columns(list(self._positions), map(str, several))
+        return find_columns(list(self._places), _texts(given))
 
     def series(self, name: str) -> pd.Series:
         """Return a column's cells."""
-        return self._plain.iloc[:, look_up(self._positions, name, "column")]
+        return self._plain.iloc[:, look_up(self._places, name, "column")]
 
     def column(self, name: str) -> Column:
         """Return a column with its terms."""
         if name not in self._columns:
-            self._columns[name] = self._read(name)
+            variable, codes = self.words.variables.get(name), name in self._categorical
+            self._columns[name] = read_column(
+                self.series(name), variable, self.options, codes=codes
+            )
         return self._columns[name]
 
     def term(self, predicate: Predicate) -> Term:
         """Return the fuzzy set that a predicate names."""
-        terms = self.column(predicate.column).variable.terms
-        return look_up(terms, predicate.term, f"{predicate.column} term")
+        return self.column(predicate.column).term(predicate)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return the rows at these positions, in the columns read so far and under their terms."""
+        taken = copy.copy(self)
+        taken._columns = {name: column.take(rows) for name, column in self._columns.items()}
+        taken._places, taken._degrees, taken.positions = {}, {}, self.positions[rows]
+        taken.usual = self.usual and self.usual.take(rows)
+        return taken
+
+    def compare_with_usual(self, summarizer: Condition) -> None:
+        """Give the terms "lower" and "higher" to each numeric column that `summarizer` leaves open.
+
+        Nothing changes unless there are given columns.
+        """
+        for predicate in summarizer.predicates():
+            if predicate.column in self.given:
+                raise InputError(
+                    f"Column {listed([predicate.column])} is given, so it cannot be described too. "
+                    f"Leave it out of {option('given')}."
+                )
+            column = self.column(predicate.column)
+            is_open = predicate.term is None or predicate.term in DEPARTURES.terms
+            if self.usual and is_open and column.is_continuous and column.usual is None:
+                self._columns[predicate.column] = self.usual.departures(column)
+
+    def is_relative(self, condition: Condition) -> bool:
+        """Tell whether a condition compares a column with its usual value."""
+        return any(self.column(one.column).usual is not None for one in condition.predicates())
 
     def is_middling(self, predicate: Predicate) -> bool:
         """Tell whether a predicate's term is a range that holds neither end of its column."""
-        term, cells = self.term(predicate), self.column(predicate.column).cells
-        if term.shape in ("category", "singleton"):
-            return False
-        return bool(term([np.nanmin(cells), np.nanmax(cells)]).max() < 0.5)
+        term = self.term(predicate)
+        return not term.is_crisp and bool(term(self.column(predicate.column).ends).max() < 0.5)
+
+    def fillings(self, condition: Condition) -> tuple[int, Iterator[Condition]]:
+        """Return in how many ways a condition's open terms can be filled in, and those ways."""
+        open_terms = (one for one in condition.predicates() if one.term is None)
+        choices = [self.column(one.column).variable.terms for one in open_terms]
+        return math.prod(map(len, choices)), map(condition.filled, map(iter, product(*choices)))
 
     def vocabulary(self, names: Iterable[str]) -> Vocabulary:
         """Return the given vocabulary, completed with the terms of the columns in `names`."""
-        made = {name: self.column(name).variable for name in names}
+        columns = {name: self.column(name) for name in names}
+        made = {name: column.variable for name, column in columns.items() if column.usual is None}
         return replace(self.words, variables=made | self.words.variables)
 
-    def describable(self, target: str | None = None) -> tuple[list[str], dict[str, str]]:
-        """Return the columns that sentences can use, and why each of the others is left out.
+    def identifiers(self, target: str | None = None) -> dict[str, str]:
+        """Return what each column of names, dates or row numbers holds, unless it was asked for.
 
         A `target` that holds classes also exposes names that repeat, each within one class.
         """
         classes = None
-        if target is not None and self.series(target).nunique() <= _MOST_CLASSES:
-            classes = pd.Series(pd.factorize(self.series(target))[0])
-        ignored = set(self.names(self.options.ignore))
-        chosen = self._categorical | self.words.variables.keys()
-        identifiers = find_identifiers(self._plain, classes)
+        if target is not None:
+            cells = self.series(target)
+            # The first rows settle a target of numbers without a pass over all of them.
+            if cells.head(1_000).nunique() <= _MOST_CLASSES and cells.nunique() <= _MOST_CLASSES:
+                classes = pd.Series(pd.factorize(cells)[0])
+        chosen = self._categorical | self.words.variables.keys() | set(self.given)
+        found = find_identifiers(self._plain, classes)
+        return {name: kind for name, kind in found.items() if name not in chosen}
+
+    def describable(self, target: str | None = None) -> tuple[list[str], dict[str, str]]:
+        """Return the columns that sentences can use, and why each of the others is left out."""
+        ignored, identifiers = set(self.names(self.options.ignore)), self.identifiers(target)
         usable, reasons = [], {}
-        for name in self._positions:
+        for name in self._places:
             if name in ignored:
                 continue
-            if name in identifiers and name not in chosen:
+            if name in identifiers:
                 reasons[name] = identifiers[name]
             elif reason := self._lack(name):
                 reasons[name] = reason
@@ -136,84 +200,120 @@ class FuzzyTable:
 
     def originals(self, names: Iterable[str], target: str | None = None) -> NDArray[np.bool_]:
         """Tell which rows are not copies of an earlier row, going by `names` and `target`."""
-        rows = np.array([np.zeros(len(self)), *(self.series(x).factorize()[0] for x in names)]).T
-        targets = None if target is None else self.series(target).factorize()[0]
-        return find_copies(rows, targets) == np.arange(len(self))
+        columns = [self._numbers(name) for name in names] or [np.zeros(len(self))]
+        # Copies agree in any mixture of the columns. If no rows do, a costlier search is spared.
+        mixture = np.zeros(len(self))
+        with np.errstate(all="ignore"):
+            for place, column in enumerate(columns, 2):
+                mixture += np.where(np.isnan(column), 0, column) * math.log(place + 0.5)
+            if (np.diff(np.sort(mixture)) > 0).all():
+                return np.ones(len(self), bool)
+        targets = None if target is None else self._numbers(target)
+        return find_copies(np.array(columns, float).T, targets) == np.arange(len(self))
 
     def known(self, condition: Condition) -> NDArray[np.bool_]:
         """Tell which rows have a value in every column of `condition`."""
         masks = (self.column(predicate.column).known for predicate in condition.predicates())
         return reduce(np.logical_and, masks, np.ones(len(self), bool))
 
-    def membership(self, condition: Condition, *, trimmed: bool = False) -> Floats:
-        """Return how far each row meets `condition`; `trimmed` cuts the tails off its terms."""
+    def membership(self, condition: Condition, reading: Reading = "fuzzy") -> np.ndarray:
+        """Return how far each row meets `condition`: from 0 to 1, or plainly as true or false."""
         if isinstance(condition, Predicate):
-            term = self.term(condition)
-            degrees = self.column(condition.column).membership(term)
-            cut = trimmed and term.has_tails
-            return degrees * (degrees > self.words.threshold) if cut else degrees
-        parts = [self.membership(part, trimmed=trimmed) for part in condition.parts]
+            degrees = self._predicate_degrees(condition)
+            if reading == "trimmed" and self.term(condition).has_tails:
+                return degrees * (degrees > self.words.threshold)
+            return degrees >= 0.5 if reading == "plain" else degrees
+        parts = [self.membership(part, reading) for part in condition.parts]
+        plain = reading == "plain"
+        if not parts:
+            return np.ones(len(self), bool if plain else float)
         if condition.connective == "and":
-            return reduce(T_NORMS[self.words.t_norm], parts) if parts else np.ones(len(self))
+            return reduce(T_NORMS["min" if plain else self.words.t_norm], parts)
         if condition.connective == "or":
-            return reduce(S_NORMS[self.words.s_norm], parts)
+            return reduce(S_NORMS["max" if plain else self.words.s_norm], parts)
         quantifier = look_up(self.words.quantifiers, condition.connective, "quantifier")
         # A missing cell would otherwise be evidence that "few of these" hold.
-        return quantifier(np.sum(parts, axis=0), len(parts)) * self.known(condition)
+        degrees = quantifier(np.sum(parts, axis=0), len(parts)) * self.known(condition)
+        return degrees >= 0.5 if plain else degrees
 
-    def _holds_codes(self, name: str) -> bool:
-        if name in self._categorical:
-            return True
-        return bool(_CODE_NAME.fullmatch(name)) and not (self.series(name).dropna() % 1).any()
+    def _predicate_degrees(self, predicate: Predicate) -> Floats:
+        if (degrees := self._degrees.pop(predicate, None)) is None:
+            column = self.column(predicate.column)
+            degrees = column.membership(column.term(predicate))
+            if isinstance(predicate, Comparison) and predicate.operator == "≠":
+                degrees = column.known - degrees
+        if len(self._degrees) > min(_REMEMBERED_CELLS // len(self), _REMEMBERED_PREDICATES):
+            del self._degrees[next(iter(self._degrees))]
+        self._degrees[predicate] = degrees
+        return degrees
+
+    def _restrict(self) -> None:
+        """Keep the rows that meet `where` and have the given values. Terms are made from those."""
+        with located(f"{option('where')}: "):
+            if any(predicate.term is None for predicate in self.where.predicates()):
+                raise InputError('it restricts the rows, so name a term in place of "?".')
+            chosen = self.membership(self.where, "plain")
+            if not chosen.any():
+                raise InputError("no row meets this condition. Loosen it.")
+        complete = chosen & self.known(_open(self.given))
+        if not complete.any():
+            raise InputError(f"No row has a value in all of {listed(self.given)}. Give fewer.")
+        # "High" must mean in the sentences what it meant when it picked the rows.
+        self.words = self.vocabulary(
+            one.column
+            for one in self.where.predicates()
+            if one.term in self.column(one.column).variable.terms
+        )
+        self.lacking, self.positions = int((chosen & ~complete).sum()), np.flatnonzero(complete)
+        self.frame, self._plain = self.frame[complete], self._plain[complete]
+        self._columns, self._degrees = {}, {}
+
+    def _numbers(self, name: str) -> np.ndarray:
+        """Return a column as numbers that are equal where its cells are, making no terms for it."""
+        if name in self._columns and self._columns[name].usual is None:
+            return self._columns[name].numbers
+        series = self.series(name)
+        if holds_numbers(series):
+            return series.to_numpy(dtype=float, na_value=np.nan)
+        return pd.factorize(series)[0]
 
     def _lack(self, name: str) -> str | None:
         try:
-            cells = self.column(name).cells[self.column(name).known]
-        except _EmptyColumnError:
+            least, greatest = self.column(name).ends
+        except EmptyColumnError:
             return "empty"
-        return "one value" if (cells == cells[0]).all() else None
-
-    def _read(self, name: str) -> Column:
-        series, variable = self.series(name), self.words.variables.get(name)
-        numeric = infer_dtype(series) in _NUMBERS
-        if variable and not variable.is_categorical and not numeric and series.notna().any():
-            raise InputError(
-                f'Column "{name}" does not hold numbers, but its terms are shapes over numbers. '
-                "Fix the column, or give it category terms."
-            )
-        cells: Floats | pd.Categorical
-        if variable.is_categorical if variable else not numeric or self._holds_codes(name):
-            cells = _categories(series)
-        else:
-            cells = series.to_numpy(dtype=float, na_value=np.nan)
-            if (unmeasured := np.abs(cells) > _LARGEST).any():
-                cells = np.where(unmeasured, np.nan, cells)
-        known = ~pd.isna(cells)
-        if not known.any():
-            raise _EmptyColumnError(f'Column "{name}" has no values. Choose another.')
-        if isinstance(cells, pd.Categorical):
-            return Column(variable or categorical_variable(cells), cells, known)
-        return Column(variable or numeric_variable(cells, self.options.terms), cells, known)
+        return "one value" if least == greatest else None
 
 
-class _EmptyColumnError(InputError):
-    """A column that must be described has no values."""
+def as_outcome(names: Sequence[str], target: Any) -> Condition:
+    """Return a target as a condition: as it was written, or with an open term for each column.
+
+    Examples
+    --------
+    >>> as_outcome(["age", "class"], "class is sick").parts
+    (Predicate(column='class', term='sick'),)
+    """
+    if isinstance(target, Condition | Mapping):
+        return as_condition(target)
+    texts = _texts(target)
+    try:
+        return _open(find_columns(names, texts))
+    except InputError:
+        if len(texts) != 1 or not _SIGNS_OF_A_CONDITION.search(texts[0]):
+            raise
+    condition = as_condition(texts[0])
+    return Compound("and", (condition,)) if isinstance(condition, Predicate) else condition
 
 
-def _simplified(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return the frame with durations as seconds, and text in place of cells such as lists."""
-    plain = frame.set_axis(list(map(str, frame.columns)), axis="columns")
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind == "m":
-            plain.isetitem(position, frame.iloc[:, position].dt.total_seconds())
-        elif dtype.kind == "O" and infer_dtype(cells := frame.iloc[:, position]) in _ODDITIES:
-            plain.isetitem(position, cells.map(category_name, na_action="ignore"))
-    return plain
+def _open(names: Iterable[str]) -> Condition:
+    return Compound("and", tuple(Predicate(name, None) for name in names))
 
 
-def _categories(series: pd.Series) -> pd.Categorical:
-    codes, distinct = pd.factorize(series)
-    return pd.Categorical([*map(category_name, distinct), None])[codes]
+def _texts(given: Names) -> list[str]:
+    if given is None:
+        return []
+    several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    return list(map(str, several))
 
 
 def make_vocabulary(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -104,6 +105,8 @@ class Vocabulary:
         The meaning of "or".
     threshold : float
         What stands for "above 0" in T2 to T4, for bells and sigmoids, which never reach 0.
+    skipped : dict of str to str
+        For each type of an Xfuzzy file that was not read whole, what was left out and why.
     """
 
     variables: dict[str, Variable] = field(default_factory=dict)
@@ -111,6 +114,7 @@ class Vocabulary:
     t_norm: str = "min"
     s_norm: str = "max"
     threshold: float = 0.3
+    skipped: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         look_up(T_NORMS, self.t_norm, "t-norm")
@@ -120,6 +124,18 @@ class Vocabulary:
         if not (isinstance(self.threshold, float) and 0 < self.threshold < 1):
             raise InputError(f"The threshold is {self.threshold!r}. Give a number between 0 and 1.")
 
+    def updated(
+        self, variables: Mapping[str, Variable], quantifiers: Mapping[str, Quantifier], **rest: Any
+    ) -> "Vocabulary":
+        """Add what a file defines. Its quantifiers replace the defaults, but not the user's own."""
+        own = {name: one for name, one in self.quantifiers.items() if one != QUANTIFIERS.get(name)}
+        return replace(
+            self,
+            variables={**self.variables, **variables},
+            quantifiers={**own, **quantifiers} if quantifiers else self.quantifiers,
+            **rest,
+        )
+
     def assign(self, types: Mapping[str, str]) -> "Vocabulary":
         """Give columns the terms of other variables, such as an Xfuzzy file's types.
 
@@ -127,6 +143,9 @@ class Vocabulary:
         ----------
         types : mapping of column name to variable name
         """
+        for name in types.values():
+            if name in self.skipped and name not in self.variables:
+                raise InputError(f"{self.skipped[name]} Choose another type.")
         given = {column: look_up(self.variables, name, "type") for column, name in types.items()}
         rest = {name: kept for name, kept in self.variables.items() if name not in types.values()}
         return replace(self, variables=rest | given)

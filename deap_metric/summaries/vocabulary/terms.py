@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,19 +32,27 @@ S_NORMS: dict[str, Norm] = {
     "drastic_sum": lambda a, b: np.where(np.minimum(a, b) <= 0, np.maximum(a, b), 1),
 }
 
-# Each shape's parameters, and the condition that they must meet.
+
+class Shape(NamedTuple):
+    """A shape's parameters, the condition that they must meet, and what it looks like."""
+
+    parameters: str
+    condition: str
+    meaning: str
+
+
 SHAPES = {
-    "trapezoid": ("a, b, c, d", "a ≤ b ≤ c ≤ d"),
-    "triangle": ("a, b, c", "a ≤ b ≤ c"),
-    "falling": ("a, b", "a ≤ b"),
-    "rising": ("a, b", "a ≤ b"),
-    "rectangle": ("a, b", "a ≤ b"),
-    "singleton": ("a", "a finite"),
-    "isosceles": ("centre, half-width", "a half-width of 0 or more"),
-    "slope": ("a, m", "m other than 0"),
-    "bell": ("centre, width", "a width other than 0"),
-    "sigma": ("centre, width", "a width other than 0"),
-    "category": ("value, ...", "at least one value"),
+    "trapezoid": Shape("a, b, c, d", "a ≤ b ≤ c ≤ d", "rises from a to b, and falls from c to d"),
+    "triangle": Shape("a, b, c", "a ≤ b ≤ c", "rises from a, peaks at b, and ends at c"),
+    "falling": Shape("a, b", "a ≤ b", "1 up to a, and 0 from b"),
+    "rising": Shape("a, b", "a ≤ b", "0 up to a, and 1 from b"),
+    "rectangle": Shape("a, b", "a ≤ b", "1 from a to b"),
+    "singleton": Shape("a", "a finite", "1 at a alone"),
+    "isosceles": Shape("centre, half-width", "a half-width of 0 or more", "an even triangle"),
+    "slope": Shape("a, m", "m other than 0", "a line through 0 at a, with slope m, up to 1"),
+    "bell": Shape("centre, width", "a width other than 0", "a Gaussian curve"),
+    "sigma": Shape("centre, width", "a width other than 0", "a logistic curve"),
+    "category": Shape('"value", ...', "at least one value", "1 for the values listed"),
 }
 _CORNERS: dict[str, Callable[..., tuple[float, float, float, float]]] = {
     "trapezoid": lambda a, b, c, d: (a, b, c, d),
@@ -79,7 +87,7 @@ class Term:
     parameters: tuple[Any, ...]
 
     def __init__(self, shape: str, *parameters: Any) -> None:
-        names, condition = look_up(SHAPES, shape, "shape")
+        names, condition, _ = look_up(SHAPES, shape, "shape")
         if not _fits(shape, parameters):
             given = ", ".join(map(repr, parameters))
             raise InputError(f"{shape}({given}) is not valid. Give {shape}({names}), {condition}.")
@@ -91,8 +99,13 @@ class Term:
     def parse(cls, text: str) -> "Term":
         """Read a term as `str` writes it, such as ``triangle(0, 5, 10)`` or ``category("usa")``."""
         match = re.fullmatch(r"\s*(\w+)\s*\((.*)\)\s*", str(text), re.DOTALL)
+        parameters: list[Any] | None
         try:
-            parameters = json.loads(f"[{match[2]}]") if match else None
+            # JSON's strings suit names of categories, but its numbers lack ".5" and "+1".
+            if match and match[1] != "category":
+                parameters = [float(number) for number in match[2].split(",")]
+            else:
+                parameters = json.loads(f"[{match[2]}]") if match else None
         except (ValueError, RecursionError):
             parameters = None
         if not match or parameters is None:
@@ -109,6 +122,11 @@ class Term:
     def has_tails(self) -> bool:
         """Whether the membership never reaches 0."""
         return self.shape in ("bell", "sigma")
+
+    @property
+    def is_crisp(self) -> bool:
+        """Whether it names single values."""
+        return self.shape in ("category", "singleton")
 
     def __call__(self, values: ArrayLike) -> Floats:
         """Return each value's membership; that of a missing value is 0."""
@@ -149,9 +167,11 @@ def category_name(value: Any) -> str:
 def _fits(shape: str, parameters: tuple[Any, ...]) -> bool:
     if shape == "category":
         return bool(parameters)
-    if len(parameters) != SHAPES[shape][0].count(",") + 1:
+    if len(parameters) != SHAPES[shape].parameters.count(",") + 1:
         return False
-    if not all(isinstance(one, Real) and abs(cast(float, one)) < 1e308 for one in parameters):
+    if not all(
+        isinstance(number, Real) and abs(cast(float, number)) < 1e308 for number in parameters
+    ):
         return False
     if shape in ("slope", "bell", "sigma"):
         return bool(parameters[1] != 0)

@@ -1,0 +1,151 @@
+"""What is usual under given conditions, such as the stress that a steel bears at a temperature.
+
+Everything here is a regression on one flexible basis of the given columns: cubic splines of each,
+and products of coarser splines for each pair. What least squares leaves over is uncorrelated with
+any function of that basis, so a column that only follows the given ones cannot explain it.
+
+References
+----------
+T. Hastie, R. Tibshirani and J. Friedman (2009). The Elements of Statistical Learning, chapter 5:
+regression splines and their tensor products.
+R. D. Shah and J. Peters (2020). The hardness of conditional independence testing and the
+generalised covariance measure. Annals of Statistics 48: why a test on residuals is still valid
+when the regression is only roughly right.
+"""
+
+import copy
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import BSpline
+
+from deap_metric.summaries.vocabulary.columns import Column
+from deap_metric.summaries.vocabulary.model import Variable
+from deap_metric.summaries.vocabulary.terms import Floats, Term
+
+Basis = NDArray[np.float32]
+
+# Departures are in units of the typical departure, so "higher" is half true at the usual value.
+DEPARTURES = Variable({"lower": Term("falling", -1, 1), "higher": Term("rising", -1, 1)})
+
+_ROWS_PER_FUNCTION = 10
+_MOST_PIECES, _MOST_FUNCTIONS, _MOST_CELLS = 10, 300, 200_000_000
+_FEW_VALUES = 12
+_REWEIGHTINGS = 10
+_ROWS_AT_ONCE = 32_768
+
+
+class Usual:
+    """Regressions on the given columns, which must have no gaps."""
+
+    def __init__(self, given: Sequence[Column]) -> None:
+        rows = len(given[0].known)
+        most = min(rows // _ROWS_PER_FUNCTION, _MOST_FUNCTIONS, _MOST_CELLS // rows)
+        self._pieces = int(np.clip(most // (3 * len(given)), 1, _MOST_PIECES))
+        blocks = [_expanded(column, self._pieces, 3, max(2, rows // 5)) for column in given]
+        coarse = [_expanded(column, min(2, self._pieces), 2, _FEW_VALUES) for column in given]
+        for first, second in combinations(coarse, 2):
+            if sum(block.shape[1] for block in blocks) + first.shape[1] * second.shape[1] <= most:
+                blocks.append((first[:, :, None] * second[:, None, :]).reshape(rows, -1))
+        self._basis = np.hstack(blocks)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return the same regressions on the rows at these positions."""
+        taken = copy.copy(self)
+        taken._basis = self._basis[rows]
+        return taken
+
+    def mean(self, values: np.ndarray, weights: np.ndarray) -> Floats:
+        """Return the usual mean of `values` for each row, fitted with a weight for each."""
+        return _fitted(self._linked(values, weights), values, weights)
+
+    def explained(self, column: Column) -> float:
+        """Return the share of a column's variation, as its terms see it, that is usual."""
+        rows = np.flatnonzero(column.known)
+        rows = rows[:: 1 + len(rows) // _ROWS_AT_ONCE]  # So many rows settle a share.
+        basis, column = self._basis[rows], column.take(rows)
+        left = total = 0.0
+        for term in list(column.variable.terms.values())[:_FEW_VALUES]:
+            degrees = column.membership(term)
+            left += np.var(degrees - _fitted(basis, degrees, column.known))
+            total += np.var(degrees)
+        # A fit of many functions to few rows explains some of anything.
+        left *= len(rows) / max(1, len(rows) - basis.shape[1])
+        return 1 - left / total if total else 0.0
+
+    def departures(self, column: Column) -> Column:
+        """Return a column of numbers as its rows' departures from the usual value.
+
+        The usual value is the median under the row's conditions, so that about half of the rows
+        lie on each side whatever the skew. Departures are divided by their typical size under
+        those conditions, or the rows whose values spread most would decide everything.
+        """
+        known, values = column.known, np.where(column.known, column.numbers, 0.0)
+        # Misses this small are rounding errors, not departures.
+        least = 1e-6 * values[known].std() or 1.0
+        basis, usual = self._basis, np.median(values[known])
+        for step in range(_REWEIGHTINGS):
+            # Least squares, weighted by one over the last misses, tends to least absolute misses.
+            misses = np.abs(values - usual)
+            floor = max(np.median(misses[known]) / (5 if step else 0.5), least)
+            weights = known * floor / np.maximum(misses, floor)
+            if step == _REWEIGHTINGS // 2:
+                basis = self._linked(values, weights)
+            usual = _fitted(basis, values, weights)
+        misses = np.abs(values - usual)
+        spread = np.exp(_fitted(basis, np.log(misses + floor), known))
+        scaled = np.where(misses > 10 * least, (values - usual) / spread, 0.0)
+        scaled /= np.median(np.abs(scaled[known])) or 1.0
+        return Column(DEPARTURES, np.where(known, scaled, np.nan), known, usual)
+
+    def _linked(self, values: np.ndarray, weights: np.ndarray) -> Basis:
+        """Add splines of a first fit, which catch effects that multiply or level off."""
+        first = _fitted(self._basis, values, weights)
+        return np.hstack([self._basis, _splines(first, max(1, self._pieces // 2), 3)])
+
+
+def _expanded(column: Column, pieces: int, degree: int, most_categories: int) -> Basis:
+    """Return splines of a column, or indicators if it holds categories or only a few numbers."""
+    values, counts = np.unique(column.numbers, return_counts=True)
+    if column.variable.is_categorical or len(values) <= pieces + degree:
+        common = values[np.argsort(-counts, kind="stable")[: min(most_categories, _MOST_FUNCTIONS)]]
+        return (column.numbers[:, None] == common).astype(np.float32)
+    numbers = column.numbers
+    if values[0] >= 0:
+        # Times and amounts span decades, and their effects are smooth in the logarithm.
+        logarithms = np.log(numbers + values[1] * (values[0] == 0))
+        numbers = min(numbers, logarithms, key=_skew)
+    return _splines(numbers, pieces, degree)
+
+
+def _skew(values: Floats) -> float:
+    centred = values / np.abs(values).max()
+    centred -= centred.mean()
+    return abs(np.mean(centred**3)) / centred.std() ** 3
+
+
+def _splines(values: Floats, pieces: int, degree: int) -> Basis:
+    """Return B-splines whose pieces hold about as many rows each."""
+    knots = np.unique(np.quantile(values, np.linspace(0, 1, pieces + 1)))
+    if len(knots) < 2:
+        return np.ones((len(values), 1), np.float32)
+    design = BSpline.design_matrix(values, np.pad(knots, degree, "edge"), degree)
+    return design.astype(np.float32).toarray()
+
+
+def _fitted(basis: Basis, values: np.ndarray, weights: np.ndarray) -> Floats:
+    """Return the weighted least-squares fit of `values`, in blocks to bound the memory."""
+    blocks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(basis), _ROWS_AT_ONCE)]
+    mean = np.average(values, weights=np.asarray(weights, float))
+    gram, moments = np.zeros((basis.shape[1],) * 2), np.zeros(basis.shape[1])
+    for rows in blocks:
+        weighted = basis[rows].T * np.asarray(weights[rows], float)
+        gram += weighted @ basis[rows]
+        moments += weighted @ (values[rows] - mean)
+    # Each block of the basis sums to 1, so the system is singular without a slight ridge.
+    gram += np.eye(len(gram)) * (1e-9 * gram.diagonal().mean() + 1e-12)
+    coefficients = np.linalg.solve(gram, moments)
+    return mean + np.concatenate([basis[rows] @ coefficients for rows in blocks])
