@@ -1,27 +1,21 @@
-import json
-import re
-import secrets
-import shutil
-import socket
-import subprocess
-import sys
-from datetime import UTC, datetime
+"""The workbench, driven through its widgets. test_browser.py drives it through a page."""
 
-import nbformat
+import io
+
+import pandas as pd
 import pytest
 
-from deap_metric.summaries import Workbench, summarize
+from deap_metric.summaries import Workbench, make_vocabulary, summarize
+from deap_metric.summaries.vocabulary.files import parse_toml
+from deap_metric.summaries.workbench import model
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-OFFLINE = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-]
+OVEN = b"operatorset a { and xfl.prod(); } type T [0,999] { hot xfl.slope(850,0.01); }"
 
 
-def upload(widget, name, text):
-    file = {"name": name, "content": memoryview(text.encode()), "type": "", "size": len(text)}
-    widget.value = [{**file, "last_modified": datetime.now(UTC)}]
+@pytest.fixture
+def bench(steels, monkeypatch):
+    monkeypatch.setattr(model, "inline_figure", lambda figure, caption: caption)
+    return Workbench(steels)
 
 
 def test_a_run_gives_the_library_s_summary(steels):
@@ -31,80 +25,95 @@ def test_a_run_gives_the_library_s_summary(steels):
     for shown in (bench.results.sentences.value, bench.results.rows.value):
         assert "&lt;i&gt;" in shown
         assert "<i>" not in shown
+    saved = pd.read_csv(io.BytesIO(bench.results.save_rows.make()))
+    assert saved.hours.tolist() == pytest.approx(steels.hours[saved.row - 1].tolist())
 
 
-def test_files_are_loaded_and_a_bad_edit_changes_nothing(steels):
-    bench = Workbench()
-    upload(bench.upload, "steels.csv", steels.to_csv(index=False))
-    xfl = "operatorset a { and xfl.prod(); } type T [0,999] { hot xfl.slope(850,0.01); }"
-    upload(bench.model.upload, "oven.xfl", xfl)
-    bench.model.type.value = "T"
+def test_every_setting_reaches_the_search(bench, steels):
+    chosen = {"given": ["heat"], "where": "hours > 50", "language": "es", "rank_by": "total"}
+    typed = {"outcome": "stress < 150", "labels": "alloy = aleación", "weights": "0,0,1,0,0"}
+    for name, value in (chosen | typed).items():
+        bench.run.settings[name].value = value
+    bench.run.start.click()
+    chosen |= {"labels": {"alloy": "aleación"}, "weights": [0, 0, 1, 0, 0]}
+    expected = summarize(steels, "stress < 150", vocabulary=bench.vocabulary, **chosen)
+    assert str(bench.summary) == str(expected)
+    assert "aleación" in expected[0].text
+
+
+def test_a_file_adds_to_the_edits_and_can_be_undone(bench):
+    bench.model.terms.value = "cool=falling(.5, 825)"
     bench.model.quantifiers.value += "\nabout 5 = triangle(3, 5, 7) rows"
-    bench.model.apply.click()
+    edited = bench.vocabulary
+    bench.model.upload.load("oven.xfl", OVEN)
+    assert "changed from min to prod" in bench.status.value
+    assert bench.vocabulary.variables == edited.variables
+    assert bench.vocabulary.quantifiers["about 5"].absolute
+    bench.model.type.value = "T"
+    assert bench.vocabulary.variables["heat"].domain == (0, 999)
+    bench.model.undo.click()
+    bench.model.undo.click()
+    assert bench.vocabulary == edited
+    assert bench.model.t_norm.value == "min"
+
+
+def test_a_file_s_quantifiers_replace_the_defaults_but_not_the_user_s(bench):
+    bench.model.quantifiers.value += "\nmany = rising(0.2, 0.5)"
+    bench.model.upload.load("q.toml", b'[quantifiers]\nall = "rising(0.9, 1)"')
+    assert list(bench.vocabulary.quantifiers) == ["many", "all"]
+
+
+@pytest.mark.parametrize(
+    ("box", "text", "reason"),
+    [
+        ("terms", "hot = triangle(3, 2, 1)", "is not valid"),
+        ("terms", " = rising(1, 2)", "no name"),
+        ("terms", "a = rising(1, 2)\na = rising(2, 3)", "Line 2: &#34;a&#34; is defined twice"),
+        ("terms", "", "Nothing is defined"),
+        ("terms", 'a = category("x")', "none of these categories"),
+        ("quantifiers", "most = rising(60, 80)", "write 60% as 0.6"),
+        ("quantifiers", "few = falling(10, 30)", "every share"),
+    ],
+)
+def test_text_that_cannot_be_read_is_kept_and_blocks_the_search(bench, box, text, reason):
     words = bench.vocabulary
-    assert (words.t_norm, list(words.variables["heat"].terms)) == ("prod", ["hot"])
-    assert words.quantifiers["about 5"].absolute
+    getattr(bench.model, box).value = text
+    bench.model.column.value = "hours"
+    bench.run.start.click()
+    assert reason in bench.status.value
+    assert (bench.summary, bench.vocabulary) == (None, words)
+    bench.model.column.value = "heat"
+    assert getattr(bench.model, box).value == text
+    getattr(bench.model, f"reset_{box}").click()
+    bench.run.start.click()
+    assert bench.summary
 
-    bench.model.terms.value = "hot = triangle(3, 2, 1)"
+
+def test_apply_does_not_freeze_the_default_terms(bench, steels):
     bench.model.apply.click()
-    assert "is not valid" in bench.status.value
-    upload(bench.upload, "empty.csv", "")
-    assert "empty.csv" in bench.status.value
-    assert bench.vocabulary == words
+    bench.model.count.value = 5
+    assert bench.vocabulary == make_vocabulary(steels, 5)
 
 
-@pytest.fixture
-def address(tmp_path):
-    """Serve a notebook that shows the workbench, on this machine only."""
-    pytest.importorskip("voila")
-    cell = nbformat.v4.new_code_cell("from deap_metric.summaries import Workbench\nWorkbench()")
-    kernel = {"name": "python3", "display_name": "Python", "language": "python"}
-    notebook = nbformat.v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel})
-    nbformat.write(notebook, tmp_path / "bench.ipynb")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    token = secrets.token_hex(16)
-    options = ["--no-browser", "--Voila.ip=127.0.0.1", f"--port={port}", f"--token={token}"]
-    command = [sys.executable, "-m", "voila", "bench.ipynb", *options]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            found = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in server.stderr)
-            yield f"{next(filter(None, found))[0]}/?token={token}"
-        finally:
-            server.terminate()
+def test_edits_wait_for_a_table_that_they_suit(bench, steels):
+    bench.model.terms.value = "cool = falling(700, 825)"
+    other = steels.assign(heat=["hot", "cold"] * 300)
+    bench.upload.load("other.csv", other.to_csv(index=False).encode())
+    assert "set aside" in bench.status.value
+    assert bench.model.terms.value.startswith('cold = category("cold")')
+    assert "hours" in parse_toml(bench.model._saved()).variables
+    bench.upload.load("steels.csv", steels.to_csv(index=False).encode())
+    assert bench.model.terms.value == "cool = falling(700.0, 825.0)"
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH")
-def test_a_user_edits_runs_stops_and_saves_in_a_real_browser(address, steels, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    steels.rename(columns={"hours": "<u>hours"}).to_csv(tmp_path / "steels.csv", index=False)
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE).new_page()
-        page.set_default_timeout(180_000)
-        page.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
-        page.goto(address)
-        page.get_by_text("442 rows").wait_for()
-        with page.expect_file_chooser() as chooser:
-            page.get_by_role("button", name="Load a file").click()
-        chooser.value.set_files(tmp_path / "steels.csv")
-        page.get_by_text("600 rows").wait_for()
+def test_a_file_that_cannot_be_read_changes_nothing_and_shows_no_server_path(bench, steels):
+    for upload, name in [(bench.upload, "empty.csv"), (bench.model.upload, "empty.xfl")]:
+        upload.load(name, b"")
+        assert f">{name}" in bench.status.value
+    assert bench.frame.equals(steels)
 
-        page.get_by_role("tab", name="Fuzzy model").click()
-        terms = page.get_by_label("Terms", exact=True)
-        terms.fill("cool = falling(780, 820)\nscorching = rising(880, 920)")
-        page.get_by_role("button", name="Apply").click()
-        page.get_by_text("Applied the quantifiers").wait_for()
 
-        page.get_by_role("tab", name="Run").click()
-        page.get_by_label("Method").select_option("hybrid")
-        page.get_by_label("Generations").fill("100000")
-        page.get_by_role("button", name="Start").click()
-        page.get_by_alt_text("Fitness").wait_for()
-        page.get_by_role("button", name="Stop").click()
-
-        page.get_by_text("with scorching heat have low stress").wait_for()
-        with page.expect_download() as saved:
-            page.get_by_role("link", name="summary.json").click()
-        assert json.loads(saved.value.path().read_text("utf-8"))["method"] == "hybrid"
-        assert page.locator("u").count() == 0
+def test_a_table_with_no_column_to_describe_still_loads(bench):
+    bench.upload.load("flat.csv", b"a,b\n1,2\n1,2\n")
+    bench.run.start.click()
+    assert "too few rows or columns" in str(bench.summary)

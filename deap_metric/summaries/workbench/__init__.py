@@ -2,5 +2,5 @@
 
 from importlib.util import find_spec
 
-if find_spec("ipywidgets") is None:
-    raise ImportError('The workbench needs ipywidgets: pip install ".[notebook]" in a clone.')
+if find_spec("anywidget") is None:
+    raise ImportError('The workbench needs its widgets: pip install ".[notebook]" in a clone.')

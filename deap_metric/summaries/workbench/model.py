@@ -1,140 +1,156 @@
-"""The tab that edits the fuzzy model."""
+"""The tab that edits the fuzzy model. It only shows a `Session`, and passes edits on to it."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import ipywidgets as widgets
-import pandas as pd
 
-from deap_metric.errors import InputError
-from deap_metric.reporting.pages import inline_figure
-from deap_metric.summaries.options import MOST_TERMS, Options
+from deap_metric.reporting.pages import inline_figure, page_text
+from deap_metric.summaries.options import MOST_TERMS
 from deap_metric.summaries.results import plot
-from deap_metric.summaries.vocabulary.files import format_toml, read_vocabulary
-from deap_metric.summaries.vocabulary.memberships import FuzzyTable
-from deap_metric.summaries.vocabulary.model import Quantifier, Variable, Vocabulary
-from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Term
-from deap_metric.summaries.workbench import parts
-from deap_metric.summaries.workbench.parts import LABELLED
+from deap_metric.summaries.results.phrasing import Phrasing
+from deap_metric.summaries.vocabulary.files import format_toml
+from deap_metric.summaries.vocabulary.terms import S_NORMS, SHAPES, T_NORMS
+from deap_metric.summaries.workbench import files, parts
+from deap_metric.summaries.workbench.parts import explained
+from deap_metric.summaries.workbench.session import Session
 
-_ABSOLUTE = " rows"
+_SHAPES = "".join(
+    f"<li><code>{name}({shape.parameters})</code>: {shape.meaning}</li>"
+    for name, shape in SHAPES.items()
+)
 
 
 class ModelTab(widgets.VBox):
-    """Operators, quantifiers, and each column's terms.
+    """Each column's terms, the quantifiers and the operators."""
 
-    Terms that the user has loaded or edited are kept when the table changes.
-    """
-
-    def __init__(self, status: parts.Status, vocabulary: Vocabulary) -> None:
-        self._status, self._own, self._frame = status, vocabulary, pd.DataFrame()
-        self._columns: list[str] = []
-        text = {**LABELLED, "layout": {"width": "40em"}, "rows": 5}
-        self.t_norm = widgets.Dropdown(description="And", options=list(T_NORMS), **LABELLED)
-        self.s_norm = widgets.Dropdown(description="Or", options=list(S_NORMS), **LABELLED)
-        self.count = widgets.IntSlider(Options.terms, 2, MOST_TERMS, **LABELLED)
-        self.count.description, self.count.continuous_update = "Default terms", False
-        self.column = widgets.Dropdown(description="Column", **LABELLED)
-        self.type = widgets.Dropdown(description="Copy terms of", **LABELLED)
-        self.terms = widgets.Textarea(description="Terms", **text)
-        self.quantifiers = widgets.Textarea(description="Quantifiers", **text)
+    def __init__(self, status: parts.Status, session: Session) -> None:
+        self._status, self._session, self._showing = status, session, False
+        self.column = widgets.Dropdown(description="Column")
+        self.type = widgets.Dropdown(description="Copy terms of")
+        self.count = widgets.Dropdown(description="Default terms", options=range(2, MOST_TERMS + 1))
+        self.terms, self.quantifiers = parts.text_box("Terms", 6), parts.text_box("Quantifiers", 6)
+        self.t_norm = widgets.Dropdown(description="And", options=list(T_NORMS))
+        self.s_norm = widgets.Dropdown(description="Or", options=list(S_NORMS))
+        self.upload = files.Upload("Load TOML or .xfl", status, self._load)
         self.apply = parts.button("Apply", status, self._apply, button_style="primary")
-        self.upload = parts.uploader("Load TOML or .xfl", status, self._load)
-        self._plot, self._link = widgets.HTML(), widgets.HTML()
-        hint = widgets.HTML(
-            "One a line, such as <code>low = falling(10, 20)</code>. A quantifier over counts ends "
-            "in rows: <code>about 5 = triangle(3, 5, 7) rows</code>."
+        self.undo = self._button("Undo", session.undo, "Took back the latest change.")
+        self.reset_terms = self._button(
+            "Reset these terms", lambda: session.reset(self.column.value), "Reset the terms."
         )
-        choices = [self.t_norm, self.s_norm, self.count, self.column, self.type]
-        editors = [self.terms, self.quantifiers, hint, self.apply, self._plot]
-        super().__init__([widgets.HBox([self.upload, self._link]), *choices, *editors])
-        self._show_model()
-        parts.on_change(self.column, status, lambda _: self._show_column())
-        parts.on_change(self.count, status, lambda _: self._show_column())
-        parts.on_change(self.type, status, self._copy_terms)
-        parts.on_change(self.t_norm, status, lambda name: self._change(t_norm=name))
-        parts.on_change(self.s_norm, status, lambda name: self._change(s_norm=name))
+        self.reset_quantifiers = self._button(
+            "Reset the quantifiers", lambda: session.reset(None), "Reset the quantifiers."
+        )
+        self.terms_plot, self.quantifiers_plot = widgets.HTML(), widgets.HTML()
+        super().__init__(self._layout())
+        self.show()
+        self._on_edit(self.column, lambda _: None)
+        self._on_edit(self.terms, lambda text: session.type_terms(self.column.value, text))
+        self._on_edit(self.type, lambda name: session.copy_terms(self.column.value, name))
+        self._on_edit(self.quantifiers, session.type_quantifiers)
+        self._on_edit(self.count, session.set_term_count)
+        self._on_edit(self.t_norm, lambda name: session.set_operators(t_norm=name))
+        self._on_edit(self.s_norm, lambda name: session.set_operators(s_norm=name))
 
-    @property
-    def vocabulary(self) -> Vocabulary:
-        """The model as applied, with terms for every column that can be described."""
-        return self._table().vocabulary(self._columns)
+    def show(self) -> None:
+        """Make every control agree with the session."""
+        session, words, column = self._session, self._session.edits.words, self.column.value
+        if column not in session.columns:
+            column = next(iter(session.columns), None)
+        self._showing = True  # These values are not the user's edits.
+        try:
+            self.column.options, self.column.value = session.columns, column
+            self.type.options = [("", None), *((name, name) for name in words.variables)]
+            self.type.value, self.count.value = None, session.edits.terms
+            self.t_norm.value, self.s_norm.value = words.t_norm, words.s_norm
+            self.terms.value = "" if column is None else session.text(column)
+            self.quantifiers.value = session.text(None)
+        finally:
+            self._showing = False
+        self.undo.disabled = not session.can_undo
+        self.terms.disabled = self.type.disabled = self.reset_terms.disabled = column is None
+        self.terms_plot.value = "" if column is None else self._picture(column)
+        self.quantifiers_plot.value = self._picture(None)
 
-    def set_frame(self, frame: pd.DataFrame, columns: list[str]) -> None:
-        """Show the terms of another table's columns."""
-        self._frame, self._columns = frame, columns
-        self.column.options = columns
-        self.column.value = next(iter(columns), None)
-        self._show_column()
+    def _layout(self) -> list[Any]:
+        save = files.Download("vocabulary.toml", self._status, self._saved)
+        terms = explained(
+            self.terms,
+            "One a line, such as <code>low = falling(10, 20)</code>. What you type is kept when "
+            "you leave the box, and is what a search uses."
+            f"<details><summary>The shapes</summary><ul>{_SHAPES}</ul></details>",
+        )
+        quantifiers = explained(
+            self.quantifiers,
+            "Words for how many rows, as shapes over shares from 0 to 1. One over counts ends in "
+            "rows: <code>about 5 = triangle(3, 5, 7) rows</code>.",
+        )
+        return [
+            parts.row(self.upload, self.undo, parts.row(widgets.Label("Save"), save)),
+            parts.fields(
+                explained(self.column, "Whose terms are shown below."),
+                explained(self.type, "Gives this column the terms of another, or a file's type."),
+                explained(
+                    self.count, "How many terms are made for each column you have not edited."
+                ),
+            ),
+            parts.fields(
+                widgets.VBox([terms, parts.row(self.apply, self.reset_terms)]), self.terms_plot
+            ),
+            parts.fields(
+                widgets.VBox([quantifiers, parts.row(self.reset_quantifiers)]),
+                self.quantifiers_plot,
+            ),
+            parts.fields(
+                explained(self.t_norm, "How memberships join: the least, or a kind of product."),
+                explained(self.s_norm, 'The greatest, or a kind of sum. For outcomes with "or".'),
+            ),
+        ]
 
-    def _table(self) -> FuzzyTable:
-        used = {name: kept for name, kept in self._own.variables.items() if name in self._columns}
-        words = replace(self._own, variables=used)
-        return FuzzyTable(self._frame, Options(vocabulary=words, terms=self.count.value))
+    def _picture(self, column: str | None) -> str:
+        """Return a plot of a column's terms or of the quantifiers, or why there is none."""
+        session = self._session
+        if mistake := session.edits.mistakes.get(column):
+            return f'<div role="alert" class="dm-error">{page_text(mistake.reason)}</div>'
+        if column is None:
+            figure = plot.quantifiers_figure(session.edits.words.quantifiers)
+            return str(inline_figure(figure, "The quantifiers"))
+        figure = plot.terms_figure(Phrasing(session.table), column)
+        whose = "Your own" if column in session.table.words.variables else "The default"
+        caption = f'<div class="dm-help">{whose} terms, over the column\'s values in grey.</div>'
+        return str(inline_figure(figure, f"The terms of {column}")) + caption
 
-    def _change(self, **changes: object) -> None:
-        self._own = replace(self._own, **changes)  # type: ignore[arg-type]
-        self._offer_download()
+    def _on_edit(self, widget: Any, edit: Callable[[Any], None]) -> None:
+        def take(value: Any) -> None:
+            if not self._showing:
+                edit(value)
+                self.show()
 
-    def _load(self, path: Path) -> None:
-        self._own = read_vocabulary(path)
-        self._show_model()
-        self._show_column()
-        self._status.say(f'Loaded {path.name}. "Copy terms of" gives a column one of its types.')
+        parts.on_change(widget, self._status, take)
 
-    def _copy_terms(self, name: str | None) -> None:
-        if name is not None:
-            self.terms.value = _format(self._own.variables[name].terms)
+    def _button(self, text: str, edit: Callable[[], None], report: str) -> widgets.Button:
+        def press() -> None:
+            edit()
+            self.show()
+            self._status.say(report)
+
+        return parts.button(text, self._status, press)
 
     def _apply(self) -> None:
-        quantifiers = {
-            label: Quantifier(Term.parse(text.removesuffix(_ABSOLUTE)), text.endswith(_ABSOLUTE))
-            for label, text in _lines(self.quantifiers.value).items()
-        }
-        name, variables = self.column.value, dict(self._own.variables)
-        terms = {label: Term.parse(text) for label, text in _lines(self.terms.value).items()}
-        source = variables.get(self.type.value or name)
-        variables[name] = Variable(terms, source.domain if source else None)
-        # Reading the column proves that the terms suit it, before anything is kept.
-        FuzzyTable(self._frame, Options(vocabulary=Vocabulary(variables))).column(name)
-        self._own = replace(self._own, variables=variables, quantifiers=quantifiers)
-        self._show_model()
-        self._show_column()
-        self._status.say(f"Applied the quantifiers, and the terms of {name}.")
+        # Leaving a box has already applied it, so only the verdict remains.
+        self._session.check()
+        self._status.say("Applied the quantifiers and the terms.")
 
-    def _show_model(self) -> None:
-        own = self._own
-        self.t_norm.value, self.s_norm.value = own.t_norm, own.s_norm
-        self.type.options = [("", None), *((name, name) for name in own.variables)]
-        self.quantifiers.value = "\n".join(
-            f"{label} = {quantifier.term}{_ABSOLUTE * quantifier.absolute}"
-            for label, quantifier in own.quantifiers.items()
-        )
+    def _load(self, name: str, content: bytes) -> None:
+        with files.on_disk(name, content) as path:
+            news = self._session.load(path)
+        self.show()
+        self._status.say(" ".join([f"Loaded {name}.", *news, "Undo takes it back."]))
 
-    def _show_column(self) -> None:
-        self.type.value = None
-        if (name := self.column.value) is None:
-            return
-        table = self._table()
-        self.terms.value = _format(table.column(name).variable.terms)
-        self._plot.value = inline_figure(plot.terms_figure(table, name), f"The terms of {name}")
-        self._offer_download()
-
-    def _offer_download(self) -> None:
-        self._link.value = f"Save {parts.download('vocabulary.toml', format_toml(self.vocabulary))}"
-
-
-def _format(terms: dict[str, Term]) -> str:
-    return "\n".join(f"{label} = {term}" for label, term in terms.items())
-
-
-def _lines(text: str) -> dict[str, str]:
-    definitions = {}
-    for number, line in enumerate(text.splitlines(), 1):
-        # The spaces count, since a category's name may hold a bare "=".
-        label, sign, definition = line.partition(" = ")
-        if sign:
-            definitions[label.strip()] = definition.strip()
-        elif line.strip():
-            raise InputError(f'Line {number} lacks " = ". Write it like low = falling(10, 20).')
-    return definitions
+    def _saved(self) -> str:
+        """Return this table's vocabulary as TOML, with the edits that serve other tables too."""
+        self._session.check()
+        words = self._session.vocabulary
+        variables = self._session.edits.words.variables | words.variables
+        return format_toml(replace(words, variables=variables))

@@ -1,25 +1,22 @@
-"""What the workbench's tabs share. Users' text reaches the page only through `escape`."""
+"""What the workbench's tabs share. Users' text reaches the page only through `page_text`."""
 
-import base64
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from html import escape
-from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
 
-LABELLED: dict[str, Any] = {"style": {"description_width": "8em"}, "layout": {"width": "28em"}}
+from deap_metric.reporting.pages import page_text
 
 
 class Status(widgets.HTML):
     """The line that says what happened, or what went wrong."""
 
-    def say(self, text: str, colour: str = "inherit") -> None:
+    def say(self, text: str, is_error: bool = False) -> None:
         """Show `text` as it is."""
-        self.value = f'<span role="status" style="color: {colour}">{escape(text)}</span>'
+        kind = "dm-error" if is_error else ""
+        self.value = f'<div role="status" class="{kind}">{page_text(text)}</div>'
 
     @contextmanager
     def errors(self) -> Iterator[None]:
@@ -27,7 +24,7 @@ class Status(widgets.HTML):
         try:
             yield
         except Exception as error:
-            self.say(str(error) or type(error).__name__, "#d55e00")
+            self.say(str(error) or type(error).__name__, is_error=True)
 
 
 def button(text: str, status: Status, action: Callable[[], None], **style: Any) -> widgets.Button:
@@ -42,30 +39,36 @@ def on_change(widget: Any, status: Status, action: Callable[[Any], None]) -> Non
     widget.observe(status.errors()(lambda change: action(change.new)), "value")
 
 
-def uploader(text: str, status: Status, load: Callable[[Path], None]) -> widgets.FileUpload:
-    """Return a button that hands `load` the user's file, in a temporary folder."""
+def text_box(label: str, rows: int = 1, **traits: Any) -> Any:
+    """Return a box that sends its text when the user leaves it.
 
-    def receive(files: tuple[Any, ...]) -> None:
-        for file in files:
-            with tempfile.TemporaryDirectory() as folder:
-                # This kind of path drops the folders of either system.
-                path = Path(folder, PureWindowsPath(file["name"]).name)
-                path.write_bytes(file["content"])
-                load(path)
-
-    made = widgets.FileUpload(description=text, layout={"width": "16em"})
-    on_change(made, status, receive)
-    return made
+    Keystrokes would be queued, and the last of them could arrive after a click on Start.
+    """
+    if rows == 1:
+        return widgets.Text(description=label, continuous_update=False, **traits)
+    return widgets.Textarea(description=label, continuous_update=False, rows=rows, **traits)
 
 
-def download(name: str, content: str | bytes) -> str:
-    """Return the HTML of a link that saves `content`."""
-    raw = content.encode() if isinstance(content, str) else content
-    address = f"data:application/octet-stream;base64,{base64.b64encode(raw).decode()}"
-    return f'<a download="{name}" href="{address}" style="text-decoration: underline">{name}</a>'
+def explained(control: Any, explanation: str) -> widgets.VBox:
+    """Return a control above its explanation, which is our own HTML."""
+    if not isinstance(control, widgets.Checkbox):
+        control.add_class("dm-control")
+    return widgets.VBox([control, widgets.HTML(explanation).add_class("dm-help")])
 
 
-def grid(frame: pd.DataFrame) -> str:
-    """Return the HTML of a few rows."""
-    table = frame.to_html(escape=True, border=0, max_cols=30, float_format="{:.5g}".format)
-    return f'<div class="jp-RenderedHTMLCommon" style="overflow-x: auto">{table}</div>'
+def row(*children: Any) -> widgets.HBox:
+    """Lay out widgets side by side, on further lines if need be."""
+    return widgets.HBox(children).add_class("dm-row")
+
+
+def fields(*children: Any) -> widgets.Box:
+    """Lay out widgets in as many equal columns as fit."""
+    return widgets.Box(children).add_class("dm-fields")
+
+
+def grid(cells: pd.DataFrame) -> str:
+    """Return the HTML of a few rows of text."""
+    header = "".join(f"<th>{page_text(name)}</th>" for name in cells.columns)
+    rows = ("".join(f"<td>{page_text(cell)}</td>" for cell in one) for one in cells.to_numpy())
+    body = "".join(f"<tr>{one}</tr>" for one in rows)
+    return f'<div class="dm-scroll"><table><tr>{header}</tr>{body}</table></div>'
