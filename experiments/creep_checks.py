@@ -14,6 +14,7 @@ from deap_metric.summaries import summarize
 
 NOISE_COLUMNS = 30
 ROWS = 2_000
+GIVEN = ["test_temperature_K", "rupture_time_h"]
 
 
 def silent_when_shuffled(frame, rng):
@@ -40,6 +41,25 @@ def finds_rule(rng, length):
     return rule in zip(found["filter"], found["summarizer"], strict=True)
 
 
+def given_heat(rng, effect):
+    """Return the columns named, given a strong cause with a follower, beside a weak cause."""
+    frame = pd.DataFrame(rng.normal(size=(ROWS, NOISE_COLUMNS))).add_prefix("x")
+    heat, frame["weak"] = rng.normal(size=(2, ROWS))
+    frame["heat"], frame["follower"] = heat, heat + 0.5 * rng.normal(size=ROWS)
+    frame["y"] = np.exp(-heat + 0.1 * (effect * frame.weak + rng.normal(size=ROWS)))
+    return {name for one in summarize(frame, "y", given="heat") for name in one.columns}
+
+
+def silent_given_conditions(frame, rng):
+    """The target follows the real temperatures and times, with one random level for each steel."""
+    target, steel = frame.columns[-1], list(frame.loc[:, "C_wt_pct":"tempering_time_h"])
+    numbers = frame.groupby(steel).ngroup()
+    level = rng.normal(0, 0.2, numbers.max() + 1)[numbers] + rng.normal(0, 0.05, len(frame))
+    exposure = frame.test_temperature_K * (20 + np.log10(frame.rupture_time_h))
+    noise = frame.assign(**{target: np.exp(10 - exposure / 4000 + level)})
+    return not summarize(noise, target, given=GIVEN, groups=steel)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", help="the creep table")
@@ -51,6 +71,10 @@ def main():
         "noise by steel, with groups, nothing": partial(silent_by_steel, frame, grouped=True),
         "noise by steel, without groups, nothing": partial(silent_by_steel, frame, grouped=False),
         **{f"rule of {length} found": partial(finds_rule, length=length) for length in (1, 2, 3)},
+        "given, weak cause found": lambda rng: "weak" in given_heat(rng, 0.3),
+        "given, follower not named": lambda rng: "follower" not in given_heat(rng, 0.3),
+        "given, no weak cause, nothing": lambda rng: not given_heat(rng, 0),
+        "given, noise by steel, nothing": partial(silent_given_conditions, frame),
     }
     for name, check in checks.items():
         passed = sum(check(np.random.default_rng(seed)) for seed in range(arguments.runs))
