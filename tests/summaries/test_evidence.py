@@ -72,3 +72,13 @@ def test_a_checkpoint_of_the_first_release_resumes_from_its_population(tmp_path)
 def test_row_numbers_are_left_out_of_columns_without_names(steels):
     frame = pd.DataFrame(np.column_stack([np.arange(600), steels.heat, np.sort(steels.stress)]))
     assert "Left out: 0 (row numbers)." in summarize(frame, 2).notes
+
+
+def test_a_patient_s_visits_are_one_group_unless_the_column_is_ignored():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(40, 5)), columns=[*"abcd", "y"]).assign(patient=range(40))
+    frame = frame.loc[frame.index.repeat(25)].assign(pulse=rng.normal(size=1000))
+    summary = summarize(frame, "y")
+    assert not summary
+    assert 'The rows of each patient are one group (ignore="patient" undoes that).' in summary.notes
+    assert summarize(frame, "y", ignore="patient")

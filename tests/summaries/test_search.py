@@ -117,9 +117,10 @@ def test_a_rare_category_is_described_and_row_numbers_are_not(steels):
 
 
 def test_names_that_give_the_class_away_are_left_out(steels):
+    steels = steels.sort_values("stress")
     weak = steels.pop("stress") < 200
-    frame = steels.assign(batch=[f"{x}-{i % 8}" for i, x in enumerate(weak)], weak=weak)
-    assert "Left out: batch (names)." in summarize(frame, "weak").notes
+    frame = steels.assign(batch=[f"melt-{row // 6}" for row in range(len(weak))], weak=weak)
+    assert "Left out: batch (subjects)." in summarize(frame, "weak").notes
     assert "batch" in summarize(frame, "weak", categorical="batch").vocabulary.variables
 
 

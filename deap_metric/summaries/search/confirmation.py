@@ -118,7 +118,7 @@ class Confirmation:
 
 
 def _group_numbers(space: SentenceSpace) -> Indices:
-    names = space.table.names(space.options.groups)
+    names = space.groups
     if not names:
         return np.empty(0, np.int32)
     keys = pd.DataFrame({name: space.table.series(name).to_numpy() for name in names})

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from deap import tools
 
+from deap_metric.errors import option
 from deap_metric.summaries.results.measures import measure
 from deap_metric.summaries.results.phrasing import Phrasing
 from deap_metric.summaries.results.statements import Statement
@@ -95,6 +96,9 @@ def _notes(scorer: Scorer, phrasing: Phrasing) -> list[str]:
     if len(space.order) < len(space.table):
         notes.append(say("sampled", number=len(space.order)))
     if space.options.confirm and space.possible:
+        if space.groups and not space.table.names(space.options.groups):
+            undo = option("ignore", space.groups[0])
+            notes.append(say("grouped", column=phrasing.names(space.groups), option=undo))
         groups = scorer.confirmation.group_count
         notes.append(say("tested_by_group" if groups else "tested_by_row", number=groups))
     return notes

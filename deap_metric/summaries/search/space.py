@@ -63,6 +63,8 @@ class SentenceSpace:
         Their memberships in the predicates and in the summarizers.
     expected : ndarray or None
         Laid out as `outcomes`: the memberships that are usual under the given conditions.
+    groups : list of str
+        The columns by which rows are not independent.
     originals : ndarray of bool
         Which of the table's rows are not copies of an earlier one.
     known, measured : ndarray
@@ -137,6 +139,10 @@ class SentenceSpace:
         table, fixed = self.table, self.targets + self.table.given
         usable, left_out = table.describable(next(iter(self.targets), None))
         self.left_out = {name: why for name, why in left_out.items() if name not in fixed}
+        subjects = [name for name, why in self.left_out.items() if why == "subjects"]
+        # One patient's rows are not independent, whether or not the user thought to say so.
+        guessed = [] if self.options.first_release else subjects[:1]
+        self.groups = table.names(self.options.groups) or guessed
         self.columns = [name for name in usable if name not in fixed]
         self.originals = table.originals(self.columns + fixed[1:], *fixed[:1])
         for name in self.columns:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from deap_metric.checks import look_up
 from deap_metric.errors import InputError, located, option
-from deap_metric.io.columns import as_columns, find_columns
+from deap_metric.io.columns import as_columns, declared_categories, find_columns
 from deap_metric.io.copies import find_copies
 from deap_metric.io.identifiers import find_identifiers
 from deap_metric.summaries.options import Names, Options
@@ -180,7 +180,7 @@ class FuzzyTable:
             if cells.head(1_000).nunique() <= _MOST_CLASSES and cells.nunique() <= _MOST_CLASSES:
                 classes = pd.Series(pd.factorize(cells)[0])
         chosen = self._categorical | self.words.variables.keys() | set(self.given)
-        found = find_identifiers(self._plain, classes)
+        found = find_identifiers(self._plain, classes, declared_categories(self._plain))
         return {name: kind for name, kind in found.items() if name not in chosen}
 
     def describable(self, target: str | None = None) -> tuple[list[str], dict[str, str]]:

@@ -64,7 +64,7 @@ class Workbench(widgets.VBox):
         )
         self.upload = files.Upload("Load a file", status, self._read)
         self.remedies, self._preview = parts.row(), widgets.HTML()
-        upload_help = widgets.HTML("Delimited text, a workbook, ARFF or KEEL, of up to 200 MB.")
+        upload_help = widgets.HTML("Delimited text, a workbook, ARFF or the like, of up to 200 MB.")
         choices = parts.fields(
             widgets.VBox([self.upload, upload_help.add_class("dm-help")]),
             parts.explained(
