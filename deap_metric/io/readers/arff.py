@@ -19,6 +19,7 @@ _BETWEEN_COMMAS = re.compile(
 _BETWEEN_SPACES = re.compile(rf"({_QUOTED.pattern}|[^\s%]++)(?:\s*+%.*)?")
 _SPARSE_CELL = re.compile(rf"(?<!\d)(\d{{1,9}})\s++({_QUOTED.pattern}|[^,}}]*+)")
 _WEIGHT = re.compile(r",\s*+\{[\d.eE+-]++\}$")
+_BLOCK = 1 << 16
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _MARKS = b"'\"%{"  # Of quotes, comments, sparse rows and weights, which pandas would misread.
 
@@ -33,7 +34,9 @@ def read_arff(source: Source, legacy: bool) -> Source:
     """Return the rows below ``@data``, with what the header declares."""
     source.declared, source.header_lines = _declarations(source)
     start = len("".join(islice(source.lines(), source.header_lines)).encode())
-    plain = all(source.content.find(bytes([mark]), start) < 0 for mark in _MARKS)
+    # Block by block, so that the four searches read the file from memory once.
+    blocks = (source.content[at : at + _BLOCK] for at in range(start, len(source.content), _BLOCK))
+    plain = not any(mark in block for block in blocks for mark in _MARKS)
     if not plain or source.content.find(b",", start) < 0:
         content = from_rows(source.name, _rows(source, source.declared, legacy)).content
         source = replace(source, content=content, path=None, converted=True)
