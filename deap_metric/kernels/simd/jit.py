@@ -14,7 +14,7 @@ from typing import Any
 
 import numba
 import numba.extending
-from numba.core import caching, cgutils
+from numba.core import caching, cgutils, codegen, compiler
 from numba.core.registry import cpu_target
 
 # numba's own annotation keeps the typing context as an argument, which callers never pass.
@@ -22,11 +22,35 @@ intrinsic: Any = numba.extending.intrinsic
 pack_array, unpack_tuple = cgutils.pack_array, cgutils.unpack_tuple
 declare_function = cgutils.get_or_insert_function
 
+
+class _Fragment(codegen.JITCodeLibrary):
+    """Code that is only ever linked into a kernel, which then optimises and assembles it.
+
+    numba would do both for every routine, with all its callees, and so once more at each level.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _FragmentCompiler(compiler.Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        context = self.state.targetctx
+        self.state.library = _Fragment(context.codegen(), "fragment")
+        # Python never calls a routine, but numba files it under some built-in method of its own.
+        context.get_executable = lambda *_: object().__sizeof__
+
+
 _ROUTINE: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
+    "pipeline_class": _FragmentCompiler,
 }
 
 
@@ -45,7 +69,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba notices a change only in the function's own file, and an upgrade leaves its cache
     # behind. It names the cache after the function, so the name carries a digest of all kernels.
     function.__qualname__ += f"_{_source_digest(Path(__file__).parents[1])}"
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     # If neither the install nor the home folder is writable, each process compiles afresh.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)
