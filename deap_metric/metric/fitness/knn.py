@@ -19,7 +19,7 @@ from deap_metric.metric.choices import DEVICES, several
 from deap_metric.metric.fitness.folds import cast_voters
 from deap_metric.metric.fitness.objectives import Objective, Truth, count_hits
 from deap_metric.metric.fitness.vote import Vote
-from deap_metric.metric.genomes import DiagonalMatrix
+from deap_metric.metric.genomes import DiagonalMatrix, matrix_of
 from deap_metric.metric.problem import Budget, Problem
 from deap_metric.parallel import thread_count
 
@@ -199,11 +199,7 @@ class KNNFitness:
         for position, individual in enumerate(individuals):
             # On wide data, the full matrices of a population of diagonals would not fit in memory.
             diagonal = getattr(type(individual), "matrix", None) is DiagonalMatrix.matrix
-            matrix = (
-                np.frombuffer(individual)[None]
-                if diagonal
-                else getattr(individual, "matrix", individual)
-            )
+            matrix = np.frombuffer(individual)[None] if diagonal else matrix_of(individual)
             by_shape[diagonal, np.shape(matrix)][position] = matrix
 
         scores: dict[int, tuple[float, ...]] = {}
@@ -244,7 +240,7 @@ class KNNFitness:
         Both have shape (rows, k), nearest first. Of rows that tie, the first in `X` are listed.
         """
         X, targets, folds, judged = self._rows[:4]
-        stack = checks.as_matrices([getattr(matrix, "matrix", matrix)], X.shape[1])
+        stack = checks.as_matrices([matrix_of(matrix)], X.shape[1])
         vote = Vote(X, targets, stack[0], folds=folds, n_jobs=self.n_jobs)
         parts = np.array_split(judged, math.ceil(len(judged) / _QUERIES_AT_ONCE))
         found = [vote.neighbours(X[part], self.k, folds[part]).nearest(self.k) for part in parts]
