@@ -61,6 +61,12 @@ def find_copies(rows: ArrayLike, targets: ArrayLike | None = None) -> NDArray[np
     return np.where(copied[patterns], originals[twins], own)
 
 
+def find_twins(rows: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Return, for each row, the position of the first row that equals it, by chance or not."""
+    _, firsts, patterns = np.unique(_row_keys(rows), return_index=True, return_inverse=True)
+    return firsts[patterns]
+
+
 def _beyond_chance(
     expected: NDArray[np.float64], repeated: NDArray[np.bool_], disputed: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:

@@ -17,6 +17,7 @@ from deap_metric.metric.estimators.predictors import Predictor, choose_knn, rehe
 from deap_metric.metric.estimators.transformer import EvolvedMetric
 from deap_metric.metric.fitness.vote import WEIGHTS
 from deap_metric.metric.problem import Budget, Learned, Problem, Search
+from deap_metric.metric.search.committee import evolve_committee
 from deap_metric.metric.search.splits import without_copies
 
 _CANDIDATE_KS = (1, 2, 3, 5, 8, 12, 20, 32, 64)
@@ -161,8 +162,13 @@ class EvolvedKNN(EvolvedMetric):
             by_fold = rehearse(search, problem, budget)
         if by_fold is not None:
             by_fold = by_fold._replace(rows=np.searchsorted(positions, by_fold.rows))
-        self.predictor_: Predictor = choose_knn(
-            held, budget, replace(learned, by_fold=by_fold), votes
+        on_held = replace(learned, by_fold=by_fold)
+        # Whoever fixes the vote or the dimension, or the kind of matrix, asks for plain k-NN.
+        left_open = chooses_k and self.weights == "auto" and problem.n_components is None
+        self.predictor_: Predictor = (
+            evolve_committee(held, budget, on_held)
+            if left_open and learned.by_fold is not None
+            else choose_knn(held, budget, on_held, votes)
         )
         self.n_neighbors_, self.weights_ = self.predictor_.k, self.predictor_.weighting
         copies = np.delete(np.arange(len(problem.rows)), positions)

@@ -13,6 +13,9 @@ from deap_metric.io.encoding import TableEncoder
 from deap_metric.io.table import Schema
 from deap_metric.metric.catalogue import Fixed
 from deap_metric.metric.estimators.predictors import PlainKNN
+from deap_metric.metric.search.committee.distances import Distance, Knots
+from deap_metric.metric.search.committee.model import Committee
+from deap_metric.metric.search.committee.solving import Cells, Kriging
 from deap_metric.metric.settings import GASettings
 from deap_metric.storage import pack_array, unpack_array
 
@@ -21,6 +24,11 @@ _RECORDS: dict[str, type] = {
     "settings": GASettings,
     "fixed matrix": Fixed,
     "plain k-NN": PlainKNN,
+    "committee": Committee,
+    "knots": Knots,
+    "kriging": Kriging,
+    "distance": Distance,
+    "cells": Cells,
 }
 _RECORD_NAMES = {kind: name for name, kind in _RECORDS.items()}
 

@@ -1,0 +1,104 @@
+"""The folds on which members are trained and tried, and the fitness that comes of it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from deap_metric.io.copies import find_twins
+from deap_metric.io.scaling import Matrix
+from deap_metric.kernels.training.curves import Places
+from deap_metric.kernels.training.kriging import Batch, Singles
+from deap_metric.metric.problem import Problem
+from deap_metric.metric.search.committee.blending import Blend, blend, probabilities
+from deap_metric.metric.search.committee.distances import Distance, Knots, padded
+from deap_metric.metric.search.committee.solving import Evidence, Kriging
+from deap_metric.metric.search.splits import split
+from deap_metric.parallel import thread_map
+
+# Trials solve smaller cells than the final model does, to be quick.
+_CELL_SIZE = 1024
+
+
+class Trials:
+    """Score a member by predicting each fold with the distance that was trained without it.
+
+    Calling it on a member gives 1 − error / error of the mean, as a 1-tuple. The error is the
+    squared one, so that is R² for numbers and the Brier skill score for classes.
+
+    Attributes
+    ----------
+    rows, folds : ndarray
+        The positions in the problem of the rows that are used, and the fold of each.
+    knots, first_rises
+        Where the curves may bend, and the curves that founders start from.
+    places : Places
+        Where those rows lie on the curves.
+    table : Batch
+        Their targets, weights and blocks.
+    """
+
+    def __init__(self, problem: Problem, n_jobs: int | None) -> None:
+        self.n_jobs = n_jobs
+        self.rows, self.folds, blocks = split(problem)
+        rows = problem.rows[self.rows]
+        self.knots, self.first_rises = Knots.measure(rows)
+        self.places = self.knots.locate(rows)
+        targets, weights = outputs(problem)[self.rows], problem.importance[self.rows]
+        self.table = Batch(
+            targets, (weights / weights.mean()).astype(np.float32), blocks.astype(np.int64)
+        )
+        twins = find_twins(rows)
+        self.training = [np.flatnonzero(self.folds != fold) for fold in range(self.folds.max() + 1)]
+        self._evidence = [
+            Evidence.pool(twins[kept], targets[kept], self.table.weights[kept])
+            for kept in self.training
+        ]
+
+    def __call__(self, member: Any) -> tuple[float]:
+        predictions: np.ndarray = self.predictions(member)
+        targets = self.table.targets
+        if targets.shape[1] > 1:
+            predictions = probabilities(predictions, self.blend([member]).sharpness)
+        mean = np.average(targets, axis=0, weights=self.table.weights)
+        error, spread = (
+            self.table.weights @ np.square(guess - targets).sum(axis=1)
+            for guess in (predictions, mean)
+        )
+        return (float(1 - error / (spread or 1.0)),)
+
+    def predictions(self, member: Any) -> Singles:
+        """Return a member's prediction of each row from the other folds, which it then keeps."""
+        if member.predictions is None:
+            folds = list(enumerate(member.distances))
+            parts = thread_map(lambda pair: self._predict(*pair), folds, self.n_jobs)
+            member.predictions = np.empty_like(self.table.targets)
+            member.predictions[np.argsort(self.folds, kind="stable")] = np.concatenate(parts)
+        return member.predictions
+
+    def blend(self, members: Sequence[Any]) -> Blend:
+        """Return the best committee of `members`."""
+        predictions = np.array([self.predictions(member) for member in members])
+        return blend(predictions, self.table.targets, self.table.weights)
+
+    def _predict(self, fold: int, distance: Distance) -> Matrix:
+        places, held = self.places, self.folds == fold
+        # Each member cuts the cells in its own way, as it will in the committee.
+        seed = int(distance.rises.view(np.uint32).sum())
+        kriging = Kriging.solve(distance, places, self._evidence[fold], _CELL_SIZE, seed)
+        cells = kriging.cells.members
+        queries = Places(places.segments[held], places.fractions[held], places.starts)
+        return kriging.predict(queries, lambda cell: padded(distance.points(places, cells[cell])))
+
+
+def outputs(problem: Problem) -> Singles:
+    """Return what kriging predicts: an indicator for each class, or the number, standardised."""
+    if not problem.numeric:
+        return np.eye(problem.targets.max() + 1, dtype=np.float32)[problem.targets]
+    centre, scale = target_scale(problem.targets)
+    return ((problem.targets[:, None] - centre) / scale).astype(np.float32)
+
+
+def target_scale(targets: Matrix) -> tuple[float, float]:
+    """Return the centre and the spread by which numeric targets are standardised."""
+    return float(targets.mean()), float(targets.std()) or 1.0
