@@ -21,6 +21,8 @@ from deap_metric.metric.search.committee import evolve_committee
 from deap_metric.metric.search.splits import without_copies
 
 _CANDIDATE_KS = (1, 2, 3, 5, 8, 12, 20, 32, 64)
+# With fewer rows, the held-out folds cannot tell a committee how far to trust its members.
+_FEWEST_ROWS_TO_SOLVE = 30
 _QUERIES_EXPLAINED_AT_ONCE = 256
 
 
@@ -165,9 +167,10 @@ class EvolvedKNN(EvolvedMetric):
         on_held = replace(learned, by_fold=by_fold)
         # Whoever fixes the vote or the dimension, or the kind of matrix, asks for plain k-NN.
         left_open = chooses_k and self.weights == "auto" and problem.n_components is None
+        solves = left_open and learned.by_fold is not None and voters >= _FEWEST_ROWS_TO_SOLVE
         self.predictor_: Predictor = (
             evolve_committee(held, budget, on_held)
-            if left_open and learned.by_fold is not None
+            if solves
             else choose_knn(held, budget, on_held, votes)
         )
         self.n_neighbors_, self.weights_ = self.predictor_.k, self.predictor_.weighting
