@@ -37,7 +37,7 @@ def test_noisy_labels_get_many_neighbours(genome):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(1000, 3))
     labels = (rows[:, 0] > 0) ^ (rng.random(1000) < 0.25)
-    model = dm.EvolvedKNNClassifier(genome, generations=3, random_state=0)
+    model = dm.EvolvedKNNClassifier(genome, weights="linear", generations=3, random_state=0)
     model.fit(rows[:500], labels[:500])
     assert model.n_neighbors_ >= 8
     assert model.score(rows[500:], rows[500:, 0] > 0) > 0.85

@@ -1,14 +1,12 @@
 """The toolbox of the committee's search, and the run that the estimators make of it."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from deap import base, tools
 from numpy.typing import ArrayLike
 
-from deap_metric.io.scaling import Matrix
 from deap_metric.io.targets import find_task
 from deap_metric.metric.problem import Budget, Learned, Problem
 from deap_metric.metric.search.committee import members
@@ -56,13 +54,14 @@ def make_committee_toolbox(
     (5, 3)
     """
     problem = Problem.of(X, y, groups=groups, cv=cv, numeric=find_task(y) == "regression")
-    return committee_toolbox(without_copies(problem)[1], (), n_jobs)
+    return committee_toolbox(without_copies(problem)[1], None, n_jobs)
 
 
 def committee_toolbox(
-    problem: Problem, matrices: Sequence[Matrix], n_jobs: int | None
+    problem: Problem, learned: Learned | None, n_jobs: int | None
 ) -> base.Toolbox:
-    """Return the toolbox of a problem without copies. `matrices`, one a fold, found a member."""
+    """Return the toolbox of a problem without copies. A `learned` map founds a member."""
+    matrices = list(learned.by_fold.matrices) if learned and learned.by_fold else []
     trials, toolbox = Trials(problem, n_jobs), base.Toolbox()
     toolbox.register("population", members.first_population, trials, matrices)
     toolbox.register("evaluate", trials)
@@ -71,7 +70,7 @@ def committee_toolbox(
     toolbox.register("mutate", members.mut_train, trials=trials, indpb=0.5)
     toolbox.register("vary", members.offspring, toolbox=toolbox)
     toolbox.register("survive", members.survivors, trials=trials)
-    toolbox.register("committee", Committee.solve, trials=trials, problem=problem)
+    toolbox.register("committee", Committee.solve, trials=trials, problem=problem, learned=learned)
     toolbox.register("encode", members.Member.encode)
     toolbox.register("decode", members.Member.decode)
     return toolbox
@@ -86,14 +85,13 @@ def evolve_committee(problem: Problem, budget: Budget, learned: Learned) -> Comm
         checkpoint=budget.checkpoint and f"{budget.checkpoint}-committee",
         callback=None,  # A callback follows one logbook, which is the linear map's.
     )
-    matrices = list(learned.by_fold.matrices)
     # A longer table has more to learn, and less to fear from choosing among many members.
     generations = GENERATIONS + int(
         math.log2(max(1, len(learned.by_fold.rows) / members.USUAL_ROWS))
     )
     with serial_blas():
-        toolbox = committee_toolbox(problem, matrices, budget.n_jobs)
-        fingerprint = {"rows": problem.rows, "targets": problem.targets, "matrices": matrices}
+        toolbox = committee_toolbox(problem, learned, budget.n_jobs)
+        fingerprint = {"rows": problem.rows, "targets": problem.targets, "matrix": learned.matrix}
         run = budget.evolve(
             toolbox, generations, 1 + len(members.FOUNDERS), fingerprint=fingerprint
         )

@@ -13,13 +13,13 @@ from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.training import kriging as kernels
 from deap_metric.kernels.training.curves import Places
 from deap_metric.kernels.training.kriging import Singles
-from deap_metric.metric.fitness.vote import Vote
-from deap_metric.metric.problem import Problem
-from deap_metric.metric.search.committee.blending import probabilities
+from deap_metric.metric.fitness.vote import Neighbours, Vote
+from deap_metric.metric.problem import Learned, Problem
+from deap_metric.metric.search.committee.blending import blend, probabilities
 from deap_metric.metric.search.committee.distances import Distance, Knots, padded
 from deap_metric.metric.search.committee.members import Member
 from deap_metric.metric.search.committee.solving import Evidence, Kriging
-from deap_metric.metric.search.committee.trials import Trials, outputs, target_scale
+from deap_metric.metric.search.committee.trials import VOTE, Trials, outputs, target_scale
 from deap_metric.parallel import serial_blas, thread_map
 
 CELL_SIZE = 2048
@@ -47,6 +47,10 @@ class Committee:
     members : tuple of Kriging
     member_shares : ndarray
         How much each member counts. They sum to 1.
+    vote_share : float
+        How much plain k-NN counts, beside all the members together.
+    vote_matrix : ndarray, optional
+        Its matrix, if it counts at all.
     sharpness : float
         The probabilities of the classes are the softmax of this times their votes.
     tried, errors : ndarray
@@ -60,6 +64,8 @@ class Committee:
     knots: Knots
     members: tuple[Kriging, ...]
     member_shares: Matrix
+    vote_share: float
+    vote_matrix: Matrix | None
     sharpness: float
     tried: np.ndarray
     errors: Matrix
@@ -80,11 +86,21 @@ class Committee:
             raise ValueError("its parts do not fit together")
 
     @classmethod
-    def solve(cls, population: Sequence[Member], trials: Trials, problem: Problem) -> Self:
-        """Choose the best committee of `population`, and solve it on all the problem's rows."""
-        shares, sharpness = trials.blend(population)
-        chosen = [member for member, share in zip(population, shares, strict=True) if share]
-        shares, weights = shares[shares > 0], problem.importance.astype(np.float32)
+    def solve(
+        cls, population: Sequence[Member], trials: Trials, problem: Problem, learned: Learned | None
+    ) -> Self:
+        """Choose the best committee of `population`, and solve it on all the problem's rows.
+
+        Plain k-NN under a `learned` matrix may join it.
+        """
+        held_out: list[np.ndarray] = [trials.predictions(member) for member in population]
+        if learned and learned.by_fold:
+            held_out.append(trials.votes(problem, list(learned.by_fold.matrices)))
+        all_shares, sharpness = blend(np.array(held_out), *trials.table[:2])
+        shares, vote_share = all_shares[: len(population)], all_shares[len(population) :].sum()
+        # Even beside a perfect vote one member stays, to give the committee its distances.
+        kept = np.flatnonzero(shares).tolist() or [0]
+        chosen, weights = [population[at] for at in kept], problem.importance.astype(np.float32)
         places, counts = trials.knots.locate(problem.rows), weights > 0
         twins = find_twins(problem.rows)[counts]
         evidence = Evidence.pool(twins, outputs(problem)[counts], weights[counts])
@@ -97,7 +113,7 @@ class Committee:
             members = tuple(thread_map(solve, range(len(chosen)), trials.n_jobs))
         tried, errors = trials.rows[:0], np.empty(0)
         if problem.numeric:
-            blended = np.tensordot(shares, [trials.predictions(one) for one in chosen], axes=1)
+            blended = np.tensordot(all_shares, held_out, axes=1)
             tried, errors = trials.rows, np.abs(blended - trials.table.targets)[:, 0]
             errors *= target_scale(problem.targets)[1]
         return cls(
@@ -106,7 +122,9 @@ class Committee:
             weights=weights,
             knots=trials.knots,
             members=members,
-            member_shares=shares,
+            member_shares=shares[kept] / shares.sum() if shares.any() else np.ones(1),
+            vote_share=float(vote_share),
+            vote_matrix=learned.matrix if learned and vote_share else None,
             sharpness=sharpness,
             tried=tried,
             errors=errors,
@@ -121,9 +139,9 @@ class Committee:
         """Return each query's probability of each class, or its number."""
         votes = self._averaged(Kriging.predict, queries, n_jobs)
         if self.targets.dtype.kind != "f":
-            return probabilities(votes, self.sharpness)
+            return probabilities(self._with_vote(votes, Neighbours.shares, queries), self.sharpness)
         centre, scale = self._target_scale
-        return centre + scale * votes[:, 0]
+        return self._with_vote(centre + scale * votes[:, 0], Neighbours.predict, queries)
 
     def interval(self, queries: Matrix, coverage: float, n_jobs: int | None = None) -> Matrix:
         """Return the locally weighted conformal interval of Lei and others (2018, section 5.2)."""
@@ -141,7 +159,8 @@ class Committee:
         pooled = self._averaged(partial(Kriging.shares, weights=totals), queries, n_jobs)
         # Twins were solved as one row, and divide its share by their weights.
         parts = self.weights / np.where(totals > 0, totals, 1)[twins]
-        return pooled @ csr_array((parts, (twins, np.arange(count))), (count, count))
+        shares = pooled @ csr_array((parts, (twins, np.arange(count))), (count, count))
+        return self._with_vote(shares, Neighbours.row_shares, queries)
 
     def nearest(
         self, queries: Matrix, k: int, n_jobs: int | None = None
@@ -177,6 +196,17 @@ class Committee:
             return sum(map(ask, numbers))
         with serial_blas():
             return sum(thread_map(ask, numbers, n_jobs))
+
+    def _with_vote(self, answers: Any, answer: Callable[..., Any], queries: Matrix) -> Any:
+        """Blend the members' `answers` with the plain vote's, by a method of `Neighbours`."""
+        if not self.vote_share:
+            return answers
+        voted = answer(self._vote.neighbours(queries, VOTE[0]), *VOTE)
+        return (1 - self.vote_share) * answers + self.vote_share * voted
+
+    @cached_property
+    def _vote(self) -> Vote:
+        return Vote(self.rows, self.targets, self.vote_matrix, self.weights.astype(np.float64))
 
     def _cell_points(self, number: int, cell: int) -> Singles:
         """Return the points of a member's cell, and keep them unless the table is very large."""

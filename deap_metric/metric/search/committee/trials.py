@@ -9,6 +9,7 @@ from deap_metric.io.copies import find_twins
 from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.training.curves import Places
 from deap_metric.kernels.training.kriging import Batch, Singles
+from deap_metric.metric.fitness.vote import Vote
 from deap_metric.metric.problem import Problem
 from deap_metric.metric.search.committee.blending import Blend, blend, probabilities
 from deap_metric.metric.search.committee.distances import Distance, Knots, padded
@@ -18,6 +19,9 @@ from deap_metric.parallel import thread_map
 
 # Trials solve smaller cells than the final model does, to be quick.
 _CELL_SIZE = 1024
+# The plain vote serves tables whose rows lie dense in places and sparse in others, where no one
+# width of similarity fits. So it looks only at the nearest few.
+VOTE = 4, "linear"
 
 
 class Trials:
@@ -80,6 +84,17 @@ class Trials:
         """Return the best committee of `members`."""
         predictions = np.array([self.predictions(member) for member in members])
         return blend(predictions, self.table.targets, self.table.weights)
+
+    def votes(self, problem: Problem, matrices: Sequence[Matrix]) -> Matrix:
+        """Return plain k-NN's prediction of each row from the other folds, under their matrices."""
+        votes, (targets, weights, _) = np.empty(self.table.targets.shape), self.table
+        rows = problem.rows[self.rows]
+        for fold, (matrix, kept) in enumerate(zip(matrices, self.training, strict=True)):
+            counts = weights[kept].astype(np.float64)
+            vote = Vote(rows[kept], targets[kept, 0], matrix, counts, n_jobs=self.n_jobs)
+            found = vote.neighbours(rows[self.folds == fold], min(VOTE[0], len(kept)))
+            votes[self.folds == fold] = found.row_shares(*VOTE) @ targets[kept]
+        return votes
 
     def _predict(self, fold: int, distance: Distance) -> Matrix:
         places, held = self.places, self.folds == fold
