@@ -106,7 +106,7 @@ def held_out_gradient(
             distance = precision[i, j]
             precision[i, j], slope = _similarity(distance, smoothness)
             # A Euclidean distance grows along each difference divided by itself.
-            slopes[i, j] = slope if form.manhattan else slope / (distance + np.float32(1e-3))
+            slopes[i, j] = slope if form.manhattan else slope / max(distance, np.float32(1e-3))
         precision[i, i] += ridge / max(batch.weights[i], 1e-6)
     precision = _inverse(precision)
     _free_the_mean(precision)
