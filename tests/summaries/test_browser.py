@@ -245,7 +245,7 @@ def the_default_terms_come_back(user):
 
 def any_search_stops_and_says_so(user):
     # Left alone, each of these searches would take a minute or more.
-    wide = pd.DataFrame(np.random.default_rng(0).random((3000, 75)).round(3)).add_prefix("x")
+    wide = pd.DataFrame(np.random.default_rng(0).random((3000, 50)).round(3)).add_prefix("x")
     user.load_table("wide.csv", wide)
     for method in ("exhaustive", "hybrid"):
         user.open("Run")
