@@ -12,6 +12,7 @@ _NAMES = {
     "io.encoding": ["TableEncoder"],
     "io.reading": ["read_table"],
     "metric.comparison": ["compare"],
+    "metric.comparison.study": ["study"],
     "metric.estimators.classifier": ["EvolvedKNNClassifier"],
     "metric.estimators.regressor": ["EvolvedKNNRegressor"],
     "metric.estimators.saving": ["load", "save"],

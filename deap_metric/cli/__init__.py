@@ -7,12 +7,19 @@ import click
 
 from deap_metric import __version__
 from deap_metric.cli.command import Program
-from deap_metric.cli.commands import compare, fit, predict, summarize, transform
+from deap_metric.cli.commands import compare, fit, predict, study, summarize, transform
 
 
 @click.group(
     cls=Program,
-    commands=[compare.compare, fit.fit, predict.predict, transform.transform, summarize.summarize],
+    commands=[
+        compare.compare,
+        study.study,
+        fit.fit,
+        predict.predict,
+        transform.transform,
+        summarize.summarize,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="deap-metric")

@@ -101,9 +101,10 @@ def _checked(ctx: click.Context, param: click.Parameter, value: Any) -> str | li
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, list | dict) for item in items):
         raise click.BadParameter("expected a number, a text, true or false, but found a table.")
-    if isinstance(value, list) and not param.multiple:
+    several = param.multiple or param.nargs == -1
+    if isinstance(value, list) and not several:
         raise click.BadParameter("expected one value, but found a list.")
     words = [str(item).lower() if isinstance(item, bool) else str(item) for item in items]
-    typed = words if param.multiple else words[0]
+    typed = words if several else words[0]
     param.type_cast_value(ctx, typed)
     return typed

@@ -66,7 +66,7 @@ class RunCommand(Command):
         else:
             ctx.params["resume"] = False
             runs.check_new_folder(ctx.params["out"])
-        if ctx.params["data"] is None:
+        if not ctx.params["data"]:
             raise click.UsageError("Missing argument 'DATA': a file or a built-in table.", ctx)
         return super().invoke(ctx)
 
@@ -106,9 +106,9 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
         run = runs.Run.reopen(folder, command)
     else:
         config = {key: value for key, value in chosen.items() if key not in _INCIDENTAL}
-        name = f"{command}-{Path(chosen['data']).stem}"
+        name = "-".join([command, *(Path(source).stem for source in _tables(ctx, "data"))])
         run = runs.Run.create(folder, name, record | {"config": config})
-    run.sources = [ctx.params[key] for key in _TABLES if ctx.params.get(key) not in (None, *NAMES)]
+    run.sources = [source for source in _tables(ctx, *_TABLES) if source not in NAMES]
     try:
         with run:
             if run.finished:
@@ -123,6 +123,12 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
         raise
     note(f"Saved in {run.folder}")
     _show_json(ctx, run)
+
+
+def _tables(ctx: click.Context, *keys: str) -> list[Any]:
+    """Return the files and built-in names in some parameters, each of which may hold several."""
+    values = (ctx.params.get(key) or () for key in keys)
+    return [one for value in values for one in (value if isinstance(value, tuple) else [value])]
 
 
 def _show_json(ctx: click.Context, run: Run) -> None:

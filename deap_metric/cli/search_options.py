@@ -1,4 +1,4 @@
-"""The options of the search, which `compare` and `fit` share."""
+"""The options of the search, which the commands share."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -53,6 +53,31 @@ def search_options(*, left_to_learner: bool) -> Callable[[Any], Any]:
         valued("--patience", options.COUNT, None, "Stop after N generations with no gain.", "N"),
         valued("--max-time", seconds, None, "Stop each search after this long.", "SECONDS"),
         valued("--device", click.Choice(DEVICES), "cpu", "Where to score matrices."),
+    )
+
+
+def comparison_options(default_methods: str) -> Callable[[Any], Any]:
+    """Return the options of `compare` and `study`, whose help names their default methods."""
+    return options.bundle(
+        click.option(
+            "--genomes",
+            "--methods",
+            "methods",
+            metavar="NAMES",
+            multiple=True,
+            callback=lambda _, __, typed: [n.strip() for text in typed for n in text.split(",")],
+            help="What to compare, with commas between. nca, forest and boosting are offered too."
+            f"  [default: {default_methods}]",
+        ),
+        valued("--scoring", str, None, "A scikit-learn scorer.  [default: accuracy or r2]", "NAME"),
+        valued("-k --k", options.COUNT, None, "Neighbours.  [default: 1, or 5 for a number]", "N"),
+        valued("--folds cv", Folds(), 5, "Folds to hold out in turn.", "N|loo"),
+        options.shuffle,
+        click.option("--scale/--no-scale", default=True, help="Standardise each training fold."),
+        search_options(left_to_learner=False),
+        click.option(
+            "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
+        ),
     )
 
 

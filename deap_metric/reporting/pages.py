@@ -7,7 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import jinja2
 import matplotlib
@@ -15,6 +15,7 @@ from markupsafe import Markup, escape
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.text import Text
 
 from deap_metric import __version__
@@ -107,6 +108,19 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes
     from matplotlib import pyplot
 
     return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def add_legend(
+    ax: Axes, handles: list[Any] | None = None, gap: float = 0, **options: Any
+) -> Legend:
+    """Put a legend where it hides nothing: `gap` to the right, or on a narrow figure, above."""
+    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    options |= {"handles": handles, "frameon": False, "alignment": "left"}
+    if ax.figure.canvas.figure.get_figwidth() > PHONE_WIDTH:
+        return ax.legend(loc="upper left", bbox_to_anchor=(1 + gap, 1), **options)
+    columns = 2 if max((len(str(handle.get_label())) for handle in handles), default=0) > 9 else 3
+    options |= {"ncols": columns, "fontsize": "small", "columnspacing": 1, "borderpad": 0}
+    return ax.legend(loc="lower right", bbox_to_anchor=(1, 1), **options)
 
 
 def inline_figure(figure: Figure, caption: str) -> Markup:

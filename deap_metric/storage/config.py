@@ -1,5 +1,6 @@
 """Options in a TOML file: keys at the top serve every command, and ``[name]`` tables serve one."""
 
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -12,6 +13,13 @@ from deap_metric.wording import suggestion
 
 VERSION = 1
 MAX_BYTES = 2**22
+# Parsing takes memory for every key and table, and for a dotted key the square of its parts.
+_MOST_PARTS = 1_000
+# A string or a comment. One that is never closed runs to the end, so that no text is read twice.
+_TEXT = re.compile(
+    r"""\"{3}(?:\\.|[^"\\]|"(?!"{2}))*+"{0,5}|'{3}.*?(?:'{3,5}|\Z)|"(?:\\.|[^"\\])*+"?|'[^']*'?|#[^\n]*""",
+    re.DOTALL,
+)
 
 
 def read_config(path: Path, command: str, keys: Mapping[str, Collection[str]]) -> dict[str, Any]:
@@ -65,7 +73,10 @@ def _parse(path: Path) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES >> 20} MB, so it is no configuration file.")
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        if sum(map(_TEXT.sub("", text).count, ".=[{")) > _MOST_PARTS:
+            raise ValueError(f"over {_MOST_PARTS:,} keys, parts of keys and lists are not read")
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:

@@ -1,8 +1,6 @@
-"""The thesis's domains, as arguments for `compare`."""
+"""The thesis's domains, as tables for `study`."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -15,83 +13,53 @@ import deap_metric as dm
 
 EEG_PAIRS = list(combinations((2, 3, 7), 2))
 _RECORDING = re.compile(r"train_subject(\d+)_psd\d+\.(asc|csv|txt)")
-_GENERATED = {
+_TITLES = {
+    "ripley": "Ripley",
+    "pima": "Pima diabetes",
     "noisy_lines": "Noisy lines, 0°",
     "noisy_lines_45": "Noisy lines, 45°",
     "lines_4d": "Lines in 4-D",
     "random": "Random",
     "random_rotated": "Random, rotated",
 }
-NAMES = ("ripley", "pima", *_GENERATED, "eeg")
+NAMES = (*_TITLES, "eeg")
 
 
-@dataclass(frozen=True)
-class Domain:
-    """A row of the study. `arguments(seed)` gives its data; `skipped` says why it cannot."""
-
-    key: str
-    title: str
-    arguments: Callable[[int], dict[str, Any]] = lambda seed: {}
-    skipped: str = ""
+def title(key: str) -> str:
+    """Return what a page calls a domain."""
+    eeg = re.sub(r"eeg_subject(\d+)_(\d)_(\d)", r"EEG subject \1, classes \2 and \3", key)
+    return _TITLES.get(key, eeg)
 
 
-def choose(names: list[str], eeg: Path | None, eeg_step: int) -> list[Domain]:
-    """Return the domains named, in the thesis's order. Of the EEG, take every `eeg_step`-th row."""
-    domains = []
-    if "ripley" in names:
-        domains.append(_if_installed(Domain("ripley", "Ripley", _ripley)))
-    if "pima" in names:
-        domains.append(_if_installed(Domain("pima", "Pima diabetes", _pima)))
-    for name, title in _GENERATED.items():
-        if name in names:
-            domains.append(Domain(name, title, partial(_generated, name)))
-    if "eeg" in names:
-        domains += _eeg_domains(eeg, eeg_step)
-    return domains
+def choose(names: list[str], folder: Path | None, eeg_step: int) -> tuple[dict, dict, list[str]]:
+    """Return the small domains that are named, those of the EEG, and a line on any skipped.
+
+    Of the EEG, every `eeg_step`-th row is taken.
+    """
+    small, eeg, skipped = {}, {}, []
+    for name in (name for name in _TITLES if name in names):
+        try:
+            small[name] = _published(name) if name in ("ripley", "pima") else partial(_load, name)
+        except dm.InputError:
+            skipped.append(f"{title(name)} is skipped: it needs the thesis extra.")
+    if "eeg" in names and folder is None:
+        skipped.append("The EEG is skipped: there is no --eeg folder.")
+    elif "eeg" in names:
+        for subject, recordings in _read_subjects(folder).items():
+            for a, b in EEG_PAIRS:
+                eeg[f"eeg_subject{subject}_{a}_{b}"] = _eeg(recordings, (a, b), eeg_step)
+    return small, eeg, skipped
 
 
-def _if_installed(domain: Domain) -> Domain:
-    try:
-        domain.arguments(0)
-    except dm.InputError:
-        return Domain(domain.key, domain.title, skipped="needs the thesis extra")
-    return domain
-
-
-def _split(frame: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+def _load(name: str, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
+    frame = dm.datasets.load(name, seed)
     return frame.iloc[:, :-1], frame.iloc[:, -1]
 
 
-def _ripley(seed: int) -> dict[str, Any]:
-    X, y = _split(dm.datasets.load("ripley"))
-    return {"X": X, "y": y, "test": _split(dm.datasets.load("ripley_test")), "shuffle": True}
-
-
-def _pima(seed: int) -> dict[str, Any]:
-    X, y = _split(dm.datasets.load("pima"))
-    return {"X": X, "y": y, "shuffle": True}
-
-
-def _generated(name: str, seed: int) -> dict[str, Any]:
-    X, y = _split(dm.datasets.load(name, seed))
-    return {"X": X, "y": y}
-
-
-def _eeg_domains(folder: Path | None, step: int) -> list[Domain]:
-    if folder is None:
-        return [
-            Domain(f"eeg_{a}_{b}", f"EEG, classes {a} and {b}", skipped="no --eeg folder")
-            for a, b in EEG_PAIRS
-        ]
-    return [
-        Domain(
-            f"eeg_subject{subject}_{a}_{b}",
-            f"EEG subject {subject}, classes {a} and {b}",
-            partial(_eeg, recordings, (a, b), step),
-        )
-        for subject, recordings in _read_subjects(folder).items()
-        for a, b in EEG_PAIRS
-    ]
+def _published(name: str) -> dict[str, Any]:
+    X, y = _load(name)
+    test = _load("ripley_test") if name == "ripley" else None
+    return {"X": X, "y": y, "test": test, "shuffle": True}
 
 
 def _read_subjects(folder: Path) -> dict[str, list[np.ndarray]]:
@@ -115,9 +83,7 @@ def _read_recording(path: Path) -> np.ndarray:
     return table.to_numpy(dtype=float)
 
 
-def _eeg(
-    recordings: list[np.ndarray], pair: tuple[int, int], step: int, seed: int
-) -> dict[str, Any]:
+def _eeg(recordings: list[np.ndarray], pair: tuple[int, int], step: int) -> dict[str, Any]:
     """Hold the last recording out whole: within one, a row's neighbour is the row beside it."""
     *earlier, test = (rows[np.isin(rows[:, -1], pair)][::step] for rows in recordings)
     train = np.vstack(earlier)

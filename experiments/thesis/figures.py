@@ -9,8 +9,15 @@ import deap_metric as dm
 from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.genomes import GENOMES
 from deap_metric.metric.plot.curves import Log, logs_of
-from experiments.thesis.analysis import METHODS
 
+METHODS = {
+    "identity": "Euclidean",
+    "diagonal": "Diagonal",
+    "symmetric": "Symmetric",
+    "full": "Full",
+    "auto": "Default learner",
+    "nca": "NCA",
+}
 _CLOSE_UP_ROWS = 16
 
 

@@ -21,7 +21,7 @@ def test_help_imports_nothing_heavy(command):
     assert not imported & {"pandas", "numba", "sklearn", "deap", "matplotlib"}
 
 
-@pytest.mark.parametrize("name", ["compare", "fit", "predict", "transform"])
+@pytest.mark.parametrize("name", ["compare", "study", "fit", "predict", "transform"])
 def test_the_manual_lists_every_option(name):
     page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
     options = parameters(main.commands[name]).keys() - {"data"}
@@ -71,7 +71,7 @@ def test_a_bad_setting_in_the_file_is_named(shell, line, message):
         ("compare plants.csv --target name", "--target"),
         ("compare plants.csv --test plants.csv", "--test is the training table"),
         ("compare plants.csv --test iris", "Add or rename them"),
-        ("compare plants.csv --genomes ful", "genome is 'ful'"),
+        ("compare plants.csv --genomes ful", "method is 'ful'"),
         ("compare plants.csv --folds 1", "--folds"),
         ("compare plants.csv -k 500", "500"),
         ("compare plants.csv --sigma nan", "not a finite number"),

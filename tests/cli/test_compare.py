@@ -45,8 +45,8 @@ def test_a_test_file_is_matched_by_name(shell):
     [((60, 4), ""), ((20, 600), "full"), ((30_000, 2), "diagonal, symmetric, full")],
 )
 def test_the_default_genomes_suit_the_size_of_the_table(shell, monkeypatch, shape, slow):
-    def stop(table, genomes, **options):
-        raise InputError(f"Asked for {genomes}")
+    def stop(table, methods, **options):
+        raise InputError(f"Asked for {methods[1:-1] or methods}")
 
     monkeypatch.setattr(comparison, "compare", stop)
     table = pd.DataFrame(np.random.default_rng(0).normal(size=shape)).add_prefix("x")
@@ -80,7 +80,7 @@ def test_every_option_reaches_the_library(shell, plants, monkeypatch):
         "--win-probability 0.8 --patience 7 --max-time 60 --seed 5 --jobs 1 --no-report"
     )
     [((table,), passed)] = calls
-    assert (list(table.features), passed["genomes"]) == (["length", "noise"], ["full", "diagonal"])
+    assert (list(table.features), passed["methods"]) == (["length", "noise"], ["full", "diagonal"])
     assert passed["settings"] == GASettings(6, 2, 0.1, 0.9, 0.2, 0.3, 3, 0.8)
     assert len(set(table.groups)) == 10
     expected = {"k": 3, "cv": 2, "shuffle": True, "objective": "margin", "inner_cv": 4}
@@ -123,3 +123,27 @@ def test_the_saved_configuration_repeats_the_run_from_anywhere(shell, plants, mo
     shell("compare --no-report --out other --seed 8 --config", config)
     first, again, other = (Path(run, "trace.csv").read_text() for run in (".", "again", "other"))
     assert first == again != other
+
+
+def test_the_default_table_has_the_guess_and_the_model_that_fit_would_save(shell):
+    results = shell.json(f"compare iris {SHORT} --no-report")["results"]
+    assert list(results) == ["guess", "identity", "diagonal", "symmetric", "full", "auto", "model"]
+    assert results["guess"]["accuracy"] == pytest.approx(1 / 3, abs=0.02)
+    assert results["model"]["accuracy"] > 0.9
+
+
+def test_a_number_is_told_from_its_values_unless_the_task_is_given(shell):
+    line = f"compare diabetes_progression --methods identity,diagonal,boosting {SHORT}"
+    result = shell(f"{line} --out run")
+    assert "a number to predict" in result.stderr and "held-out R²" in result.stdout
+    assert "for guessing the median" in Path("run/report.html").read_text(encoding="utf-8")
+    assert (
+        shell.json(f"compare diabetes_progression {EUCLIDEAN} --scoring mae")["results"][
+            "identity"
+        ]["score"]
+        < -40
+    )
+    assert (
+        shell.json(f"compare diabetes_progression {EUCLIDEAN} --task classification")["classes"]
+        == 214
+    )

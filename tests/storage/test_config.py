@@ -49,3 +49,15 @@ def test_written_options_are_read_back_without_the_unset_ones(read):
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(read, content, message):
     with pytest.raises(InputError, match=f"study.toml.*{message}"):
         read(content)
+
+
+@pytest.mark.parametrize("part", ["a", '"a"', "1", "'#'"])
+def test_a_long_dotted_key_is_refused_before_it_is_parsed(read, part):
+    with pytest.raises(InputError, match="over 1,000 keys"):
+        read(".".join([part] * 20_000) + " = 1")
+
+
+@pytest.mark.parametrize("quote", ['"', "'", '"""', "'''"])
+def test_dots_in_text_and_comments_are_no_keys(read, quote):
+    name = "a.b=" * 2_000
+    assert read(f"# it's {name}\ntarget = {quote}{name}{quote}") == {"target": name}

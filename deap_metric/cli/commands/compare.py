@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from deap_metric.cli import options, tables
+from deap_metric.cli import tables
 from deap_metric.cli.runs import RunCommand, open_run, run_options
-from deap_metric.cli.search_options import Folds, ga_settings, search_options
+from deap_metric.cli.search_options import comparison_options, ga_settings
 from deap_metric.cli.terminal import note, show
 
 if TYPE_CHECKING:
@@ -20,31 +20,14 @@ if TYPE_CHECKING:
 _BYTES_AN_ENTRY = 32  # Once in a CSV file, and once in a checkpoint.
 
 
-def _split_at_commas(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[str]:
-    return [name.strip() for text in typed for name in text.split(",")]
-
-
-@click.command(cls=RunCommand, short_help="Measure what each kind of matrix gains on a table.")
+@click.command(cls=RunCommand, short_help="Measure what an evolved distance gains on a table.")
 @tables.training_options
-@click.option(
-    "--genomes",
-    metavar="NAMES",
-    multiple=True,
-    callback=_split_at_commas,
-    help="What to compare, with commas between. nca may be added.  [default: identity, auto, and "
-    "those of diagonal, symmetric and full that the table is not too large for]",
+@comparison_options(
+    "guess, identity, auto, model, and the genomes that the table is not too large for"
 )
-@click.option("-k", "--k", type=options.COUNT, default=1, metavar="N", help="Neighbours.")
-@options.valued("--folds", Folds(), 5, "Folds to hold out, unless there is a --test.", "N|loo")
-@options.shuffle
-@click.option("--scale/--no-scale", default=True, help="Standardise each training fold.")
-@search_options(left_to_learner=False)
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 @run_options
-def compare(
-    genomes: list[str], k: int, folds: int | str, scale: bool, scheduler: str | None, **given: Any
-) -> None:
-    """Compare k-NN under the Euclidean distance and under evolved ones, on rows held out.
+def compare(methods: list[str], k: int | None, cv: int | str, **given: Any) -> None:
+    """Compare k-NN under evolved distances with guessing and with other models, on rows held out.
 
     DATA is a file, - for standard input, or a built-in table such as wine or noisy_lines.
 
@@ -55,22 +38,25 @@ def compare(
     settings = ga_settings(given)
     training, test = tables.load_training(given)
     from deap_metric.metric import comparison  # Slow, so a bad table is refused first.
+    from deap_metric.metric.catalogue import SEARCHES
     from deap_metric.metric.comparison.plan import default_genomes
 
     left_out: list[str] = []
-    if not genomes:
+    if not methods:
         genomes, left_out = default_genomes(len(training), tables.encoded_width(training))
+        methods = ["guess", *genomes, "model"]
     note(*left_out)
-    space = _space(training, len(set(genomes) - {"identity"}), 1 if test else folds)
+    space = _space(training, len(set(methods) & set(SEARCHES) - {"identity"}), 1 if test else cv)
     with open_run(*tables.contents(training, test), space=space) as run:
         result = comparison.compare(
             training,
-            genomes=genomes,
+            methods=methods,
+            scoring=given["scoring"],
             k=k,
-            cv=folds,
+            cv=cv,
             shuffle=given["shuffle"],
             test=(test, None) if test else None,
-            scale=scale,
+            scale=given["scale"],
             settings=settings,
             inner_cv=given["inner_cv"],
             objective=given["objective"],
@@ -78,7 +64,7 @@ def compare(
             max_time=given["max_time"],
             n_jobs=given["n_jobs"],
             device=given["device"],
-            scheduler=scheduler,
+            scheduler=given["scheduler"],
             checkpoint=run.checkpoints,
             progress=not given["quiet"],
             random_state=given["random_state"],
@@ -93,7 +79,7 @@ def compare(
         if given["report"]:
             from deap_metric.metric.report import comparison_report
 
-            title = Path(given["data"]).name
+            title = f"{Path(given['data']).name}: the methods compared"
             page = comparison_report(result, title=title, notes=read, settings=run.config)
             run.write("report.html", page)
 
@@ -113,10 +99,10 @@ def _write_tables(run: Run, result: Comparison) -> None:
     export.write_csv(run, "results.csv", result.to_frame().reset_index())
     export.write_csv(run, "folds.csv", result.folds_frame())
     export.write_csv(run, "trace.csv", result.trace_frame())
-    learned = [name for name in result.results if name != "identity"]
+    learned = result.distances
     for number in range(len(result.holdout.splits) if learned else 0):
         names = result.fold(number).feature_names  # Each training fold has its own categories.
         for name in learned:
             fold = result[name].folds[number]
             stem = f"matrices/{name}-fold-{number}"
-            export.write_matrix(run, stem, fold.entries * fold.weights, names)
+            export.write_matrix(run, stem, fold.raw_entries, names)

@@ -1,4 +1,4 @@
-"""Compare distances by the accuracy of k-NN on rows that no search saw."""
+"""Compare methods on rows that none of them saw: `compare` on one table, `study` on many."""
 
 # ruff: noqa: F401
 

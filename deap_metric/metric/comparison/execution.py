@@ -1,58 +1,67 @@
-"""Running a comparison's tasks on this machine's cores, or on a Dask cluster."""
+"""Running tasks on this machine's cores, or on a Dask cluster."""
 
 import threading
 import warnings
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from copy import copy
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 
 from deap_metric.errors import InputError
 from deap_metric.metric.comparison.holdout import Holdout
-from deap_metric.metric.comparison.methods import Report, run_task
 from deap_metric.metric.comparison.plan import Plan, Task
 from deap_metric.metric.comparison.results import FoldResult
+from deap_metric.metric.comparison.tasks import Report, run_task
 from deap_metric.metric.problem import Budget
 from deap_metric.parallel import thread_count
 
-Finished = Generator[tuple[Task, FoldResult], None, None]
+Finished = Generator[tuple[int, FoldResult], None, None]
+"""Yields the number and the result of each piece of work, as it ends."""
 
 _MEMORY_BYTES = 2**32
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
 
-def run_locally(
-    holdout: Holdout, plan: Plan, tasks: list[Task], budget: Budget, report: Report
-) -> Finished:
-    """Run the tasks through joblib, and yield each as it ends.
+class Work(NamedTuple):
+    """The arguments of `run_task`."""
+
+    holdout: Holdout
+    plan: Plan
+    task: Task
+    budget: Budget
+
+
+def run_locally(work: Sequence[Work], report: Callable[[int, float], None]) -> Finished:
+    """Run the work through joblib.
 
     The workers are threads unless `joblib.parallel_config` says otherwise: the kernels release
     the GIL, and a thread starts at once where a process spends seconds on imports.
     """
-    cores = thread_count(budget.n_jobs)
+    cores = thread_count(work[0].budget.n_jobs)
     # Large tasks take turns, and each gets more threads for its kernels instead.
-    room = _MEMORY_BYTES // plan.peak_bytes(holdout.most_training_rows, holdout.width)
-    workers = max(1, min(cores, len(tasks), room))
-    share = replace(budget, n_jobs=cores // workers)
+    sizes = {(holdout, plan) for holdout, plan, *_ in work}
+    peak = max(plan.peak_bytes(data.most_training_rows, data.width) for data, plan in sizes)
+    workers = max(1, min(cores, len(work), _MEMORY_BYTES // peak))
     # Results are saved as they come, which joblib's "multiprocessing" cannot do and loky can.
     backend = None if get_active_backend()[0].supports_return_generator else "loky"
     parallel = Parallel(workers, backend, "generator_unordered", prefer="threads", batch_size=1)
-    relay = _Relay(report)
+    abandoned = threading.Event()
     try:
-        yield from parallel(delayed(run_task)(holdout, plan, task, share, relay) for task in tasks)
+        yield from parallel(
+            delayed(_run)(number, *piece, cores // workers, _Relay(number, report, abandoned))
+            for number, piece in enumerate(work)
+        )
     finally:
-        relay.abandoned.set()
+        abandoned.set()
 
 
-def run_on_cluster(
-    holdout: Holdout, plan: Plan, tasks: list[Task], budget: Budget, address: str
-) -> Finished:
-    """Run the tasks on the Dask cluster at `address`, and yield each as it ends.
+def run_on_cluster(work: Sequence[Work], address: str) -> Finished:
+    """Run the work on the Dask cluster at `address`.
 
     This uses Dask's client, not joblib's backend for it, which runs everything locally on a
     cluster of one thread and never hears of a task that the scheduler gave up on.
@@ -63,10 +72,13 @@ def run_on_cluster(
         # Sent once, as a task's argument. The scheduler keeps that and can hand it out again,
         # whereas scattered data dies with the worker that holds it.
         warnings.filterwarnings("ignore", "Sending large graph")
-        data = client.submit(copy, holdout, pure=False)
-        # A worker may not see this machine's folder, so only finished tasks are saved.
-        share = replace(budget, n_jobs=1, checkpoint=None)
-        futures = [client.submit(run_task, data, plan, t, share, pure=False) for t in tasks]
+        holdouts = dict.fromkeys(piece.holdout for piece in work)
+        sent = {holdout: client.submit(copy, holdout, pure=False) for holdout in holdouts}
+        futures = []
+        for number, (holdout, plan, task, budget) in enumerate(work):
+            # A worker may not see this machine's folder, so only finished tasks are saved.
+            arguments = sent[holdout], plan, task, replace(budget, checkpoint=None)
+            futures.append(client.submit(_run, number, *arguments, 1, None, pure=False))
         try:
             for future in as_completed(futures, loop=client.loop):
                 yield future.result()
@@ -77,17 +89,30 @@ def run_on_cluster(
             ) from error
 
 
+def _run(
+    number: int,
+    holdout: Holdout,
+    plan: Plan,
+    task: Task,
+    budget: Budget,
+    n_jobs: int,
+    report: Report | None,
+) -> tuple[int, FoldResult]:
+    return number, run_task(holdout, plan, task, replace(budget, n_jobs=n_jobs), report)
+
+
+@dataclass(frozen=True)
 class _Relay:
-    """Passes on the progress of tasks in this process, and ends them once nobody waits for them."""
+    """Passes on the progress of a task in this process, and ends it once nobody waits for it."""
 
-    def __init__(self, report: Report) -> None:
-        self._report = report
-        self.abandoned = threading.Event()
+    number: int
+    report: Callable[[int, float], None]
+    abandoned: threading.Event
 
-    def __call__(self, task: Task, share: float) -> None:
+    def __call__(self, share: float) -> None:
         if self.abandoned.is_set():
             raise CancelledError
-        self._report(task, share)
+        self.report(self.number, share)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # In another process there is no bar to move, and joblib itself ends the work.

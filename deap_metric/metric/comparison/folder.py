@@ -1,6 +1,7 @@
-"""The checkpoint folder of a comparison: what it is of, and the matrix of each finished task.
+"""The checkpoint folder of a comparison: what it is of, and what each finished task left.
 
 No score is read back. A saved matrix is judged again, so a folder outlasts a change in the rules.
+Each task's file describes its own method, so a later run may add methods or drop them.
 """
 
 from collections.abc import Mapping
@@ -9,9 +10,9 @@ from typing import Any
 
 from deap_metric import storage
 from deap_metric.evolution.logs import from_records, to_records
+from deap_metric.metric.comparison.methods import Fitted
 from deap_metric.metric.comparison.plan import Task
 from deap_metric.metric.comparison.results import FoldResult
-from deap_metric.metric.problem import Learned
 from deap_metric.storage.identity import describe, digest, require_same
 
 _KIND = "comparison checkpoint"
@@ -43,32 +44,41 @@ class Folder:
     def claim(self, settings: Mapping[str, Any]) -> None:
         """Record the data and settings of a new comparison, or check those of a resumed one."""
         storage.ensure_writable(self.path)
+        current = describe(settings)
         if self._settings is None:
-            self._settings = describe(settings)
-            storage.write_document(self._manifest, _KIND, _VERSION, {"settings": self._settings})
-        require_same(self.path, self._settings, describe(settings))
+            self._settings = current
+            storage.write_document(self._manifest, _KIND, _VERSION, {"settings": current})
+        # Version 1 listed the methods here.
+        require_same(self.path, self._settings, current, ignore={"genomes"})
 
-    def load(self, task: Task) -> Learned | None:
-        """Return what a task learned, if it has finished."""
-        if not (path := self._file(task)).exists():
+    def load(self, task: Task, method: object) -> Fitted | None:
+        """Return what a task left, if it has finished. `method` must be described as it was."""
+        if not (path := self.path / f"{task.stem}.json").exists():
             return None
         saved = storage.read_document(path, _TASK_KIND, _VERSION)
         with storage.explain_damage(path, _TASK_KIND):
-            owner = digest(self._settings)
-            require_same(path, {"the run": saved["comparison"]}, {"the run": owner})
-            logbook = from_records(saved["logbook"])
-            return Learned(storage.unpack_array(saved["entries"]), logbook, saved["seconds"])
+            before = {"the run": saved["comparison"], "the method": saved.get("method")}
+            now = {"the run": digest(self._settings), "the method": describe(method)}
+            require_same(path, before, now)
+            matrix = saved["entries"] and storage.unpack_array(saved["entries"])
+            responses = {
+                key: storage.unpack_array(a) for key, a in saved.get("responses", {}).items()
+            }
+            return Fitted(matrix, responses, from_records(saved["logbook"]), saved["seconds"])
 
-    def save(self, task: Task, result: FoldResult) -> None:
-        """Keep a task's matrix, and drop the checkpoint of its search, which that supersedes."""
+    def save(self, task: Task, method: object, result: FoldResult) -> None:
+        """Keep a task's matrix, or else its predictions, in place of its search's checkpoint."""
+        matrix = result.entries
+        responses = result.predictions.responses if matrix is None else {}
         content = {
-            "entries": storage.pack_array(result.entries),
+            "entries": None if matrix is None else storage.pack_array(matrix),
+            "responses": {key: storage.pack_array(values) for key, values in responses.items()},
             "logbook": to_records(result.logbook),
             "seconds": result.seconds,
+            "method": describe(method),
             "comparison": digest(self._settings),
         }
-        storage.write_document(self._file(task), _TASK_KIND, _VERSION, content)
-        (self.path / task.search_file).unlink(missing_ok=True)
-
-    def _file(self, task: Task) -> Path:
-        return self.path / f"{task.method}-{task.fold}.json"
+        # Predictions of a number are close to the rows' own targets, so they stay private.
+        path, sources = self.path / f"{task.stem}.json", [None] if responses else []
+        storage.write_document(path, _TASK_KIND, _VERSION, content, sources=sources)
+        (self.path / f"{task.stem}-search").unlink(missing_ok=True)

@@ -7,7 +7,7 @@ first of a set of copies takes part, and a test row that copies a training row i
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,13 @@ from numpy.typing import NDArray
 from deap_metric.checks import as_codes
 from deap_metric.errors import InputError
 from deap_metric.evolution.seeding import derive_seed
+from deap_metric.io.matching import match_table
+from deap_metric.io.ranges import find_gap_codes
 from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.io.table import Table
+from deap_metric.metric.comparison.scoring import Predictions, Responses, Scoring
 from deap_metric.metric.fitness.folds import fold_ids
-from deap_metric.metric.fitness.vote import Vote
+from deap_metric.metric.fitness.vote import Vote, winners
 
 Positions = NDArray[np.intp]
 
@@ -36,20 +39,39 @@ class Fold:
 
     Attributes
     ----------
+    holdout : Holdout
+    split : Split
     raw_train, raw_test : ndarray
         The encoded rows, in their own units.
-    train_labels, test_labels : ndarray
-        Positions in `Holdout.classes`.
+    feature_names : list of str
+    origins : ndarray of int
+        The position among the table's features of the one that each encoded column came from.
     scaling : Scaling
     """
 
+    holdout: "Holdout"
+    split: Split
     raw_train: Matrix
-    train_labels: Positions
-    train_groups: Positions | None
     raw_test: Matrix
-    test_labels: Positions
     feature_names: list[str]
+    origins: Positions
     scaling: Scaling
+
+    @property
+    def train_labels(self) -> np.ndarray:
+        """The training rows' positions in `Holdout.classes`, or their numbers to predict."""
+        return self.holdout.labels[self.split.train]
+
+    @property
+    def test_labels(self) -> np.ndarray:
+        """The same for the test rows."""
+        return self.holdout.test_labels[self.split.test]
+
+    @property
+    def train_groups(self) -> Positions | None:
+        """The training rows' groups. One group cannot be split, so it counts as none."""
+        groups = self.holdout.groups
+        return None if groups is None or not np.ptp(own := groups[self.split.train]) else own
 
     @cached_property
     def train_rows(self) -> Matrix:
@@ -61,13 +83,26 @@ class Fold:
         """The test rows, scaled like `train_rows`."""
         return self.scaling.standardise(self.raw_test, self.feature_names)
 
-    def predict(self, matrix: Matrix, k: int, n_jobs: int | None) -> np.ndarray:
+    def vote(
+        self, matrix: Matrix | None, k: int, n_jobs: int | None, scoring: Scoring
+    ) -> Responses:
         """Predict each test row by k-NN, under a matrix or a diagonal for `train_rows`."""
         # On the raw rows, since standardising rounds, which would part distances that are tied.
-        on_raw = matrix * self.scaling.weights
-        return Vote(self.raw_train, self.train_labels, on_raw, n_jobs=n_jobs).predict(
-            self.raw_test, k
-        )
+        on_raw = self.scaling.weights * (1 if matrix is None else matrix)
+        count = len(self.holdout.classes)
+        vote = Vote(self.raw_train, self.train_labels, on_raw, class_count=count, n_jobs=n_jobs)
+        if scoring.scorer is None or self.holdout.numeric:
+            return {"predict": vote.predict(self.raw_test, k)}
+        shares = vote.shares(self.raw_test, k)
+        return {"predict": winners(shares, vote.class_sizes), "predict_proba": shares}
+
+    def predictions(self, responses: Responses) -> Predictions:
+        """Put a method's responses to the test rows beside the truth."""
+        return Predictions(self.test_labels, responses, self.holdout.classes)
+
+    def mapped(self, train: Matrix, test: Matrix) -> Self:
+        """Return this fold with other numbers for its rows, which are not to be scaled."""
+        return replace(self, raw_train=train, raw_test=test, scaling=_unscaled(train.shape[1]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,16 +127,24 @@ class Holdout:
     seed: int = 0
     deals_copies: bool = False
 
+    @classmethod
+    def of(cls, table: Table, test: Any, *fields: Any) -> Self:
+        """Take a user's test set, if there is one. `fields` are the attributes from `cv` on."""
+        if test is not None and (not isinstance(test, tuple | list) or len(test) != 2):
+            raise InputError("test is not a pair. Give test=(X_test, y_test).")
+        test_table = table if test is None else match_table(test[0], test[1], table.schema)
+        return cls(table, test_table, *fields)
+
     def __post_init__(self) -> None:
-        if not np.isin(self.test_labels, self.labels).any():
+        if not self.numeric and not np.isin(self.test_labels, self.labels).any():
             raise InputError(
                 "No label of the test set occurs in y. Spell the classes alike in both."
             )
         for number, (train, test) in enumerate(self.splits, 1):
-            if len(np.unique(self.labels[train])) < 2:
+            if not len(train) or not np.ptp(self.labels[train]):
                 raise InputError(
-                    f"The training rows of fold {number} hold fewer than two classes, so there is "
-                    "nothing to tell apart. Check the label column, the groups and the folds."
+                    f"The training rows of fold {number} all have one class or value, so there is "
+                    "nothing to tell apart. Check the target, the groups and the folds."
                 )
             if not len(test):
                 raise InputError(
@@ -114,22 +157,30 @@ class Holdout:
         """Whether the test rows are a table of their own."""
         return self.test_table is not self.table
 
+    @property
+    def numeric(self) -> bool:
+        """Whether the target is a number to predict."""
+        return self.table.schema.task == "regression"
+
     @cached_property
     def classes(self) -> np.ndarray:
-        """The labels of both tables as they were given, sorted."""
+        """The labels of both tables as they were given, sorted. Empty for a number."""
+        if self.numeric:
+            return np.empty(0)
         labels = np.concatenate([self.table.classes, self.test_table.classes], dtype=object)
-        codes = as_codes(labels, "The label column of both sets")
-        return labels[np.unique(codes, return_index=True)[1]]
+        firsts = np.unique(as_codes(labels, "The label column of both sets"), return_index=True)[1]
+        # scikit-learn takes numbers only in an array of numbers.
+        return labels[firsts] if isinstance(labels[0], str) else np.array(labels[firsts].tolist())
 
     @cached_property
-    def labels(self) -> Positions:
-        """The position in `classes` of each row of `table`."""
-        return np.searchsorted(self.classes, self.table.classes)[self.table.targets]
+    def labels(self) -> np.ndarray:
+        """Each training row's position in `classes`, or its number to predict."""
+        return self._targets(self.table)
 
     @cached_property
-    def test_labels(self) -> Positions:
-        """The position in `classes` of each row of `test_table`."""
-        return np.searchsorted(self.classes, self.test_table.classes)[self.test_table.targets]
+    def test_labels(self) -> np.ndarray:
+        """The same for each row of `test_table`."""
+        return self._targets(self.test_table)
 
     @cached_property
     def groups(self) -> Positions | None:
@@ -178,10 +229,12 @@ class Holdout:
         """All here that bears on a result, for a checkpoint to verify."""
 
         def cells(table: Table) -> Any:
-            by_column = not self._is_numeric and hasattr(table.features, "items")
+            by_column = not self._is_finite and hasattr(table.features, "items")
             return [cells for _, cells in table.features.items()] if by_column else table.numbers
 
         return {
+            "random_state": self.seed,
+            "task": "regression" if self.numeric else None,
             "scale": self.scale,
             "shuffle": self.shuffle,
             "columns": self.table.schema.features,
@@ -200,30 +253,42 @@ class Holdout:
 
     def fold(self, number: int) -> Fold:
         """Return a fold's rows, encoded and scaled."""
-        train, test = self.splits[number]
-        if self._is_numeric:
-            names = list(self.table.schema.features)
+        return self.fold_of(*self.splits[number])
+
+    def fold_of(self, train: Positions, test: Positions) -> Fold:
+        """Return the fold of any training and test rows."""
+        if not self._needs_encoder:
+            names, origins = (
+                list(self.table.schema.features),
+                np.arange(self.table.numbers.shape[1]),
+            )
             raw_train, raw_test = self.table.numbers[train], self.test_table.numbers[test]
         else:
             from deap_metric.io.encoding import TableEncoder  # scikit-learn is slow to import.
 
             cells, test_cells = self.table.take(train), self.test_table.take(test)
             encoder = TableEncoder().fit(cells.features, names=self.table.schema.features)
-            names = list(encoder.get_feature_names_out())
+            names, origins = list(encoder.get_feature_names_out()), encoder.origins_
             raw_train, raw_test = map(encoder.encode, (cells.features, test_cells.features))
-        groups = None if self.groups is None else self.groups[train]
-        if groups is not None and groups.min() == groups.max():
-            groups = None  # One group cannot be split by group, and row order is the next safest.
-        # Measured on −1 and 1, every column has mean 0 and deviation 1, and so stays as it is.
-        measured = raw_train if self.scale else np.outer([-1.0, 1.0], np.ones(len(names)))
-        scaling = Scaling.measure(measured, winsorise=False)
-        return Fold(
-            raw_train, self.labels[train], groups, raw_test, self.test_labels[test], names, scaling
+        scaling = (
+            Scaling.measure(raw_train, winsorise=False) if self.scale else _unscaled(len(names))
         )
+        return Fold(self, Split(train, test), raw_train, raw_test, names, origins, scaling)
+
+    def _targets(self, table: Table) -> np.ndarray:
+        if self.numeric:
+            return table.labels
+        return np.searchsorted(self.classes, table.classes.astype(self.classes.dtype))[
+            table.targets
+        ]
 
     @cached_property
-    def _is_numeric(self) -> bool:
-        """Whether both tables are finite numbers throughout, and so need no encoder."""
+    def _needs_encoder(self) -> bool:
+        return not self._is_finite or len(find_gap_codes(self.table.numbers)) > 0
+
+    @cached_property
+    def _is_finite(self) -> bool:
+        """Whether both tables are finite numbers throughout."""
         return all(np.isfinite(table.numbers).all() for table in (self.table, self.test_table))
 
     @cached_property
@@ -244,10 +309,12 @@ class Holdout:
             splits = self._by_splitter(order)
         else:
             groups = None if self.groups is None else self.groups[order]
+            # A number has no classes to spread evenly, so its folds are runs of rows.
+            strata = np.zeros_like(rows) if self.numeric else self.labels
             if counted:
-                ids = fold_ids(self.labels[order], self.cv, groups)
+                ids = fold_ids(strata[order], self.cv, groups)
             else:
-                ids = fold_ids(self.labels, self.cv, self.groups)[order]
+                ids = fold_ids(strata, self.cv, self.groups)[order]
             splits = [Split(order[ids != fold], order[ids == fold]) for fold in np.unique(ids)]
         return [Split(*(r[kept[r]] for r in split)) for split in splits if kept[split.test].any()]
 
@@ -273,3 +340,8 @@ class Holdout:
         if self.has_test_set:
             return test[~self.table.copies_in(self.test_table)[test]]
         return test[~np.isin(originals[test], originals[train])]
+
+
+def _unscaled(width: int) -> Scaling:
+    """Return the scaling that changes nothing: −1 and 1 have the mean 0 and the deviation 1."""
+    return Scaling.measure(np.outer([-1.0, 1.0], np.ones(width)), winsorise=False)

@@ -1,91 +1,233 @@
-"""Running one method on one fold."""
+"""The two kinds of method in a comparison: a search for a distance, and an estimator."""
 
-import time
-from collections.abc import Callable
-from dataclasses import replace
-from pathlib import Path
+import inspect
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
+from deap import tools
+from threadpoolctl import threadpool_limits
 
+from deap_metric.checks import check_choice
+from deap_metric.errors import InputError
 from deap_metric.evolution.loop import Evolution
-from deap_metric.evolution.seeding import derive_seed, resolve_seed
-from deap_metric.metric.catalogue import search_named
-from deap_metric.metric.comparison.holdout import Fold, Holdout
-from deap_metric.metric.comparison.plan import Plan, Task
-from deap_metric.metric.comparison.results import FoldResult
-from deap_metric.metric.fitness import KNNFitness
-from deap_metric.metric.genomes import DiagonalMatrix, MatrixGenome
-from deap_metric.metric.problem import Budget, Learned, Problem
-from deap_metric.parallel import serial_blas
+from deap_metric.io.scaling import Matrix
+from deap_metric.metric.catalogue import SEARCHES, search_named
+from deap_metric.metric.comparison.holdout import Fold
+from deap_metric.metric.comparison.scoring import Responses, Scoring
+from deap_metric.metric.genomes import DiagonalMatrix, matrix_of
+from deap_metric.metric.problem import Budget, Problem, Search
+from deap_metric.metric.settings import GASettings
+from deap_metric.metric.toolbox import ToolboxSearch
+from deap_metric.storage.identity import digest
+from deap_metric.wording import quoted
 
-Report = Callable[[Task, float], None]
-"""Is told a task and the share of it that is done. It may raise to abandon the task."""
+BUILT_IN = {
+    "guess": "the commonest class, or the mean",
+    "identity": "the Euclidean distance",
+    "diagonal": "an evolved weight for each feature",
+    "symmetric": "an evolved symmetric matrix",
+    "full": "an evolved full matrix",
+    "auto": "the default learner's matrix",
+    "nca": "scikit-learn's NCA",
+    "model": "the model that fit saves",
+    "forest": "scikit-learn's random forest",
+    "boosting": "scikit-learn's gradient boosting",
+}
 
 
-def rehearse(holdout: Holdout, plan: Plan, budget: Budget) -> None:
-    """Refuse now what a task would refuse later, and keep compiling out of the methods' times."""
-    plan.check_size(holdout.most_training_rows, holdout.width)
-    fold = holdout.fold(0)
-    KNNFitness.from_problem(plan.problem(fold), budget)
-    replace(fold, raw_test=fold.raw_test[:1]).predict(np.ones(holdout.width), plan.k, 1)
-    brief = replace(budget, generations=0, population_size=2, checkpoint=None)
-    for name in plan.genomes:
-        search_named(name)(Problem.of(np.eye(4), [0, 0, 1, 1]), brief)
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What a method leaves on one fold: a matrix for k-NN, or its responses to the test rows."""
+
+    matrix: Matrix | None = None
+    responses: Responses | None = None
+    logbook: tools.Logbook = field(default_factory=tools.Logbook)
+    seconds: float = 0.0
 
 
-def run_task(
-    holdout: Holdout, plan: Plan, task: Task, budget: Budget, report: Report | None = None
-) -> tuple[Task, FoldResult]:
-    """Learn the task's matrix from the training rows alone, and predict the test rows with it.
+class Method(Protocol):
+    """Anything that a comparison can fit to a fold."""
 
-    `budget` is the whole comparison's, so its checkpoint is a folder.
-    """
-    fold = holdout.fold(task.fold)
+    @property
+    def source(self) -> Any:
+        """The name, function or estimator that the user gave."""
 
-    def watch(run: Evolution) -> None:
-        if isinstance(run.best, MatrixGenome):
-            _log_held_out(run, fold, plan.k, budget.n_jobs)
-        if report:
-            report(task, min(1, run.generation / (plan.settings.generations + 1)))
+    def fit(self, fold: Fold, problem: Problem, budget: Budget, scoring: Scoring) -> Fitted:
+        """Learn from the fold's training rows, which `problem` poses to a search."""
 
-    own = replace(
-        budget,
-        callback=watch,
-        checkpoint=budget.checkpoint and Path(budget.checkpoint, task.search_file),
-        random_state=derive_seed(resolve_seed(budget.random_state), *task),
+
+@dataclass(frozen=True)
+class Distance:
+    """A search for a matrix, under which the comparison's k-NN then predicts."""
+
+    source: Any
+    search: Search
+
+    def fit(self, fold: Fold, problem: Problem, budget: Budget, scoring: Scoring) -> Fitted:
+        """Search, and log the test score of the best so far. No search reads that."""
+
+        def watch(run: Evolution) -> bool | None:
+            log = run.logbook
+            if run.best_generation < run.generation and "held_out" in log[-2]:
+                log[-1]["held_out"] = log[-2]["held_out"]
+            elif (matrix := _matrix_in(run.best)) is not None:
+                responses = fold.vote(matrix, problem.k, budget.n_jobs, scoring)
+                log[-1]["held_out"] = scoring(fold.predictions(responses))
+            log.header = list(log[0])
+            return budget.callback(run) if budget.callback else None
+
+        learned = self.search(problem, replace(budget, callback=watch))
+        return Fitted(learned.matrix, None, learned.logbook, learned.seconds)
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A scikit-learn estimator. One that only transforms is followed by the comparison's k-NN."""
+
+    source: Any
+    estimator: Any
+
+    def fit(self, fold: Fold, problem: Problem, budget: Budget, scoring: Scoring) -> Fitted:
+        """Fit a seeded clone, and record its responses to the test rows."""
+        from sklearn.base import clone
+        from sklearn.utils.validation import has_fit_parameter
+
+        model = clone(self.estimator)
+        # Seeds that the user left open, at any depth, follow the comparison's.
+        unset = [name for name, value in model.get_params().items() if value is None]
+        seeds = [name for name in unset if name.split("__")[-1] == "random_state"]
+        model.set_params(**dict.fromkeys(seeds, budget.random_state))
+        if _is_ours(model):
+            model.set_params(
+                n_jobs=model.n_jobs or budget.n_jobs, callback=model.callback or budget.callback
+            )
+        train, test = _inputs(model, fold)
+        classes, targets = fold.holdout.classes, fold.train_labels
+        grouped = problem.groups is not None and has_fit_parameter(model, "groups")
+        options = {"groups": problem.groups} if grouped else {}
+        with threadpool_limits(budget.n_jobs, "openmp"):
+            model.fit(train, classes[targets] if len(classes) else targets, **options)
+            if hasattr(model, "predict"):
+                return Fitted(responses=_responses(model, test, classes, scoring))
+            mapped = fold.mapped(*(np.asarray(model.transform(x), float) for x in (train, test)))
+        return Fitted(responses=mapped.vote(None, problem.k, budget.n_jobs, scoring))
+
+
+def methods_of(given: Any, settings: GASettings, numeric: bool) -> dict[str, Method]:
+    """Read what a user gave as `methods`: names, with commas or in a list, or a dict."""
+    if isinstance(given, str):
+        given = [name.strip() for name in given.split(",")]
+    if not isinstance(given, Mapping):
+        sources = given if isinstance(given, Iterable) and not hasattr(given, "fit") else [given]
+        given = {}
+        for source in sources:
+            name = source if isinstance(source, str) else _code_name(source)
+            if given.setdefault(name, source) is not source and not isinstance(source, str):
+                raise InputError(f"Two methods are called {name}. Name them, in a dict.")
+    if not given:
+        raise InputError(f"No method is named. Choose from {', '.join(BUILT_IN)}.")
+    return {str(name): _method(name, source, settings, numeric) for name, source in given.items()}
+
+
+def meaning(method: Method) -> str:
+    """Say in a few words what a method is."""
+    source = method.source
+    return BUILT_IN[source] if isinstance(source, str) else _code_name(source)
+
+
+def fingerprint(source: Any) -> Any:
+    """Return what tells a method from another, for a checkpoint: its settings, or its code."""
+    if hasattr(source, "get_params"):
+        parameters = source.get_params(deep=False)
+        return {"class": type(source).__name__} | {n: fingerprint(p) for n, p in parameters.items()}
+    if isinstance(source, list | tuple):
+        return list(map(fingerprint, source))
+    if isinstance(source, partial):
+        return {"call": source, "code": fingerprint(source.func)}
+    if inspect.isfunction(source) and not source.__module__.startswith(("deap", "sklearn")):
+        with suppress(OSError):  # Code typed at a prompt has no source.
+            return digest(inspect.getsource(source))
+    return source
+
+
+def _method(name: object, source: Any, settings: GASettings, numeric: bool) -> Method:
+    if isinstance(source, str):
+        check_choice("A method", source, BUILT_IN)
+        if source in SEARCHES:
+            return Distance(source, search_named(source, settings))
+        return Estimator(source, _estimator_named(source, numeric))
+    if hasattr(source, "fit") and not isinstance(source, type):
+        return Estimator(source, source)
+    if callable(source) and not isinstance(source, type):
+        return Distance(source, ToolboxSearch(source, settings))
+    raise InputError(
+        f"The method {quoted(name)} is {source!r}. Give a built-in name, an estimator such as "
+        "SVC(), or a function that takes X and y and returns a new toolbox."
     )
-    search, problem = search_named(task.method, plan.settings), plan.problem(fold)
-    # One BLAS thread a task: no oversubscription, and the same rounding wherever it runs.
-    with serial_blas():
-        started = time.perf_counter()
-        learned = search(problem, own)
-        seconds = max(learned.seconds, time.perf_counter() - started)
-        result = judge(replace(learned, seconds=seconds), fold, plan, budget)
-    return task, result
 
 
-def judge(learned: Learned, fold: Fold, plan: Plan, budget: Budget) -> FoldResult:
-    """Score a matrix on a fold's test rows, and on the rows that it was learned from."""
-    matrix = learned.matrix
-    fitness = KNNFitness.from_problem(plan.problem(fold), budget)
-    (score,) = fitness(DiagonalMatrix(matrix) if matrix.ndim == 1 else matrix)
-    return FoldResult(
-        correct=fold.predict(matrix, plan.k, budget.n_jobs) == fold.test_labels,
-        fitness=float(score),
-        perfect=float(fitness.perfect),
-        seconds=learned.seconds,
-        logbook=learned.logbook,
-        entries=matrix,
-        weights=fold.scaling.weights,
-    )
+def _estimator_named(name: str, numeric: bool) -> Any:
+    # Imported one by one, since each takes a while.
+    if name == "model":
+        from deap_metric.metric.estimators import classifier, regressor
+
+        return regressor.EvolvedKNNRegressor() if numeric else classifier.EvolvedKNNClassifier()
+    if name == "guess":
+        from sklearn import dummy
+
+        return dummy.DummyRegressor() if numeric else dummy.DummyClassifier()
+    from sklearn import ensemble
+
+    family = {"forest": "RandomForest", "boosting": "HistGradientBoosting"}[name]
+    return getattr(ensemble, family + ("Regressor" if numeric else "Classifier"))()
 
 
-def _log_held_out(run: Evolution, fold: Fold, k: int, n_jobs: int | None) -> None:
-    """Add the test accuracy of the best so far to the logbook, which no search reads."""
-    log, best = run.logbook, run.best
-    if run.best_generation == run.generation:
-        matrix = np.array(best) if isinstance(best, DiagonalMatrix) else best.matrix
-        log[-1]["held_out"] = float(np.mean(fold.predict(matrix, k, n_jobs) == fold.test_labels))
-    else:
-        log[-1]["held_out"] = log[-2]["held_out"]
-    log.header = list(log[0])
+def _code_name(source: Any) -> str:
+    source = source.func if isinstance(source, partial) else source
+    return getattr(source, "__name__", type(source).__name__)
+
+
+def _matrix_in(individual: Any) -> Matrix | None:
+    """Return an individual's matrix, or None if only a whole population makes one."""
+    if isinstance(individual, DiagonalMatrix):  # As a vector, since the square may be vast.
+        return np.array(individual)
+    matrix = matrix_of(individual)
+    return matrix if isinstance(matrix, np.ndarray) and matrix.ndim == 2 else None
+
+
+def _is_ours(model: Any) -> bool:
+    from deap_metric.metric.estimators.transformer import EvolvedMetric
+
+    return isinstance(model, EvolvedMetric)
+
+
+def _inputs(model: Any, fold: Fold) -> tuple[Any, Any]:
+    """Return the training and test rows: the cells for a model that reads them, else numbers."""
+    from sklearn.compose import ColumnTransformer
+
+    first = model.steps[0][1] if hasattr(model, "steps") else model
+    if not _is_ours(model) and not isinstance(first, ColumnTransformer):
+        return fold.train_rows, fold.test_rows
+    train = fold.holdout.table.take(fold.split.train)
+    test = fold.holdout.test_table.take(fold.split.test)
+    return train if _is_ours(model) else train.features, test.features
+
+
+def _responses(model: Any, test: Any, classes: np.ndarray, scoring: Scoring) -> Responses:
+    """Record a fitted model's answers, with classes by their positions in `classes`."""
+    predicted = np.ravel(model.predict(test))
+    if not len(classes):
+        return {"predict": predicted.astype(float)}
+    if not np.isin(predicted, classes).all():
+        raise InputError(f"{type(model).__name__} predicts no class of y. Give a classifier.")
+    responses: Responses = {"predict": np.searchsorted(classes, predicted.astype(classes.dtype))}
+    if scoring.scorer and hasattr(model, "predict_proba"):
+        responses["predict_proba"] = shares = np.zeros((len(predicted), len(classes)))
+        shares[:, np.searchsorted(classes, model.classes_)] = model.predict_proba(test)
+    elif scoring.scorer and hasattr(model, "decision_function"):
+        responses["decision_function"] = model.decision_function(test)
+    return responses

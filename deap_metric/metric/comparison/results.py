@@ -1,6 +1,7 @@
-"""What a comparison found, and its table for a terminal or a notebook."""
+"""What a comparison found, and its tables for a terminal or a notebook."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field, replace
 from html import escape
 from typing import Any, Self
@@ -8,14 +9,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from deap import tools
-from numpy.typing import NDArray
 
+from deap_metric.errors import InputError
+from deap_metric.io.scaling import Matrix
+from deap_metric.metric.comparison import intervals
 from deap_metric.metric.comparison.holdout import Fold, Holdout
-from deap_metric.metric.comparison.intervals import Interval, accuracy_interval, difference_interval
-from deap_metric.metric.comparison.plan import BASELINE, Plan
-from deap_metric.metric.comparison.scores import MOST_CLASSES_SHOWN, Scores
-from deap_metric.storage import to_json
-from deap_metric.wording import quoted
+from deap_metric.metric.comparison.intervals import Estimate, Interval
+from deap_metric.metric.comparison.plan import Plan
+from deap_metric.metric.comparison.scores import MOST_CLASSES_SHOWN, Errors, Scores
+from deap_metric.metric.comparison.scoring import Predictions, Scoring
+from deap_metric.wording import printable, quoted
+
+_JACKKNIFE_BLOCKS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,110 +29,183 @@ class FoldResult:
 
     Attributes
     ----------
-    correct : array of bool
-        Whether k-NN predicted each test row correctly.
+    predictions : Predictions
+        The test rows' `truth`, and what was `predicted` for them.
+    score : float
+        Their score, or NaN if the fold is too small to have one.
     fitness, perfect : float
-        The matrix's score on the training rows, and the best possible score.
+        The matrix's fitness on the training rows, and the best possible. NaN for an estimator.
     seconds : float
-        The time taken to find the matrix.
+        The time taken to fit.
     logbook : deap.tools.Logbook
-        Every generation of the search, or none if there was no search. For the thesis's genomes
-        `held_out` is the test accuracy of the best so far, which the search never sees.
-    entries : array
+        Every generation of the search, if there was one. Where an individual is a matrix,
+        `held_out` is the test score of the best so far, which the search never sees.
+    entries : array or None
         The matrix that acts on the scaled rows, or only its diagonal if it is diagonal.
     weights : array
         What each feature was multiplied by to scale it.
     """
 
-    correct: NDArray[np.bool_] = field(repr=False)
+    predictions: Predictions = field(repr=False)
+    score: float
     fitness: float
     perfect: float
     seconds: float
     logbook: tools.Logbook = field(repr=False)
-    entries: NDArray[np.float64] = field(repr=False)
-    weights: NDArray[np.float64] = field(repr=False)
+    entries: Matrix | None = field(repr=False)
+    weights: Matrix = field(repr=False)
+
+    @property
+    def correct(self) -> np.ndarray:
+        """Whether each test row's class was predicted."""
+        return self.predictions.correct
 
     @property
     def accuracy(self) -> float:
-        """The share of test rows predicted correctly."""
-        return float(self.correct.mean())
+        """The share of test rows whose class was predicted. NaN for a number to predict."""
+        return float(self.correct.mean()) if len(self.predictions.classes) else math.nan
 
     @property
     def training_fitness(self) -> float:
-        """The score on the training rows as a share of a perfect one. It is not accuracy."""
-        return self.fitness / self.perfect
+        """The fitness on the training rows, with a count of hits as a share. It flatters."""
+        return self.fitness / self.perfect if 1 < self.perfect < math.inf else self.fitness
 
     @property
-    def scaled_matrix(self) -> NDArray[np.float64]:
+    def evaluations(self) -> int:
+        """How many individuals the search scored."""
+        return sum(self.logbook.select("nevals"))
+
+    @property
+    def raw_entries(self) -> Matrix:
+        """`entries` for the features in their own units."""
+        return self._entries * self.weights
+
+    @property
+    def scaled_matrix(self) -> Matrix:
         """M for the rows of `Comparison.fold`, in which weights of features can be compared."""
-        return np.diag(self.entries) if self.entries.ndim == 1 else self.entries
+        return np.diag(self._entries) if self._entries.ndim == 1 else self._entries
 
     @property
-    def matrix(self) -> NDArray[np.float64]:
+    def matrix(self) -> Matrix:
         """M for the features in their own units, with categories one-hot encoded."""
         return self.scaled_matrix * self.weights
 
+    @property
+    def _entries(self) -> Matrix:
+        if self.entries is None:
+            raise InputError("This method is an estimator, so it has no matrix to look at.")
+        return self.entries
 
-@dataclass(frozen=True)
-class MethodResult(Scores):
-    """One method over all outer folds. Scores are shares, from 0 to 1.
+
+@dataclass(frozen=True, eq=False)
+class MethodResult:
+    """One method over all outer folds. It also has the attributes of its `figures`.
 
     Attributes
     ----------
     folds : list of FoldResult
-    accuracy : float
-        The mean held-out accuracy over the folds.
-    commonest_share, balanced_accuracy, recall
-        As in `Scores`, over the test rows of all folds.
+    score : float
+        The mean held-out score over the folds, or that of all their rows if a fold has none.
     spread : float or None
-        The accuracy's standard deviation over the folds; None with a single test set.
+        Its standard deviation over the folds; None with a single test set.
     interval : (float, float)
-        A 95% interval for `accuracy`.
+        A 95% interval for `score`.
     difference : float
-        `accuracy` less that of the Euclidean distance on the same folds.
+        `score` less that of the Euclidean distance on the same folds.
     difference_interval : (float, float)
         A paired 95% interval for `difference`.
     training_fitness : float
-        The mean score on the rows that the search saw. It flatters, and is not accuracy.
+        The mean fitness on the rows that the search saw. It flatters. NaN for an estimator.
     seconds : float
         The sum over the folds, which may have run at once.
+    figures : Scores or Errors
+        `accuracy`, `commonest_share`, `balanced_accuracy` and `recall`; or `r2`, `mae` and
+        `guess_mae`. They are over the test rows of all folds, but for the one that is `score`.
+    jackknife : ndarray
+        The score of all test rows without each block of them.
     """
 
     folds: list[FoldResult] = field(repr=False)
+    score: float
     spread: float | None
     interval: Interval
     difference: float
     difference_interval: Interval
     training_fitness: float
     seconds: float
+    figures: Scores | Errors
+    jackknife: np.ndarray = field(repr=False)
 
     @classmethod
-    def summarise(
-        cls, folds: list[FoldResult], baseline: list[FoldResult], holdout: Holdout
+    def of(
+        cls, folds: list[FoldResult], baseline: Self | None, holdout: Holdout, scoring: Scoring
     ) -> Self:
-        """Sum up `folds` beside the baseline's."""
-        outcomes, euclidean = ([fold.correct for fold in each] for each in (folds, baseline))
-        accuracies = np.array([fold.accuracy for fold in folds])
-        pooled = Scores.of(holdout.test_table.labels[holdout.tested], np.concatenate(outcomes))
-        sizes = len(np.unique(holdout.tested)), holdout.test_to_train
-        paired = (
-            (0.0, 0.0) if folds == baseline else difference_interval(outcomes, euclidean, *sizes)
-        )
-        return cls(
-            **asdict(replace(pooled, accuracy=float(accuracies.mean()))),
+        """Sum up `folds` beside the Euclidean `baseline`, which is None for that itself."""
+        parts = [fold.predictions for fold in folds]
+        pooled, score = Predictions.join(parts), scoring.over_folds(parts)
+        scores = np.array([fold.score for fold in folds])
+        figures: Scores | Errors
+        if holdout.numeric:
+            figures = Errors.of(pooled.truth, pooled.predicted)
+        else:
+            figures = Scores.of(holdout.classes[pooled.truth], pooled.correct)
+        if scoring.scorer is None:
+            figures = replace(figures, **{scoring.name: score})  # type: ignore[arg-type]
+
+        # A row that is tested several times is in one block each time.
+        rows, places = np.unique(holdout.tested, return_inverse=True)
+        blocks = places * _JACKKNIFE_BLOCKS // len(rows)
+        kept = (blocks != block for block in np.unique(blocks) if len(rows) > 1)
+        jackknife = np.array([scoring(pooled.take(mask)) for mask in kept])
+        varies = len(folds) > 1 and np.isfinite(scores).all()
+        result = cls(
             folds=folds,
-            spread=float(accuracies.std(ddof=1)) if len(folds) > 1 else None,
-            interval=accuracy_interval(outcomes, *sizes),
-            difference=float(np.mean(accuracies - [fold.accuracy for fold in baseline])),
-            difference_interval=paired,
+            score=score,
+            spread=float(scores.std(ddof=1)) if varies else None,
+            interval=(score, score),
+            difference=score - baseline.score if baseline else 0.0,
+            difference_interval=(0.0, 0.0),
             training_fitness=float(np.mean([fold.training_fitness for fold in folds])),
             seconds=sum(fold.seconds for fold in folds),
+            figures=figures,
+            jackknife=jackknife,
         )
+        result = replace(result, interval=result.interval_of(None, holdout, scoring))
+        if baseline is None:
+            return result
+        return replace(result, difference_interval=result.interval_of(baseline, holdout, scoring))
+
+    def interval_of(self, other: Self | None, holdout: Holdout, scoring: Scoring) -> Interval:
+        """Return the 95% interval of the score, or of its difference from another method's."""
+        ratio = holdout.test_to_train
+        if scoring.scorer is None and not holdout.numeric:
+            outcomes, rows = [fold.correct for fold in self.folds], len(np.unique(holdout.tested))
+            if other is None:
+                return intervals.accuracy_interval(outcomes, rows, ratio)
+            return intervals.difference_interval(
+                outcomes, [f.correct for f in other.folds], rows, ratio
+            )
+        scores = np.array([fold.score for fold in self.folds])
+        if other is None:
+            by_rows = Estimate.over_blocks(self.score, self.jackknife)
+            low, high = intervals.span(by_rows.interval, scores, ratio)
+            return low, min(high, 1.0) if scoring.is_share else high
+        by_rows = Estimate.over_blocks(self.score - other.score, self.jackknife - other.jackknife)
+        return intervals.span(by_rows.interval, scores - [f.score for f in other.folds], ratio)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the figures, with the accuracy of each fold, as JSON values."""
-        figures = {name: value for name, value in vars(self).items() if name != "folds"}
-        return json.loads(to_json(figures | {"fold_accuracies": [f.accuracy for f in self.folds]}))
+        """Return the figures, with the score of each fold, as JSON values. NaN becomes None."""
+        apart = ("folds", "figures", "jackknife")
+        own = {name: value for name, value in vars(self).items() if name not in apart}
+        own["fold_scores"] = [fold.score for fold in self.folds]
+        if isinstance(self.figures, Scores):
+            own["fold_accuracies"] = [fold.accuracy for fold in self.folds]
+        return json.loads(json.dumps(asdict(self.figures) | own), parse_constant=lambda _: None)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "figures":  # As pickle asks of a blank instance.
+            raise AttributeError(name)
+        return getattr(self.figures, name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,7 +216,7 @@ class Comparison:
     ----------
     results : dict of str to MethodResult
     order_effect : dict or None
-        The Euclidean accuracy with folds in "file_order" and "shuffled", if they differ a lot.
+        The Euclidean accuracy or R² with folds in "file_order" and "shuffled", if far apart.
     notes : list of str
         What a reader of the table should know.
     holdout : Holdout
@@ -160,14 +238,26 @@ class Comparison:
         """Return an outer fold's rows, encoded and scaled as the methods got them."""
         return self.holdout.fold(number)
 
+    def difference_interval(self, method: str, other: str) -> Interval:
+        """Return the paired 95% interval of one method's score less another's."""
+        return self[method].interval_of(self[other], self.holdout, self.plan.scoring)
+
+    @property
+    def distances(self) -> list[str]:
+        """The methods that learned a matrix."""
+        learned = (n for n, result in self.results.items() if result.folds[0].entries is not None)
+        return [name for name in learned if name != self.plan.baseline]
+
     def to_dict(self) -> dict[str, Any]:
         """Return the figures as JSON values."""
-        rows, features = self.holdout.table.features.shape
+        table = self.holdout.table
         return {
-            "rows": rows,
-            "features": features,
-            "classes": len(self.holdout.table.classes),
-            "k": int(self.plan.k),
+            "rows": len(table),
+            "features": table.features.shape[1],
+            "task": table.schema.task,
+            "classes": len(table.schema.classes) or None,
+            "k": self.plan.k,
+            "scoring": self.plan.scoring.name,
             "validation": self.holdout.description,
             "random_state": self.holdout.seed,
             "results": {name: result.to_dict() for name, result in self.results.items()},
@@ -176,12 +266,15 @@ class Comparison:
         }
 
     def to_frame(self) -> pd.DataFrame:
-        """Return one row a method, indexed by genome."""
+        """Return one row a method. The ends of an interval are in columns of their own."""
         frame = pd.json_normalize([result.to_dict() for result in self.results.values()], sep=": ")
-        for name, column in (("accuracy", "interval"), ("difference", "difference_interval")):
-            frame[[f"{name}_low", f"{name}_high"]] = frame.pop(column).tolist()
+        ends = {"score": "interval", "difference": "difference_interval"}
+        if self.plan.scoring.scorer is None:
+            ends[self.plan.scoring.name] = "interval"
+        for name, column in ends.items():
+            frame[[f"{name}_low", f"{name}_high"]] = frame[column].tolist()
         frame.index = pd.Index(self.results, name="genome")
-        return frame.drop(columns="fold_accuracies").astype(float)
+        return frame.loc[:, ~frame.columns.str.match("fold_|(difference_)?interval")].astype(float)
 
     def folds_frame(self) -> pd.DataFrame:
         """Return one row for each method and fold."""
@@ -189,14 +282,18 @@ class Comparison:
             {
                 "genome": name,
                 "fold": number,
-                "train_rows": len(self.holdout.splits[number].train),
-                "test_rows": len(fold.correct),
-                "accuracy": fold.accuracy,
+                "train_rows": len(split.train),
+                "test_rows": len(split.test),
+                **({} if self.holdout.numeric else {"accuracy": fold.accuracy}),
                 "training_fitness": fold.training_fitness,
                 "seconds": fold.seconds,
+                "score": fold.score,
+                "evaluations": fold.evaluations,
             }
             for name, result in self.results.items()
-            for number, fold in enumerate(result.folds)
+            for number, (fold, split) in enumerate(
+                zip(result.folds, self.holdout.splits, strict=True)
+            )
         ]
         return pd.DataFrame(records)
 
@@ -212,19 +309,17 @@ class Comparison:
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return the printed tables, with text in their cells, by their captions."""
-        results = self.results.items()
-        figures = pd.DataFrame.from_dict({n: _cells(n, result) for n, result in results}, "index")
-        recall = 100 * pd.DataFrame.from_dict({n: result.recall for n, result in results}, "index")
-        hardest = recall.mean().nsmallest(MOST_CLASSES_SHOWN).index
-        spread = ", ± their standard deviation" if len(self.holdout.splits) > 1 else ""
-        guess = 100 * next(iter(self.results.values())).commonest_share
-        caption = (
-            f"{self.plan.k}-NN, in percent, on {self.holdout.description}{spread}. "
-            f"Guessing the commonest class scores {guess:.1f}."
-        )
-        which = "each class" if len(hardest) == recall.shape[1] else "the hardest classes"
-        recall = recall[hardest].map("{:.1f}".format).rename(columns=quoted)
-        return {caption: figures, f"Recall of {which}:": recall}
+        results = list(self.results.values())
+        names = list(map(printable, self.results))
+        tables = {self._caption(): pd.DataFrame(map(self._cells, self.results), names)}
+        if not self.holdout.numeric:
+            recall = 100 * pd.DataFrame([result.recall for result in results], names)
+            hardest = recall.mean().nsmallest(MOST_CLASSES_SHOWN).index
+            which = "each class" if len(hardest) == recall.shape[1] else "the hardest classes"
+            tables[f"Recall of {which}:"] = (
+                recall[hardest].map("{:.1f}".format).rename(columns=quoted)
+            )
+        return tables
 
     def __repr__(self) -> str:
         tables = [f"{text}\n{t.to_string(line_width=100)}" for text, t in self.tables().items()]
@@ -234,15 +329,39 @@ class Comparison:
         tables = [f"<p>{escape(text)}</p>{t.to_html()}" for text, t in self.tables().items()]
         return "".join([*tables, *(f"<p>{escape(note)}</p>" for note in self.notes)])
 
+    def _caption(self) -> str:
+        first = next(iter(self.results.values()))
+        unit = ", in percent" if self.plan.scoring.is_share else ""
+        spread = "" if first.spread is None else ", ± their standard deviation"
+        if self.holdout.numeric:
+            guess = f"Guessing the median has a mean error of {first.guess_mae:.4g}."
+        else:
+            guess = f"Guessing the commonest class is right in {first.commonest_share:.1%} of rows."
+        return (
+            f"Scores on {self.holdout.description}{unit}{spread}.\n"
+            f"Each distance is used by {self.plan.k}-NN. {guess}"
+        )
 
-def _cells(name: str, result: MethodResult) -> dict[str, str]:
-    spread = "" if result.spread is None else f" ± {100 * result.spread:4.1f}"
-    low, high = result.difference_interval
-    difference = f"{100 * result.difference:+z.1f} ({100 * low:+z.1f} to {100 * high:+z.1f})"
-    return {
-        "held-out accuracy": f"{100 * result.accuracy:.1f}{spread}",
-        "balanced": f"{100 * result.balanced_accuracy:.1f}",
-        "vs Euclidean (95%)": "" if name == BASELINE else difference,
-        "training fitness": f"{100 * result.training_fitness:.1f}",
-        "seconds": f"{result.seconds:.2f}",
-    }
+    def _cells(self, name: str) -> dict[str, str]:
+        result, scoring = self.results[name], self.plan.scoring
+        spread = "" if result.spread is None else f" ± {scoring.text(result.spread):>4}"
+        cells = {f"held-out {scoring.label}": scoring.text(result.score) + spread}
+        if self.holdout.numeric:
+            others = {"R²": f"{100 * result.r2:.1f}", "mean error": f"{result.mae:.4g}"}
+        else:
+            shares = {"accuracy": result.accuracy, "balanced": result.balanced_accuracy}
+            others = {label: f"{100 * share:.1f}" for label, share in shares.items()}
+        cells |= {label: text for label, text in others.items() if label != scoring.label}
+        gain = (scoring.text(x, "+") for x in (result.difference, *result.difference_interval))
+        fitness = result.training_fitness
+        # An estimator has no fitness, and an error or a cost is no share of anything.
+        plain = "" if math.isnan(fitness) else f"{fitness:.4g}"
+        return cells | {
+            "vs Euclidean (95%)": ""
+            if name == self.plan.baseline
+            else "{} ({} to {})".format(*gain),
+            "training fitness": f"{100 * fitness:.1f}"
+            if 1 <= result.folds[0].perfect < math.inf
+            else plain,
+            "seconds": f"{result.seconds:.2f}",
+        }

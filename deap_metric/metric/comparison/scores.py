@@ -1,5 +1,6 @@
-"""An accuracy, with the figures that show whether it is any good."""
+"""An accuracy or an error, with the figures that show whether it is any good."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -51,4 +52,41 @@ class Scores:
             f"{self.accuracy:.1%}, against {self.commonest_share:.1%} for guessing the commonest "
             f"class.\nBalanced accuracy: {self.balanced_accuracy:.1%}. "
             f"Recall, lowest first: {recalls}."
+        )
+
+
+@dataclass(frozen=True)
+class Errors:
+    """How well a number was predicted for some rows.
+
+    Attributes
+    ----------
+    r2 : float
+        The share of the variance that is explained: 0 for guessing the mean, and less for worse.
+        NaN if all the true numbers are equal.
+    mae : float
+        The mean absolute error, in the target's units.
+    guess_mae : float
+        That of always guessing the rows' median, which no other constant beats.
+    """
+
+    r2: float
+    mae: float
+    guess_mae: float
+
+    @classmethod
+    def of(cls, truth: ArrayLike, predicted: ArrayLike) -> Self:
+        """Score rows by their true and their predicted numbers."""
+        numbers = np.asarray(truth, dtype=float)
+        errors = np.asarray(predicted, dtype=float) - numbers
+        return cls(
+            r2=float(1 - np.square(errors).mean() / (numbers.var() or math.nan)),
+            mae=float(np.abs(errors).mean()),
+            guess_mae=float(np.abs(numbers - np.median(numbers)).mean()),
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"R² {self.r2:.1%}, and a mean absolute error of {self.mae:.4g} against "
+            f"{self.guess_mae:.4g} for guessing the median."
         )

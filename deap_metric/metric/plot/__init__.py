@@ -6,5 +6,5 @@ from deap_metric.metric.plot.clouds import before_after, data
 from deap_metric.metric.plot.curves import convergence
 from deap_metric.metric.plot.matrices import importances, matrix
 from deap_metric.metric.plot.planes import ellipses, regions
-from deap_metric.metric.plot.scores import comparison
+from deap_metric.metric.plot.scores import comparison, ranks
 from deap_metric.metric.plot.watching import LiveCurve as live

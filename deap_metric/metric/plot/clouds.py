@@ -7,16 +7,18 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from deap_metric.metric.plot.inputs import Metric
-from deap_metric.metric.plot.scene import Scene, class_legend, without_outliers
-from deap_metric.reporting.pages import axes_or_new, plain
+from deap_metric.metric.plot.scene import Scene, without_outliers
+from deap_metric.reporting.pages import axes_or_new, plain, with_fonts
 
 
+@with_fonts
 def data(
     X: ArrayLike,
     y: ArrayLike,
     metric: Metric | None = None,
     *,
     feature_names: Sequence[str] | None = None,
+    numeric: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the rows, mapped by a metric if one is given, with equal units on both axes.
@@ -31,35 +33,39 @@ def data(
     metric : matrix, individual or fitted estimator, optional
     feature_names : sequence of str, optional
         By default, the columns of X.
+    numeric : bool, optional
+        Whether y is a number to predict, which is drawn as a colour. By default its values decide.
     ax : Axes, optional
     """
-    scene = Scene(metric, X, y, feature_names)
+    scene = Scene(metric, X, y, feature_names, numeric)
     ax = axes_or_new(ax)
     _cloud(ax, scene, mapped=metric is not None)
-    class_legend(ax)
+    scene.legend(ax)
     return ax
 
 
+@with_fonts
 def before_after(
     metric: Metric,
     X: ArrayLike,
     y: ArrayLike,
     *,
     feature_names: Sequence[str] | None = None,
+    numeric: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the rows as given beside the rows mapped by a metric, each as `data` does.
 
     The two panels are the returned axes' ``child_axes``.
     """
-    scene = Scene(metric, X, y, feature_names)
+    scene = Scene(metric, X, y, feature_names, numeric)
     ax = axes_or_new(ax, (9.6, 4.0))
     ax.set_axis_off()
     before = ax.inset_axes((0, 0, 0.44, 1), title="Before: Euclidean distance")
     after = ax.inset_axes((0.56, 0, 0.44, 1), title="After: learned distance")
     _cloud(before, scene, mapped=False)
     _cloud(after, scene, mapped=True)
-    class_legend(after)
+    scene.legend(after)
     return ax
 
 
@@ -82,7 +88,7 @@ def _cloud(ax: Axes, scene: Scene, *, mapped: bool) -> None:
 
 
 def _principal_plane(points: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    from sklearn.utils.extmath import randomized_svd
+    from sklearn.utils.extmath import randomized_svd  # Slow to import.
 
     centred = points - np.nanmean(points, axis=0)
     # Near 1, so that the squares of extreme values do not overflow.

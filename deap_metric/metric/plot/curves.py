@@ -9,10 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy.special import stdtrit
 
+from deap_metric.checks import check_choice
 from deap_metric.errors import InputError
 from deap_metric.metric.comparison import Comparison
-from deap_metric.reporting.pages import COLOURS, MARKERS, axes_or_new, plain
+from deap_metric.metric.comparison.scoring import Scoring
+from deap_metric.reporting.pages import COLOURS, MARKERS, add_legend, axes_or_new, plain, with_fonts
 
 # A DEAP Logbook is a list of dicts, one a generation.
 Log = Sequence[Mapping[str, Any]]
@@ -23,34 +26,41 @@ _FIELDS = {
     "mean": ("avg", "mean"),
     "std": ("std",),
     "held_out": ("held_out",),
+    "nevals": ("nevals", "evals"),
 }
-_LINES = {
-    "best": ("-", "best (training)"),
-    "mean": (":", "population mean"),
-    "held_out": ("--", "held-out accuracy"),
+_LINES = {"best": "-", "mean": ":", "held_out": "--"}
+_BANDS = {
+    "range": "range of bests",
+    "quartiles": "quartiles of bests",
+    "confidence": "95% interval of the mean",
 }
 
 
+@with_fonts
 def convergence(
-    logs: Log | Sequence[Log] | Mapping[str, Log | Sequence[Log]] | Comparison,
+    logs: Any,
     *,
     rows: int | None = None,
     best: str | None = None,
     objective: int = 0,
     chapter: str | None = None,
+    band: str | None = "range",
+    x: str = "generation",
+    legend: bool = True,
+    scoring: Scoring | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the best and mean fitness by generation, their spread, and held-out accuracy.
+    """Draw the best and mean fitness as a search goes on, their spread, and the held-out score.
 
-    The fields read are ``gen``; ``best``, else ``max``, else ``min``; ``avg`` or ``mean``; ``std``;
-    and ``held_out``, an accuracy from 0 to 1. Only the best is required.
+    The fields read are ``gen``; ``nevals``; ``best``, else ``max``, else ``min``; ``avg`` or
+    ``mean``; ``std``; and ``held_out``, an accuracy from 0 to 1. Only the best is required.
 
     Parameters
     ----------
-    logs : Logbook, list of Logbooks, dict of either, or Comparison
-        A list is repeated runs: the lines are their means and the band is the range of their
-        bests, with a run that stopped early held at its last value. A dict is drawn with one
-        colour and shape a key, and so are the thesis's genomes in what `compare` returns.
+    logs : Logbook, list of Logbooks, dict of either, Comparison, or list of Comparisons
+        A list is repeated runs, of which one that stopped early is held at its last value. A dict
+        is drawn with one colour and shape a key, and so are the searches in what `compare`
+        returns, or in a table of a study: ``study["wine"]``.
     rows : int, optional
         The number of training rows, to show a count of hits as a percentage.
     best : str, optional
@@ -59,23 +69,37 @@ def convergence(
         Which objective to draw, if there are several.
     chapter : str, optional
         The chapter of a `MultiStatistics` logbook. By default "fitness", else the first.
+    band : {"range", "quartiles", "confidence"} or None, default "range"
+        What to shade of the runs' bests. The lines are medians with "quartiles", and otherwise
+        means. A single run shades its population's standard deviation.
+    x : {"generation", "evaluations"}, default "generation"
+        Evaluations are the fair axis for searches whose generations differ in cost.
+    legend : bool, default True
+        Turn it off in all panels of a figure but one, to give them one legend.
+    scoring : Scoring, optional
+        What ``held_out`` is, if not an accuracy: a comparison's ``plan.scoring``.
     ax : Axes, optional
     """
-    if isinstance(logs, Comparison):
-        every = {name: logs_of(logs, name) for name in logs.results}
-        logs = {name: runs for name, runs in every.items() if runs and "held_out" in runs[0][0]}
+    check_choice("x", x, ("generation", "evaluations"))
+    if band is not None:
+        check_choice("band", band, _BANDS)
+    scoring = scoring or Scoring("accuracy")
+    compared = [logs] if isinstance(logs, Comparison) else logs
+    if isinstance(compared, list) and compared and isinstance(compared[0], Comparison):
+        scoring, logs = compared[0].plan.scoring, _comparable_logs(compared)
     named = logs if isinstance(logs, Mapping) else {"": logs}
     groups = {
-        name: _align([_read(log, best, objective, chapter, rows) for log in _as_runs(runs)])
+        name: _align([_read(log, best, objective, chapter, rows) for log in _as_runs(runs)], x)
         for name, runs in named.items()
     }
     if not groups:
         raise InputError("There are no logbooks to plot. Pass at least one.")
     ax = axes_or_new(ax, (7.2, 4.0))
     fields = [field for field in _LINES if any(field in group for group in groups.values())]
-    is_share = all(group["best"].stack().dropna().between(0, 1).all() for group in groups.values())
+    is_share = all(np.nanmax(np.abs(group["best"])) <= 1 for group in groups.values())
     # A count of hits and an accuracy cannot share a scale.
-    held_ax = ax.twinx() if "held_out" in fields and not is_share else ax
+    shared = "held_out" not in fields or (is_share and scoring.is_share)
+    held_ax = ax if shared else ax.twinx()
     handles: list[Any] = []
     bands = set()
     for index, (name, group) in enumerate(groups.items()):
@@ -84,13 +108,27 @@ def convergence(
             style["marker"] = MARKERS[index % len(MARKERS)]
             handles.append(Line2D([], [], label=plain(name), **style))
         for field in (field for field in fields if field in group):
-            _line(held_ax if field == "held_out" else ax, group[field], field, style)
-        bands.add(_band(ax, group, style["color"]))
+            middle = group[field].agg("median" if band == "quartiles" else "mean", axis=1)
+            _line(held_ax if field == "held_out" else ax, middle, field, style)
+        bands.add(band and _shade(ax, group, band, style["color"]))
 
+    held_out = f"held-out {scoring.label}"
+    labels = {"best": "best (training)", "mean": "population mean", "held_out": held_out}
     ink = "#555555" if handles else COLOURS[0]
-    handles += [Line2D([], [], color=ink, ls=_LINES[f][0], label=_LINES[f][1]) for f in fields]
-    handles += [Patch(color=ink, alpha=0.15, label=band) for band in sorted(bands) if band]
-    _label(ax, held_ax, handles, held_out="held_out" in fields, percent=rows is not None)
+    handles += [Line2D([], [], color=ink, ls=_LINES[f], label=labels[f]) for f in fields]
+    handles += [Patch(color=ink, alpha=0.15, label=name) for name in sorted(filter(None, bands))]
+    if legend:
+        add_legend(ax, handles, gap=0 if shared else 0.2)
+    ax.set(xlabel=x, ylabel="training fitness")
+    ax.xaxis.set_major_locator(
+        MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+    )
+    if rows is not None:
+        _in_percent(ax)
+    if "held_out" in fields:
+        held_ax.set_ylabel(f"fitness and {scoring.label}" if shared else held_out)
+        if scoring.is_share:
+            _in_percent(held_ax)
     return ax
 
 
@@ -100,9 +138,19 @@ def logs_of(comparison: Comparison, method: str) -> list[Log]:
     for fold in comparison[method].folds:
         if log := fold.logbook:
             # A fitness that counts rows is drawn as a share, since the folds differ in size.
-            unit = fold.perfect if log[-1]["best"] > 1 else 1
-            logs.append([row | {k: row[k] / unit for k in ("best", "avg", "std")} for row in log])
+            counts = 1 < log[-1]["best"] <= fold.perfect
+            keys = ("best", "avg", "std") if counts else ()
+            logs.append([row | {k: np.divide(row[k], fold.perfect) for k in keys} for row in log])
     return logs
+
+
+def _comparable_logs(comparisons: Sequence[Comparison]) -> dict[str, list[Log]]:
+    """Gather the logbooks of the searches that evolve a matrix. Others have their own fitness."""
+    every = {
+        name: [log for comparison in comparisons for log in logs_of(comparison, name)]
+        for name in comparisons[0].results
+    }
+    return {name: logs for name, logs in every.items() if logs and "held_out" in logs[0][0]}
 
 
 def _as_runs(runs: Any) -> Sequence[Log]:
@@ -139,7 +187,7 @@ def _read(
             f"The logbook has no best fitness among its fields {list(outer)}. Run the loop with "
             "stats=deap_metric.statistics(), or name the field with best=."
         )
-    table[table.columns.difference(["held_out"])] /= rows or 1
+    table[table.columns.difference(["held_out", "nevals"])] /= rows or 1
     # A logbook that several loops wrote to counts from 0 again, so its rows are counted instead.
     if "gen" in outer and outer["gen"].is_unique:
         table.index = outer["gen"]
@@ -155,54 +203,52 @@ def _pick(value: Any, objective: int) -> float:
     return values[objective]
 
 
-def _align(runs: list[pd.DataFrame]) -> pd.DataFrame:
-    """Join runs side by side, so that ``table["best"]`` has a column a run."""
+def _align(runs: list[pd.DataFrame], x: str) -> pd.DataFrame:
+    """Join runs side by side along `x`, so that ``table["best"]`` has a column a run."""
+    if x == "evaluations":
+        if not all("nevals" in run for run in runs):
+            raise InputError('The logbook has no field "nevals". Record it, or draw by generation.')
+        runs = [run.groupby(run["nevals"].cumsum()).last() for run in runs]
     table = pd.concat(runs, axis=1, keys=range(len(runs))).sort_index().ffill()
-    return table.swaplevel(axis=1)
+    # Before every run has started, a mean would be of only some of them.
+    return table.loc[max(run.index.min() for run in runs) :].swaplevel(axis=1)
 
 
-def _line(ax: Axes, runs: pd.DataFrame, field: str, style: dict[str, Any]) -> None:
+def _line(ax: Axes, values: pd.Series, field: str, style: dict[str, Any]) -> None:
     # A run that is perfect from the start is a single point, which a bare line would not show.
-    style = {"marker": "o" if len(runs) == 1 else None} | style
+    style = {"marker": "o" if len(values) == 1 else None} | style
     ax.plot(
-        runs.index,
-        runs.mean(axis=1),
-        ls=_LINES[field][0],
+        values.index,
+        values,
+        ls=_LINES[field],
         lw=1.2 if field == "mean" else 1.8,
-        markevery=max(1, len(runs) // 8),
+        markevery=max(1, len(values) // 8),
         markersize=0 if field == "mean" else 5,
         markerfacecolor="white" if field == "held_out" else style["color"],
         **style,
     )
 
 
-def _band(ax: Axes, group: pd.DataFrame, colour: str) -> str:
+def _shade(ax: Axes, group: pd.DataFrame, band: str, colour: str) -> str:
     """Shade the spread, and return its name, or "" if the logbook gives none."""
-    if group["best"].shape[1] > 1:
-        low, high, name = group["best"].min(axis=1), group["best"].max(axis=1), "range of bests"
-    elif "mean" in group and "std" in group:
-        mean, std = group["mean"][0], group["std"][0]
-        low, high, name = mean - std, mean + std, "mean ± 1 s.d."
+    bests, name = group["best"], _BANDS[band]
+    if bests.shape[1] == 1:
+        if "mean" not in group or "std" not in group:
+            return ""
+        mean, margin, name = group["mean"][0], group["std"][0], "mean ± 1 s.d."
+        low, high = mean - margin, mean + margin
+    elif band == "confidence":
+        margin = stdtrit(bests.shape[1] - 1, 0.975) * bests.sem(axis=1)
+        low, high = bests.mean(axis=1) - margin, bests.mean(axis=1) + margin
     else:
-        return ""
+        low, high = np.nanquantile(bests, [0.25, 0.75] if band == "quartiles" else [0, 1], axis=1)
     ax.fill_between(group.index, low, high, color=colour, alpha=0.15, linewidth=0)
     return name
 
 
-def _label(ax: Axes, held_ax: Axes, handles: list[Any], *, held_out: bool, percent: bool) -> None:
-    ax.set(xlabel="generation", ylabel="training fitness")
-    ax.xaxis.set_major_locator(
-        MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
-    )
-    if percent:
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
-    if percent or (held_out and held_ax is ax):
-        # Just enough room above 100% for a line that reaches it.
-        low, high = ax.get_ylim()
-        if 1 < high < 1.1:
-            ax.set_ylim(low, min(high, 1 + 0.05 * (1 - low)))
-    if held_out:
-        held_ax.yaxis.set_major_formatter(PercentFormatter(1))
-        held_ax.set_ylabel("fitness and accuracy" if held_ax is ax else "held-out accuracy")
-    beside = (1 if held_ax is ax else 1.2, 1)
-    ax.legend(handles=handles, loc="upper left", bbox_to_anchor=beside, frameon=False)
+def _in_percent(ax: Axes) -> None:
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    # Just enough room above 100% for a line that reaches it.
+    low, high = ax.get_ylim()
+    if 1 < high < 1.1:
+        ax.set_ylim(low, min(high, 1 + 0.05 * (1 - low)))

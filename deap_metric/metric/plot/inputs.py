@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from deap_metric.checks import as_features, as_matrices
 from deap_metric.errors import InputError
+from deap_metric.metric.genomes import matrix_of
 
-# A matrix, an individual with `.matrix`, or a fitted estimator with `.components_`.
+# A matrix, an individual of a toolbox, or a fitted estimator with `.components_`.
 Metric = Any
 
 
@@ -17,13 +18,12 @@ def as_matrix(metric: Metric, features: int | None = None) -> np.ndarray:
     """Return the metric's M, checked against the number of features if that is given."""
     if hasattr(metric, "fit") and not hasattr(metric, "components_"):
         raise InputError(f"This {type(metric).__name__} holds no matrix yet. Call fit first.")
-    values: Any = getattr(metric, "components_", getattr(metric, "matrix", metric))
+    values: Any = metric.components_ if hasattr(metric, "components_") else matrix_of(metric)
     # A population has two dimensions too, and would be drawn as a matrix of genes.
     if np.ndim(values) != 2 or any(hasattr(row, "fitness") for row in values):
         raise InputError(
-            f"This {type(metric).__name__} is not one metric. Pass a matrix, a fitted estimator "
-            "(a table's model.estimator), or one of our genomes, such as run.best, "
-            "halloffame[0] or FullMatrix(genes)."
+            f"This {type(metric).__name__} is not one metric. Pass a matrix, a fitted estimator, "
+            "or an individual of a toolbox, such as run.best or halloffame[0]."
         )
     matrix = as_matrices([values], np.shape(values)[1])[0]
     if not np.isfinite(matrix).all():

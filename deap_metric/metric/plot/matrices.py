@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from deap_metric.errors import InputError
 from deap_metric.metric.axes import feature_importances
 from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, largest, names_of
-from deap_metric.reporting.pages import COLOURS, axes_or_new, plain
+from deap_metric.reporting.pages import COLOURS, axes_or_new, distinct_labels, with_fonts
 
 _MAX_SIDE = 30
 _MAX_NUMBERED_SIDE = 8
 _MAX_BARS = 20
 
 
+@with_fonts
 def matrix(
     metric: Metric, feature_names: Sequence[str] | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -46,7 +47,7 @@ def matrix(
     ax.figure.colorbar(image, ax=ax, label="entry of M")
     _mark_entries(ax, entries, limit)
     size = "medium" if max(entries.shape) <= _MAX_NUMBERED_SIDE else "small"
-    labels = [plain(names[column], 22) for column in columns]
+    labels = list(np.take(distinct_labels(names, 22), columns))
     upright = sum(map(len, labels)) > 24
     ax.set_xticks(range(len(columns)), labels, rotation=90 * upright, size=size)
     ax.set_yticks(range(len(rows)), [str(row + 1) for row in rows], size=size)
@@ -55,6 +56,7 @@ def matrix(
     return ax
 
 
+@with_fonts
 def importances(
     metric: Metric,
     X: ArrayLike | None = None,
@@ -85,23 +87,14 @@ def importances(
         rows = as_rows(metric, X, None)
         shares = feature_importances(as_matrix(metric, rows.shape[1]), rows)
         names = names_of(len(shares), feature_names, metric, X)
-    return draw_shares(shares[None], names, ax)
-
-
-def draw_shares(shares: np.ndarray, names: Sequence[str], ax: Axes | None) -> Axes:
-    """Draw a bar for the mean of each column of `shares`, and a whisker over its range."""
-    mean = shares.mean(axis=0)
-    top = largest(mean, _MAX_BARS)
+    top = largest(shares, _MAX_BARS)
     ax = axes_or_new(ax, (6.4, 1.2 + 0.22 * len(top)))
-    places = np.arange(len(top))
-    ax.barh(places, mean[top], color=COLOURS[3])
-    if len(shares) > 1:
-        ax.hlines(places, shares[:, top].min(axis=0), shares[:, top].max(axis=0), color="black")
-    ax.set_yticks(places, [plain(names[feature], 26) for feature in top])
+    ax.barh(range(len(top)), shares[top], color=COLOURS[3])
+    ax.set_yticks(range(len(top)), np.take(distinct_labels(names, 26), top))
     ax.set_ylim(len(top) - 0.4, -0.6)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.locator_params(axis="x", nbins=5)
-    ax.set(xlabel="share of the squared distance", ylabel=_caption("feature", len(top), len(mean)))
+    ax.set(xlabel="share of the squared distance", ylabel=_caption("feature", len(top), len(names)))
     return ax
 
 

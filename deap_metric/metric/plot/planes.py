@@ -16,8 +16,8 @@ from deap_metric.io.scaling import Matrix
 from deap_metric.metric.axes import feature_importances
 from deap_metric.metric.fitness.vote import Vote
 from deap_metric.metric.plot.inputs import Metric, largest
-from deap_metric.metric.plot.scene import Scene, class_legend, colour, without_outliers
-from deap_metric.reporting.pages import axes_or_new, plain
+from deap_metric.metric.plot.scene import Scene, colour, without_outliers
+from deap_metric.reporting.pages import axes_or_new, plain, with_fonts
 
 Features = Sequence[int | str]
 
@@ -28,6 +28,7 @@ _GRID_SIDES = (40, 250)
 _GRID_WORK = 1e11
 
 
+@with_fonts
 def ellipses(
     metric: Metric,
     X: ArrayLike,
@@ -36,6 +37,7 @@ def ellipses(
     centre: tuple[float, float] | None = None,
     features: Features | None = None,
     feature_names: Sequence[str] | None = None,
+    numeric: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw curves of equal distance from a point, over the rows, beside a Euclidean circle.
@@ -53,9 +55,11 @@ def ellipses(
         The plane to draw. By default, that of the two features that count most.
     feature_names : sequence of str, optional
         By default, the columns of X.
+    numeric : bool, optional
+        Whether y is a number to predict, which is drawn as a colour. By default its values decide.
     ax : Axes, optional
     """
-    scene = Scene(metric, X, y, feature_names)
+    scene = Scene(metric, X, y, feature_names, numeric)
     pair = _choose_pair(features, scene)
     ax = axes_or_new(ax)
     points = _draw_plane(ax, scene, pair)
@@ -66,10 +70,11 @@ def ellipses(
     middle = np.median(points, axis=0) if centre is None else np.asarray(centre, dtype=float)
     _rings(ax, scene.matrix[:, pair], points, middle, (1, 2 / 3, 1 / 3), label="learned", ls="-")
     _rings(ax, np.eye(2), points, middle, (1,), label="Euclidean", ls="--")
-    class_legend(ax)
+    scene.legend(ax)
     return ax
 
 
+@with_fonts
 def regions(
     metric: Metric,
     X: ArrayLike,
@@ -78,21 +83,22 @@ def regions(
     k: int = 1,
     features: Features | None = None,
     feature_names: Sequence[str] | None = None,
+    numeric: bool | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Shade each point of a plane by the class that k-NN gives it, under the rows.
+    """Shade each point of a plane by the class or number that k-NN gives it, under the rows.
 
     Features outside the plane are held at their medians.
 
     Parameters
     ----------
     metric : matrix, individual or fitted estimator
-        A classifier makes its own predictions. Otherwise, the `k` nearest rows of X vote.
-    X, y, features, feature_names, ax
+        A model makes its own predictions. Otherwise, the `k` nearest rows of X vote.
+    X, y, features, feature_names, numeric, ax
         As in `ellipses`.
     k : int
     """
-    scene = Scene(metric, X, y, feature_names)
+    scene = Scene(metric, X, y, feature_names, numeric)
     rows, names = scene.rows, scene.names
     pair = _choose_pair(features, scene)
     ax = axes_or_new(ax)
@@ -107,13 +113,20 @@ def regions(
     if hasattr(metric, "predict"):
         columns = getattr(metric, "encoded_names_", None)
         labels = metric.predict(pd.DataFrame(queries, columns=columns) if columns else queries)
+    elif scene.scale:
+        labels = Vote(rows, scene.targets, scene.matrix).predict(queries, k)
     else:
         distinct, codes = np.unique(y, return_inverse=True)
         labels = distinct[Vote(rows, codes, scene.matrix).predict(queries, k)]
-    _shade(ax, across, up, scene.named.get_indexer(labels).reshape(side, side))
+    if scene.scale:
+        colours = scene.scale.to_rgba(labels.reshape(side, side))
+        extent = (across[0], across[-1], up[0], up[-1])
+        ax.imshow(colours, origin="lower", extent=extent, aspect="auto", alpha=0.45, zorder=0)
+    else:
+        _shade(ax, across, up, scene.named.get_indexer(labels).reshape(side, side))
     if len(names) > 2:
         ax.set_title("Other features at their medians", size="medium")
-    class_legend(ax)
+    scene.legend(ax)
     return ax
 
 

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PathCollection
+from matplotlib.colors import Normalize
 from numpy.typing import ArrayLike
 
+from deap_metric.checks import as_numbers
+from deap_metric.io.targets import find_task
 from deap_metric.metric.plot.inputs import Metric, as_matrix, as_rows, largest, names_of
-from deap_metric.reporting.pages import COLOURS, MARKERS, plain
+from deap_metric.reporting.pages import COLOURS, MARKERS, add_legend, distinct_labels, plain
 
 _MAX_ROWS = 2000
 _MAX_CLASSES = 12
@@ -31,40 +35,80 @@ class Scene:
     matrix : ndarray
         M, or an empty array if there is no metric.
     names : list of str
+    targets : ndarray
+    scale : ScalarMappable or None
+        The colours of a number to predict. None for classes.
     named : pandas.Index
         The classes that get a style of their own: the largest ones.
     sample : ndarray
         The positions of the rows to draw.
     """
 
-    def __init__(self, metric: Metric, X: Any, y: ArrayLike, names: Sequence[str] | None) -> None:
-        self.rows = as_rows(metric, X, y)
+    def __init__(
+        self,
+        metric: Metric,
+        X: Any,
+        y: ArrayLike,
+        names: Sequence[str] | None,
+        numeric: bool | None,
+    ) -> None:
+        self.rows, self.targets = as_rows(metric, X, y), np.asarray(y)
         self.matrix = np.empty(0) if metric is None else as_matrix(metric, self.rows.shape[1])
         self.names = names_of(self.rows.shape[1], names, metric, X)
-        counts = pd.Series(np.asarray(y)).value_counts().sort_index()
+        self._title = getattr(y, "name", None)
+        order = np.random.default_rng(0).permutation(len(self.rows))
+        self.sample, self.scale = np.sort(order[:_MAX_ROWS]), None
+        if numeric is None:
+            task = metric.schema_.task if hasattr(metric, "schema_") else find_task(y)
+            numeric = task == "regression"
+        if numeric:
+            self.targets = as_numbers(y, "y", len(self.rows))
+            # A few extreme values would leave all the others in one colour.
+            self.scale = ScalarMappable(
+                Normalize(*np.quantile(self.targets, [0.01, 0.99])), "viridis"
+            )
+            return
+        counts = pd.Series(self.targets).value_counts().sort_index()
         kept = len(counts) if len(counts) <= _MAX_CLASSES else len(COLOURS)
         self.named = counts.index[np.sort(largest(counts.to_numpy(), kept))]
         self._others = len(counts) - kept
-        codes = self.named.get_indexer(np.asarray(y))
-        order = np.random.default_rng(0).permutation(len(codes))
+        codes = self.named.get_indexer(self.targets)
         floors = [order[codes[order] == code][:_MIN_ROWS_A_CLASS] for code in range(kept)]
-        self.sample = np.unique(np.concatenate([order[:_MAX_ROWS], *floors]))
+        self.sample = np.unique(np.concatenate([self.sample, *floors]))
         self._codes = codes[self.sample]
 
     def scatter(self, ax: Axes, points: np.ndarray) -> None:
         """Draw the sample, whose rows lie at `points`, and say so if any row is not shown."""
-        size = float(np.clip(8000 / np.count_nonzero(self._codes >= 0), 12, _MARKER_AREA))
+        size = float(np.clip(8000 / len(points), 12, _MARKER_AREA))
         style: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": 0.3, "zorder": 2}
-        for code, name in enumerate(self.named):
-            style |= {"color": colour(code), "marker": MARKERS[code % len(MARKERS)]}
-            ax.scatter(*points[self._codes == code].T, label=plain(name, 20), **style)
-        if self._others:
-            style = {"s": 6, "color": _GREY, "linewidths": 0, "label": f"{self._others:,} others"}
-            ax.scatter(*points[self._codes < 0].T, **style)
+        if self.scale:
+            ax.scatter(*points.T, color=self.scale.to_rgba(self.targets[self.sample]), **style)
+        else:
+            self._scatter_classes(ax, points, style)
         if (shown := np.count_nonzero(~np.isnan(points[:, 0]))) < len(self.rows):
             backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
             note = f"{shown:,} of {len(self.rows):,} rows"
             ax.text(0.98, 0.02, note, transform=ax.transAxes, ha="right", size=8, bbox=backing)
+
+    def legend(self, ax: Axes) -> None:
+        """Say what the colours and lines mean."""
+        if self.scale:
+            bar = ax.inset_axes((1.03, 0, 0.04, 1))
+            ax.figure.colorbar(self.scale, bar, label=plain(self._title or "target"))
+            if ax.get_legend_handles_labels()[0]:
+                ax.legend(frameon=False)
+            return
+        for handle in add_legend(ax, title="class").legend_handles:
+            if isinstance(handle, PathCollection):
+                handle.set_sizes(np.array([_MARKER_AREA]))
+
+    def _scatter_classes(self, ax: Axes, points: np.ndarray, style: dict[str, Any]) -> None:
+        for code, label in enumerate(distinct_labels(self.named, 20)):
+            style |= {"color": colour(code), "marker": MARKERS[code % len(MARKERS)]}
+            ax.scatter(*points[self._codes == code].T, label=label, **style)
+        if self._others:
+            style = {"s": 6, "color": _GREY, "linewidths": 0, "label": f"{self._others:,} others"}
+            ax.scatter(*points[self._codes < 0].T, **style)
 
 
 def without_outliers(points: np.ndarray) -> np.ndarray:
@@ -77,13 +121,3 @@ def without_outliers(points: np.ndarray) -> np.ndarray:
 def colour(code: int) -> str:
     """Return the colour of the class at position `code`, grey for -1."""
     return _GREY if code < 0 else COLOURS[code % len(COLOURS)]
-
-
-def class_legend(ax: Axes) -> None:
-    """Put the legend to the right of the axes, where it hides nothing."""
-    legend = ax.legend(
-        title="class", alignment="left", loc="upper left", bbox_to_anchor=(1, 1), frameon=False
-    )
-    for handle in legend.legend_handles:
-        if isinstance(handle, PathCollection):
-            handle.set_sizes(np.array([_MARKER_AREA]))

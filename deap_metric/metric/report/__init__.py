@@ -1,171 +1,150 @@
-"""One self-contained HTML page about a comparison, or about a fitted model."""
+"""One self-contained HTML page about a comparison, a study or a fitted model."""
 
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from deap_metric.io.scaling import Scaling
+from deap_metric.io.columns import as_columns
 from deap_metric.metric import plot
-from deap_metric.metric.axes import feature_importances
 from deap_metric.metric.comparison import Comparison
-from deap_metric.metric.comparison.holdout import Fold
-from deap_metric.metric.comparison.scores import Scores
-from deap_metric.metric.plot.curves import Log, logs_of
-from deap_metric.metric.plot.inputs import as_matrix, as_rows, largest, names_of
-from deap_metric.metric.plot.matrices import draw_shares
+from deap_metric.metric.comparison.methods import meaning
+from deap_metric.metric.comparison.scores import Errors, Scores
+from deap_metric.metric.comparison.study import Study
+from deap_metric.metric.plot.curves import logs_of
+from deap_metric.metric.plot.inputs import as_matrix, names_of
+from deap_metric.metric.report.sections import (
+    comparison_sections,
+    drawn,
+    model_section,
+    sample_rows,
+)
 from deap_metric.reporting.pages import render
 
-# Each fold costs a pass over the table and an SVD, and a few are enough to show what is stable.
-_IMPORTANCE_FOLDS = 5
-_IMPORTANCE_CELLS = 100_000_000
-_IMPORTANCE_COLUMNS = 2_500
-# The plots take a square matrix, which for 50,000 weights would fill 20 GB.
-_WIDEST_DIAGONAL = 1_000
-
-_Figures = dict[str, Figure | None]
+_MOST_CURVES = 12
 
 
 def comparison_report(
     comparison: Comparison,
     *,
-    title: str = "Distances for k-NN, compared",
+    title: str | None = None,
     notes: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> str:
-    """Return a page with a comparison's accuracies, searches, matrices and mapped rows.
+    """Return a page that says which method is best, how sure that is, and which features matter.
 
     Parameters
     ----------
     comparison : Comparison
-    title : str
+    title : str, optional
+        By default, it names the target.
     notes : sequence of str
-        Lines about the data, shown first.
+        Lines about the data. By default its shape.
     settings : mapping, optional
         Listed at the end.
     """
-    learned = [name for name in comparison.results if name != "identity"]
-    table = comparison.holdout.table.features
-    affordable = min(_IMPORTANCE_CELLS // table.size, _IMPORTANCE_COLUMNS // table.shape[1])
-    folds = min(_IMPORTANCE_FOLDS, max(1, affordable), len(comparison.holdout.splits))
-    figures = _method_figures(comparison, learned, folds) if learned else {}
+    table = comparison.holdout.table
+    ranked = sorted(comparison.results, key=lambda name: -comparison[name].score)
+    distances = [name for name in ranked if name in comparison.distances]
     return render(
         "metric/report/comparison.html",
+        title=title or f"Predicting {table.schema.target}: the methods compared",
+        notes=notes or table.description[:1],
+        settings=settings,
+        comparison=comparison,
+        ranked=ranked,
+        meanings={name: meaning(method) for name, method in comparison.plan.methods.items()},
+        scores=drawn(1.7 + 0.42 * len(ranked), plot.comparison, comparison),
+        sections=comparison_sections(comparison, {n: logs_of(comparison, n) for n in distances}),
+    )
+
+
+def study_report(
+    study: Study,
+    *,
+    title: str = "The methods compared on several tables",
+    notes: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> str:
+    """Return a page with a study's table, ranks, tests and searches.
+
+    Parameters
+    ----------
+    study : Study
+    title, notes, settings
+        As for `comparison_report`.
+    """
+    curves = {
+        name: drawn(4.2, plot.convergence, runs, x="evaluations", band="confidence")
+        for name, runs in list(study.comparisons.items())[:_MOST_CURVES]
+        if "held_out" in runs[0].trace_frame()
+    }
+    ranked = min(len(study.comparisons), len(study.methods)) > 1
+    return render(
+        "metric/report/study.html",
         title=title,
         notes=notes,
         settings=settings,
-        comparison=comparison,
-        best=max(learned, key=lambda name: comparison[name].accuracy, default=None),
-        accuracy=_figure(10, 1.4 + 0.45 * len(comparison.results), plot.comparison, comparison),
-        figures=figures,
-        importance_folds=folds,
-        widest_diagonal=_WIDEST_DIAGONAL,
+        study=study,
+        ranks=drawn(1.6 + 0.4 * len(study.methods), plot.ranks, study) if ranked else None,
+        curves=curves,
     )
 
 
 def model_report(
     model: Any,
-    X: ArrayLike,
+    X: Any,
     y: ArrayLike,
     *,
-    title: str = "A learned distance for k-NN",
+    title: str | None = None,
     notes: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
     feature_names: Sequence[str] | None = None,
-    held_out: Scores | None = None,
+    held_out: Scores | Errors | None = None,
     validation: str = "on rows that it never saw",
+    explained: pd.DataFrame | None = None,
 ) -> str:
-    """Return a page with a fitted model's search, matrix and mapped rows.
+    """Return a page that says how well a fitted model predicts, and what it learned.
 
     Parameters
     ----------
-    model : fitted EvolvedMetric or EvolvedKNNClassifier
+    model : a fitted estimator of this package
     X, y : array-like
         What it was fitted on.
     title, notes, settings
         As for `comparison_report`.
     feature_names : sequence of str, optional
         By default, the columns of X.
-    held_out : Scores, optional
+    held_out : Scores or Errors, optional
         The model's scores on rows that it never saw.
     validation : str
-        Which rows those were.
+        Which rows those were, or why there were none.
+    explained : DataFrame, optional
+        What ``model.explain`` says of a few rows, to show as an example.
     """
-    rows = as_rows(model, X, y)
-    matrix = as_matrix(model, rows.shape[1])
-    names = names_of(rows.shape[1], feature_names, model)
-    # In their own units, features of small numbers would seem to have all the weight.
-    scaling = Scaling.measure(rows, winsorise=False)
-    shares = pd.DataFrame([feature_importances(matrix, rows)], columns=names)
-    logs = [model.logbook_] if model.logbook_ else []
+    schema, labels = model.schema_, np.ravel(y)
+    sample = sample_rows(labels, schema.task == "regression")
+    # Only the sample is encoded, so the page costs the same for any number of rows.
+    cells = as_columns(X).take(sample, axis=0)
+    with warnings.catch_warnings(action="ignore"):  # It would say nothing that `fit` has not.
+        rows = model.encode(cells)
+    columns = names_of(
+        len(schema.inputs), schema.inputs if feature_names is None else feature_names, None
+    )
     return render(
         "metric/report/model.html",
-        title=title,
+        title=title or f"A learned distance for {schema.target}",
         notes=notes,
         settings=settings,
-        shape=rows.shape,
-        axes=len(matrix),
+        model=model,
+        kind=type(model).__name__,
+        count=len(labels),
+        axes=len(as_matrix(model)),
         held_out=held_out,
         validation=validation,
-        figures=_figures(matrix * scaling.spreads, rows * scaling.weights, names, y, shares, logs),
+        explained=explained,
+        section=model_section(model, rows.to_numpy(), labels[sample], columns, len(labels)),
     )
-
-
-def _method_figures(comparison: Comparison, methods: list[str], folds: int) -> dict[str, _Figures]:
-    shares: dict[str, list[pd.Series]] = {method: [] for method in methods}
-    # Backwards, so that one fold is in memory at a time and the first is left for the pictures.
-    for number in reversed(range(folds)):
-        fold = comparison.fold(number)
-        for method in methods:
-            matrix, rows, names = _drawable(comparison[method].folds[number].entries, fold)
-            share = feature_importances(matrix, rows)
-            # By name, since a rare category has a column in some folds only.
-            shares[method].append(pd.Series(share).groupby(names, sort=False).sum())
-    labels = comparison.holdout.classes[fold.train_labels]
-    return {
-        method: _figures(
-            *_drawable(comparison[method].folds[0].entries, fold),
-            labels,
-            pd.DataFrame(shares[method]).fillna(0),
-            logs_of(comparison, method),
-        )
-        for method in methods
-    }
-
-
-def _drawable(entries: np.ndarray, fold: Fold) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Return a fold's matrix, rows and names, less the lightest features of a wide diagonal."""
-    rows, names = fold.train_rows, fold.feature_names
-    if entries.ndim == 2:
-        return entries, rows, names
-    kept = np.sort(largest(np.abs(entries) * rows.std(axis=0), _WIDEST_DIAGONAL))
-    return np.diag(entries[kept]), rows[:, kept], [names[position] for position in kept]
-
-
-def _figures(
-    matrix: np.ndarray,
-    rows: np.ndarray,
-    names: list[str],
-    labels: ArrayLike,
-    shares: pd.DataFrame,
-    logs: Sequence[Log],
-) -> _Figures:
-    # Room for the features, and for their names written upright under the matrix.
-    height = min(1.8 + 0.2 * len(names), 4.6) + min(0.12 * max(map(len, names)), 2.6)
-    frame = pd.DataFrame(rows, columns=names, copy=False)
-    return {
-        "convergence": _figure(10, 3.2, plot.convergence, logs) if logs else None,
-        "matrix": _figure(5.6, height, plot.matrix, matrix, names),
-        "importances": _figure(5.6, height, draw_shares, shares.to_numpy(), shares.columns),
-        "before_after": _figure(10, 4, plot.before_after, matrix, frame, labels),
-    }
-
-
-def _figure(width: float, height: float, draw: Callable[..., Axes], *arguments: Any) -> Figure:
-    figure = Figure((width, height), layout="constrained")
-    draw(*arguments, ax=figure.subplots())
-    return figure

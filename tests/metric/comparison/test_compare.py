@@ -168,7 +168,7 @@ def test_a_rare_class_that_is_never_found_shows_in_every_view(noise):
     assert list(figures["recall"].values()) == list(recall_score(y, predicted, average=None))
     assert result.to_frame().loc["identity", "recall: rare"] == 0
     for view in (str(result), result._repr_html_()):
-        assert all(text in view for text in ("commonest class scores 96.0", "50.0", "rare"))
+        assert all(text in view for text in ("right in 96.0%", "50.0", "rare"))
 
 
 def test_scikit_learns_pandas_output_changes_nothing(data, outcome):
@@ -287,8 +287,8 @@ def test_progress_goes_to_standard_error(data, capsys):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"genomes": "ful"}, "genome is 'ful'"),
-        ({"genomes": []}, "Choose from identity"),
+        ({"genomes": "ful"}, "method is 'ful'"),
+        ({"genomes": []}, "No method"),
         ({"X": np.zeros(120)}, r"X has shape \(120,\)"),
         ({"X": np.full((120, 2), np.inf)}, "infinite"),
         ({"X": np.eye(120, 3000), "genomes": "full"}, "9,000,000 genes"),
@@ -298,7 +298,7 @@ def test_progress_goes_to_standard_error(data, capsys):
         ({"y": np.zeros(7)}, r"y has shape \(7,\)"),
         ({"y": np.zeros(120)}, "class"),
         ({"y": [None, *"ab" * 59, "a"]}, "missing values"),
-        ({"y": np.linspace(0, 1, 120)}, "continuous"),
+        ({"y": np.linspace(0, 1, 120), "genomes": "nca"}, "nca needs classes"),
         ({"groups": [1, 2]}, "groups has shape"),
         ({"groups": np.arange(120) % 4, "cv": TimeSeriesSplit()}, "leak"),
         ({"k": 0}, "k is 0"),

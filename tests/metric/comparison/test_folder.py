@@ -85,8 +85,8 @@ from deap_metric import compare
 from deap_metric.metric.comparison import execution
 from deap_metric.metric.settings import GASettings
 
-def stall(self, task, share):
-    if task.fold == 1 and share >= 0.4:
+def stall(self, share):
+    if self.number == 1 and share >= 0.4:
         time.sleep(1 if share == 0.4 else 600)
 
 execution._Relay.__call__ = stall

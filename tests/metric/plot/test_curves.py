@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from deap import algorithms, tools
+from scipy import stats
 
 import deap_metric as dm
 
@@ -117,3 +118,30 @@ def test_the_live_curve_follows_a_stock_loop(ax):
             toolbox.population(n=8), toolbox, 0.6, 0.4, 5, stats=curve, verbose=False
         )
     assert heights(ax) == [log.select("max"), log.select("avg")]
+
+
+RUNS = [
+    [{"best": best + gen, "nevals": cost} for gen in range(3)]
+    for best, cost in [(0, 10), (1, 10), (2, 10), (7, 20)]
+]
+
+
+@pytest.mark.parametrize(
+    ("band", "middle", "ends"),
+    [
+        ("range", 2.5, (0, 7)),
+        ("quartiles", 1.5, np.percentile([0, 1, 2, 7], [25, 75])),
+        ("confidence", 2.5, stats.ttest_1samp([0, 1, 2, 7], 0).confidence_interval()),
+    ],
+)
+def test_each_band_is_what_its_name_says(ax, band, middle, ends):
+    dm.plot.convergence(RUNS, band=band, ax=ax)
+    corners = ax.collections[0].get_paths()[0].vertices
+    assert ax.lines[0].get_ydata()[0] == middle
+    assert np.unique(corners[corners[:, 0] == 0, 1]) == pytest.approx(tuple(ends))
+
+
+def test_runs_are_lined_up_by_their_evaluations(ax):
+    dm.plot.convergence(RUNS[2:], x="evaluations", legend=False, ax=ax)
+    assert ax.lines[0].get_xydata().tolist() == [[20, 5], [30, 5.5], [40, 6], [60, 6.5]]
+    assert ax.get_legend() is None

@@ -193,3 +193,24 @@ def test_importances_take_each_feature_in_its_own_units(ax):
 def test_bad_input_is_explained(call, message):
     with pytest.raises(dm.InputError, match=message):
         call(*table())
+
+
+@pytest.mark.parametrize("plot", sorted(PLOTS))
+def test_an_individual_of_any_encoding_is_drawn_for_a_number_too(ax, plot):
+    X, _ = table()
+    y = X.sum(axis=1)
+    toolbox = dm.make_toolbox(X, y, decode=lambda genes: genes[0] * M, n_genes=1, objective="r2")
+    assert PLOTS[plot](toolbox.individual([1.0]), X, y, ax) is ax
+    assert ("target" in drawn_text(ax)) == (plot not in ("matrix", "importances"))
+
+
+def test_regions_of_a_number_are_the_neighbours_mean(ax):
+    X, _ = table()
+    y = X.sum(axis=1)
+    image = dm.plot.regions(M, X, y, k=3, ax=ax).images[0]
+    left, _, bottom, _ = image.get_extent()
+    (expected,) = reference.predict(X, y, np.array([[left, bottom]]), 3, M)
+    low, high = np.quantile(y, [0.01, 0.99])
+    assert tuple(image.get_array()[0, 0]) == matplotlib.colormaps["viridis"](
+        (expected - low) / (high - low)
+    )

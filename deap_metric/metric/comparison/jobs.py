@@ -1,0 +1,163 @@
+"""From one comparison's data and plan, or a whole study's, through their tasks to the results."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from deap_metric.io.matching import evidence_notes
+from deap_metric.metric.comparison.execution import Work, run_locally, run_on_cluster
+from deap_metric.metric.comparison.folder import Folder
+from deap_metric.metric.comparison.holdout import Holdout
+from deap_metric.metric.comparison.methods import fingerprint
+from deap_metric.metric.comparison.plan import Plan, Task
+from deap_metric.metric.comparison.results import Comparison, FoldResult, MethodResult
+from deap_metric.metric.comparison.scoring import Predictions, Scoring
+from deap_metric.metric.comparison.tasks import check_ahead, score_fold
+from deap_metric.metric.problem import Budget
+from deap_metric.wording import printable
+
+# The order of the rows matters if it moves the score by both this share and this many errors.
+_LEAST_GAP = 0.03
+_LEAST_STANDARD_ERRORS = 2
+# This many rows measure that gap well enough, so a larger table is sampled.
+_ROWS_FOR_ORDER = 5_000
+_LIMITS = ("patience", "max_time", "max_evaluations")
+
+
+@dataclass(eq=False)
+class Job:
+    """One comparison in the making. `title` names it among a study's."""
+
+    holdout: Holdout
+    plan: Plan
+    budget: Budget
+    folder: Folder | None
+    title: str = ""
+    notes: list[str] = field(default_factory=list)
+    done: dict[Task, FoldResult] = field(default_factory=dict)
+
+    def resume(self, budget: Budget) -> list[Task]:
+        """Take in the tasks that the folder holds, and return the others."""
+        holdout, plan = self.holdout, self.plan
+        tasks = plan.tasks(len(holdout.splits))
+        if self.folder:
+            limits = {name: getattr(budget, name) for name in _LIMITS}
+            self.folder.claim(plan.fingerprint | limits | holdout.fingerprint)
+            for task in tasks:
+                if fitted := self.folder.load(task, self._source(task)):
+                    self.done[task] = score_fold(fitted, holdout.fold(task.fold), plan, budget)
+        return [task for task in tasks if task not in self.done]
+
+    def record(self, task: Task, result: FoldResult) -> None:
+        """Keep a finished task."""
+        self.done[task] = result
+        if self.folder:
+            self.folder.save(task, self._source(task), result)
+
+    def comparison(self) -> Comparison:
+        """Sum up the finished tasks."""
+        holdout, plan = self.holdout, self.plan
+        results: dict[str, MethodResult] = {}
+        for name in plan.every_method:  # The baseline comes first.
+            folds = [self.done[Task(name, number)] for number in range(len(holdout.splits))]
+            results[name] = MethodResult.of(
+                folds, results.get(plan.baseline), holdout, plan.scoring
+            )
+        effect = _order_effect(holdout, results[plan.baseline], plan.k, self.budget.n_jobs)
+        shown = {name: results[name] for name in plan.methods}
+        return Comparison(shown, effect, self.notes + _notes(holdout, effect), holdout, plan)
+
+    def _source(self, task: Task) -> object:
+        """Describe a task's method, unless its name does so."""
+        source = self.plan.every_method[task.method].source
+        return None if source == task.method else fingerprint(source)
+
+
+def run_jobs(jobs: Sequence[Job], scheduler: str | None, progress: bool) -> list[Comparison]:
+    """Run all the jobs' unfinished tasks as one pool, on this machine or on a Dask cluster."""
+    todo: list[tuple[Job, Task]] = []
+    for job in jobs:
+        # With a cluster, only its workers need have a GPU.
+        here = job.budget if scheduler is None else replace(job.budget, device="cpu")
+        check_ahead(job.holdout, job.plan, here)
+        todo += [(job, task) for task in job.resume(here)]
+    if todo:
+        work = [Work(job.holdout, job.plan, task, job.budget) for job, task in todo]
+        labels = [f"{job.title}{task.method}, fold {task.fold + 1}" for job, task in todo]
+        with _progress_bar(progress, labels) as report:
+            finished = (
+                run_locally(work, report) if scheduler is None else run_on_cluster(work, scheduler)
+            )
+            with closing(finished):
+                for number, result in finished:
+                    job, task = todo[number]
+                    job.record(task, result)
+                    report(number, 1.0)
+    return [job.comparison() for job in jobs]
+
+
+@contextmanager
+def _progress_bar(shown: bool, labels: list[str]) -> Iterator[Callable[[int, float], None]]:
+    """Yield a function that any thread may tell how far the task of some number has come."""
+    shares, lock = np.zeros(len(labels)), threading.Lock()
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with tqdm(total=len(labels), bar_format=layout, leave=False, disable=not shown) as bar:
+
+        def report(number: int, share: float) -> None:
+            with lock:
+                shares[number] = share
+                bar.set_description_str(printable(labels[number]), refresh=False)
+                bar.update(shares.sum() - bar.n)
+
+        yield report
+
+
+def _order_effect(
+    holdout: Holdout, baseline: MethodResult, k: int, n_jobs: int | None
+) -> dict[str, float] | None:
+    """Return the Euclidean accuracy or R² in file order and shuffled, if the two differ a lot."""
+    if (other := holdout.in_other_order()) is None:
+        return None
+    scoring, step = (
+        Scoring.of(None, holdout.numeric),
+        math.ceil(len(other.tested) / _ROWS_FOR_ORDER),
+    )
+    rows, theirs = [], []
+    for train, test in other.splits:
+        fold = other.fold_of(train, test[::step])
+        rows.append(test[::step])
+        theirs.append(fold.predictions(fold.vote(None, k, n_jobs, scoring)))
+    ours = [fold.predictions for fold in baseline.folds]
+    first, second = (scoring.over_folds(each) for each in (ours, theirs))
+
+    # McNemar's standard error, for any loss: on a small table two partitions differ by chance.
+    _, here, there = np.intersect1d(holdout.tested, np.concatenate(rows), return_indices=True)
+    changes = Predictions.join(ours).losses[here] - Predictions.join(theirs).losses[there]
+    chance = math.sqrt(np.square(changes).sum()) / len(changes)
+    if not abs(first - second) >= max(_LEAST_GAP, _LEAST_STANDARD_ERRORS * chance):
+        return None
+    in_order, shuffled = (second, first) if holdout.shuffle else (first, second)
+    return {"file_order": in_order, "shuffled": shuffled}
+
+
+def _notes(holdout: Holdout, effect: dict[str, float] | None) -> list[str]:
+    """Say what a reader of the table must know about the rows and their order."""
+    notes = evidence_notes(holdout.table, holdout.test_table if holdout.has_test_set else None)
+    if effect:
+        scoring = Scoring.of(None, holdout.numeric)
+        notes.append(
+            f"Euclidean {scoring.label} is {scoring.text(effect['file_order'])} with folds in file "
+            f"order and {scoring.text(effect['shuffled'])} shuffled. If nearby rows share a time, "
+            "subject or batch, trust file order; if the file is merely sorted, shuffle."
+        )
+    unseen = (~np.isin(holdout.test_labels[b], holdout.labels[a]) for a, b in holdout.splits)
+    if not holdout.numeric and (count := sum(map(np.count_nonzero, unseen))):
+        notes.append(
+            f"Test rows of a class that their training fold lacks count as misses: {count:,}."
+        )
+    return notes

@@ -1,0 +1,118 @@
+"""The statistical tests of a study. scipy gives every distribution, and Friedman's test.
+
+References
+----------
+Nadeau and Bengio (2003). Inference for the generalization error.
+Holm (1979). A simple sequentially rejective multiple test procedure.
+Demšar (2006). Statistical comparisons of classifiers over multiple data sets.
+Vargha and Delaney (2000). A critique and improvement of the CL common language effect size.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+from deap_metric.errors import InputError
+from deap_metric.metric.comparison.intervals import Estimate
+
+ALPHA = 0.05
+
+
+class PairedTest(NamedTuple):
+    """A mean difference, its 95% interval, and the two-sided p-value of its being zero."""
+
+    difference: float
+    low: float
+    high: float
+    p: float
+
+    @classmethod
+    def of(cls, estimate: Estimate) -> Self:
+        """Apply the t test. One observation, which has no degrees of freedom, shows nothing."""
+        mean, error, freedom = estimate
+        if freedom < 1:
+            return cls(mean, -math.inf, math.inf, 1.0)
+        p = 2 * stats.t.sf(abs(mean) / error, freedom) if error else mean == 0
+        return cls(mean, *estimate.interval, float(p))
+
+
+def holm(p_values: ArrayLike) -> NDArray[np.float64]:
+    """Adjust p-values for being looked at together, by Holm's step-down rule."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return np.minimum(stepped, 1)[np.argsort(order)]
+
+
+def effect_sizes(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float]:
+    """Compare two methods' runs by Cohen's d, and by Vargha and Delaney's A.
+
+    d is the difference in standard deviations of a run, and NaN if runs do not vary. A is the
+    chance that a run of ours beats one of theirs, with a tie counting half.
+    """
+    varies = np.ptp(ours) + np.ptp(theirs) > 0
+    spread = math.sqrt((ours.var(ddof=1) + theirs.var(ddof=1)) / 2) if varies else math.nan
+    wins = np.sign(ours[:, None] - theirs).mean()
+    return float(ours.mean() - theirs.mean()) / spread, float(wins + 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The methods' order over several tables.
+
+    Attributes
+    ----------
+    ranks : pandas.Series
+        Each method's mean rank, the best first. 1 is best, and tied methods share their ranks.
+    p : float
+        Friedman's test of all methods being alike; for two methods, the sign test.
+    critical_difference : float
+        By Nemenyi's test, two mean ranks differ at the 5% level if they are this far apart.
+    """
+
+    ranks: pd.Series
+    p: float
+    critical_difference: float
+
+    @classmethod
+    def of(cls, scores: pd.DataFrame) -> Self:
+        """Rank scores that have a row for each table and a column for each method."""
+        tables, methods = scores.shape
+        if min(tables, methods) < 2:
+            raise InputError("Ranks need at least two tables and two methods. Study more of them.")
+        # Equal scores that were summed in another order must still tie.
+        ranks = scores.round(12).rank(axis=1, ascending=False)
+        decided = ranks[ranks.nunique(axis=1) > 1]
+        if decided.empty:
+            p = 1.0
+        elif methods == 2:
+            p = stats.binomtest(int((decided.iloc[:, 0] == 1).sum()), len(decided)).pvalue
+        else:
+            p = stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
+        q = stats.studentized_range.ppf(1 - ALPHA, methods, np.inf) / math.sqrt(2)
+        critical = q * math.sqrt(methods * (methods + 1) / (6 * tables))
+        return cls(ranks.mean().sort_values(kind="stable"), float(p), float(critical))
+
+    @property
+    def alike(self) -> list[list[str]]:
+        """The longest runs of methods, in order of rank, that the tests cannot tell apart."""
+        reach = self.critical_difference if self.p < ALPHA else math.inf
+        ends = np.searchsorted(self.ranks, self.ranks + reach)
+        return [
+            list(self.ranks.index[start:end])
+            for start, end in enumerate(ends)
+            if end - start > 1 and (start == 0 or end > ends[start - 1])
+        ]
+
+    def __str__(self) -> str:
+        test = "The sign test" if len(self.ranks) == 2 else "Friedman's test"
+        if self.p >= ALPHA:
+            return f"{test} finds no order among the methods over these tables (p = {self.p:.2g})."
+        return (
+            f"{test} finds that the methods differ (p = {self.p:.2g}). Mean ranks differ if they "
+            f"are {self.critical_difference:.2f} apart, by Nemenyi's test."
+        )
