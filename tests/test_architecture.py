@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -47,6 +48,32 @@ def test_imports_point_one_way():
             if package == "deap_metric" and imported != importer:
                 upward += [(path.name, name)] * (HEIGHTS[imported] >= HEIGHTS[importer])
     assert upward == []
+
+
+def test_modules_import_each_other_in_no_circle():
+    paths = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    graph = {
+        module: {name if name in paths else name.rpartition(".")[0] for name in imports(path)}
+        & paths.keys() - {module}
+        for module, path in paths.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(paths)
+
+
+def test_every_library_that_is_imported_is_declared():
+    used = {name.split(".")[0] for path in PACKAGE.rglob("*.py") for name in imports(path)}
+    declared = (PACKAGE.parent / "setup.cfg").read_text("utf-8").lower().replace("-", "_")
+    libraries = used - sys.stdlib_module_names - {"deap_metric"}
+    assert [
+        name
+        for name in libraries
+        if name.replace("sklearn", "scikit_learn").lower() not in declared
+    ] == []
 
 
 def test_kernels_know_nothing_of_deap_pandas_or_scikit_learn():

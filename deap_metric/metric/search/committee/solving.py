@@ -153,21 +153,25 @@ def _solve(
 
     Also return each point's share in such a mean.
     """
-    points, count, ridge = np.ascontiguousarray(points), len(weights), distance.ridge
-    while True:
-        system = similarities(points, padded(points), distance.form)[:, :count]
-        system[np.diag_indices(count)] += np.maximum(
-            ridge / weights, LEAST_RIDGE * ridge / distance.ridge
-        )
-        try:
-            factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-            break
-        except LinAlgError:
-            ridge *= 4  # Rounding made the system singular.
+    count, factor = len(weights), _factorise(distance, np.ascontiguousarray(points), weights)
     sides = np.column_stack([values, np.ones(count)]).astype(np.float32)
     solved = cho_solve(factor, sides, check_finite=False)
     mean_shares = solved[:, -1] / solved[:, -1].sum()
     return solved[:, :-1] - np.outer(mean_shares, solved[:, :-1].sum(axis=0)), mean_shares
+
+
+def _factorise(distance: Distance, points: Singles, weights: np.ndarray) -> tuple[Singles, bool]:
+    """Return the Cholesky factor of the similarities, with each point's noise on the diagonal."""
+    noise = np.maximum(distance.ridge / weights, LEAST_RIDGE)
+    while True:
+        system = similarities(points, padded(points), distance.form)[:, : len(weights)]
+        system[np.diag_indices(len(weights))] += noise
+        try:
+            return cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+        except LinAlgError:
+            if noise.min() > 1:
+                raise
+            noise *= 4  # Rounding made the system singular.
 
 
 def _widest_direction(points: Singles, cell: Positions, generator: np.random.Generator) -> Singles:
