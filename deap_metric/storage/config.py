@@ -67,6 +67,17 @@ def format_config(options: Mapping[str, Any]) -> str:
     return tomli_w.dumps({"version": VERSION, **given})
 
 
+def load_toml(text: str) -> dict[str, Any]:
+    """Parse TOML that may have many keys. Raise `ValueError` if it is not valid, or too costly."""
+    lines = _TEXT.sub("", text).splitlines()
+    if sum(line.count(".") ** 2 for line in lines) > _MOST_PARTS**2:
+        raise ValueError("keys with so many dots are not read")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
 def _parse(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)

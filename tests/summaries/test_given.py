@@ -89,6 +89,12 @@ def test_the_counts_can_be_made_again_from_the_printed_ranges(language):
         assert counts.format((inside & side).sum(), inside.sum()) in summary.details(statement)[0]
 
 
+def test_names_or_dates_cannot_pass_for_being_held_fixed():
+    frame = creep(0, 0).assign(day=pd.date_range("2020", periods=1500))
+    with pytest.raises(InputError, match="give it as a number"):
+        summarize(frame, "stress", given="day")
+
+
 def test_one_outcome_is_compared_with_its_usual_share():
     frame = creep(0, 1.5, rows=4000).eval("stress = stress + 8 * heat + 3 * log(hours) / 1.5 - 10")
     frame["fate"] = np.where(frame.pop("stress") < -1, "burst", "held")

@@ -125,8 +125,9 @@ def test_an_xfl_error_gives_its_line(tmp_path, old, new, message):
         (b"[ranges]\nheat = [1]", "ranges: heat: expected"),
         (bytes(range(256)) * 9, "not text"),
         (b" " * 5_000_000, "4 MB"),
+        (b"a." * 20_000 + b"a = 1", "so many dots"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_toml_error_gives_its_key(tmp_path, content, message):
     (tmp_path / "bad.toml").write_bytes(content)

@@ -1,7 +1,6 @@
 """A language: its texts, its numbers and its agreement, all read from a file of data."""
 
 import re
-import tomllib
 import unicodedata
 from functools import cache
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from deap_metric.checks import look_up
 from deap_metric.errors import InputError, located, option
+from deap_metric.storage.config import load_toml
 from deap_metric.summaries.vocabulary.files import read_text
 from deap_metric.wording import listed
 
@@ -59,8 +59,8 @@ class Language:
     def noun(self, text: str) -> tuple[str, str]:
         """Return a subject or a label without its article, and its grammatical form."""
         form, bare = self._rule("form", text.replace("_", " ")), text
-        for pattern, replacement in self._data["rules"]["article"]:
-            bare = re.sub(pattern, replacement, bare, flags=re.IGNORECASE)
+        for pattern, _ in self._data["rules"]["article"]:
+            bare = re.sub(pattern, "", bare, flags=re.IGNORECASE)
         return bare, form
 
     def term(self, name: str, form: str) -> str:
@@ -128,7 +128,7 @@ def _folded(word: str) -> str:
 
 @cache
 def _built_in(code: str) -> dict[str, Any]:
-    return tomllib.loads((_FOLDER / f"{code}.toml").read_text("utf-8"))
+    return load_toml((_FOLDER / f"{code}.toml").read_text("utf-8"))
 
 
 def _own(path: Any) -> dict[str, Any]:
@@ -141,16 +141,17 @@ def _own(path: Any) -> dict[str, Any]:
     data, text = dict(_built_in("en")), read_text(path)
     with located(f"{path}, "):
         try:
-            for key, value in tomllib.loads(text).items():
-                english = look_up(data, key, "key")
-                if type(value) is not type(english):
-                    raise InputError(f"{key}: this is of the wrong kind. Follow en.toml.")
-                for name, entry in value.items() if isinstance(value, dict) else ():
-                    with located(f"{key}.{name}: "):
-                        _check(key, entry, look_up(english, name, "key") if english else "")
-                data[key] = english | value if isinstance(value, dict) else value
-        except (tomllib.TOMLDecodeError, re.error) as error:
-            raise InputError(f"{error}. Follow en.toml.") from None
+            document = load_toml(text)
+        except ValueError as error:
+            raise InputError(f"not valid TOML: {error}. Follow en.toml.") from None
+        for key, value in document.items():
+            english = look_up(data, key, "key")
+            if type(value) is not type(english):
+                raise InputError(f"{key}: this is of the wrong kind. Follow en.toml.")
+            for name, entry in value.items() if isinstance(value, dict) else ():
+                with located(f"{key}.{name}: "):
+                    _check(key, entry, look_up(english, name, "key") if english else "")
+            data[key] = english | value if isinstance(value, dict) else value
     return data
 
 
@@ -162,8 +163,11 @@ def _check(section: str, entry: Any, english: Any) -> None:
             isinstance(pair, list) and list(map(type, pair)) == [str, str] for pair in pairs
         ):
             raise InputError("expected pairs of texts. Follow en.toml.")
-        for pattern, _ in pairs if section == "rules" else ():
-            re.compile(pattern)
+        try:
+            for pattern, _ in pairs if section == "rules" else ():
+                re.compile(pattern)
+        except re.error as error:
+            raise InputError(f"{error}, in a regular expression. Correct it.") from None
         return
     allowed = dict.fromkeys([*_ALWAYS, *_PLACEHOLDER.findall(english)])
     for text in entry.values() if isinstance(entry, dict) and entry else [entry]:

@@ -40,7 +40,9 @@ def describe(
         # The search's own totals are from float32, and perhaps from a sample.
         statements.sort(key=lambda one: -one.measures.total)
     headline = "stopped" if stopped else None if kept else _why_none(space)
-    notes = [phrasing.say(headline, columns=phrasing.names(space.targets))] if headline else []
+    is_open = any(one.term is None for one in space.outcome.predicates())
+    target = phrasing.names(space.targets) if is_open else phrasing.phrase(space.outcome)
+    notes = [phrasing.say(headline, columns=target)] if headline else []
     return Summary(
         statements,
         phrasing,

@@ -98,7 +98,9 @@ def as_condition(given: ConditionLike) -> Condition:
     if isinstance(given, str):
         return _parse(given) if given.strip() else EVERYTHING
     if given is not None and not isinstance(given, Mapping):
-        raise InputError(f'{given!r} is not a condition. Write one such as "age is low".')
+        raise InputError(
+            f'A {type(given).__name__} is not a condition. Write one as text, such as "age > 40".'
+        )
     predicates = (
         Predicate(str(column), None if term is None else category_name(term))
         for column, term in (given or {}).items()

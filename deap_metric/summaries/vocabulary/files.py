@@ -1,6 +1,5 @@
 """Vocabularies in files: our TOML, to read and write, and Xfuzzy's XFL3, to read."""
 
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from deap_metric.checks import look_up
 from deap_metric.errors import InputError, located
 from deap_metric.io.readers.text import decode
 from deap_metric.storage import StrPath, write_atomic
+from deap_metric.storage.config import load_toml
 from deap_metric.summaries.vocabulary.model import Quantifier, Variable, Vocabulary
 from deap_metric.summaries.vocabulary.terms import Term
 from deap_metric.summaries.vocabulary.xfl import parse_xfl
@@ -86,8 +86,8 @@ def format_toml(vocabulary: Vocabulary) -> str:
 def parse_toml(text: str, base: Vocabulary | None = None) -> Vocabulary:
     """Read a vocabulary. Whatever it leaves out is as in `base`, or keeps its default."""
     try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+        document = load_toml(text)
+    except ValueError as error:
         raise InputError(
             f'not valid TOML: {error}. Lines read like low = "falling(1, 5)".'
         ) from None

@@ -97,7 +97,7 @@ class FuzzyTable:
         self.lacking = 0
         if self.where != EVERYTHING or self.given:
             self._restrict()
-        self.usual = Usual([self.column(name) for name in self.given]) if self.given else None
+        self.usual = Usual({name: self.column(name) for name in self.given}) if self.given else None
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -14,7 +14,7 @@ when the regression is only roughly right.
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Self
 
@@ -22,9 +22,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import BSpline
 
+from deap_metric.errors import InputError
 from deap_metric.summaries.vocabulary.columns import Column
 from deap_metric.summaries.vocabulary.model import Variable
 from deap_metric.summaries.vocabulary.terms import Floats, Term
+from deap_metric.wording import quoted
 
 Basis = NDArray[np.float32]
 
@@ -34,6 +36,8 @@ DEPARTURES = Variable({"lower": Term("falling", -1, 1), "higher": Term("rising",
 _ROWS_PER_FUNCTION = 10
 _MOST_PIECES, _MOST_FUNCTIONS, _MOST_CELLS = 10, 300, 200_000_000
 _FEW_VALUES = 12
+# The rarest categories get no indicator of their own, and so must be a small share of the rows.
+_LEAST_COVERED = 0.9
 _REWEIGHTINGS = 10
 _ROWS_AT_ONCE = 32_768
 
@@ -41,11 +45,20 @@ _ROWS_AT_ONCE = 32_768
 class Usual:
     """Regressions on the given columns, which must have no gaps."""
 
-    def __init__(self, given: Sequence[Column]) -> None:
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        given = list(columns.values())
         rows = len(given[0].known)
         most = min(rows // _ROWS_PER_FUNCTION, _MOST_FUNCTIONS, _MOST_CELLS // rows)
         self._pieces = int(np.clip(most // (3 * len(given)), 1, _MOST_PIECES))
-        blocks = [_expanded(column, self._pieces, 3, max(2, rows // 5)) for column in given]
+        blocks = [
+            _expanded(column, self._pieces, 3, max(_FEW_VALUES, rows // 5)) for column in given
+        ]
+        for name, block in zip(columns, blocks, strict=True):
+            if block.any(axis=1).mean() < _LEAST_COVERED:
+                raise InputError(
+                    f"Column {quoted(name)} has too many different values, and too few rows of "
+                    "each, to be held fixed. Merge its categories, or give it as a number."
+                )
         coarse = [_expanded(column, min(2, self._pieces), 2, _FEW_VALUES) for column in given]
         for first, second in combinations(coarse, 2):
             if sum(block.shape[1] for block in blocks) + first.shape[1] * second.shape[1] <= most:
