@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from deap_metric.io.table import Table
-    from deap_metric.metric.estimators.table_model import TableModel
 
 applying_options = options.bundle(
     click.argument("model", type=click.Path(exists=True, path_type=Path)),
@@ -34,8 +33,8 @@ applying_options = options.bundle(
 )
 
 
-def load_model(given: Mapping[str, Any]) -> TableModel:
-    """Load the model that `applying_options` name, once the output is known to be writable."""
+def load_model(given: Mapping[str, Any]) -> Any:
+    """Load the estimator that `applying_options` name, once the output is known to be writable."""
     path = given["model"] / "model.json" if given["model"].is_dir() else given["model"]
     outputs.check_output(given["output"], given["overwrite"], path, given["data"])
     from deap_metric.cli.compiling import announce_compiling
@@ -44,23 +43,22 @@ def load_model(given: Mapping[str, Any]) -> TableModel:
 
     announce_compiling()
     model = load(path)
-    model = model if isinstance(model, TableModel) else TableModel(model)
-    model.estimator.set_params(n_jobs=given["n_jobs"])
-    return model
+    estimator = model.estimator if isinstance(model, TableModel) else model
+    return estimator.set_params(n_jobs=given["n_jobs"])
 
 
-def load_rows(model: TableModel, given: Mapping[str, Any]) -> Table:
+def load_rows(model: Any, given: Mapping[str, Any]) -> Table:
     """Read the table to apply `model` to, and say what was read."""
     from deap_metric.io.matching import read_matching
 
     dataset = read_matching(
-        given["data"], model.schema, header=given["header"], sheet=given["sheet"]
+        given["data"], model.schema_, header=given["header"], sheet=given["sheet"]
     )
     note(*dataset.description)
     return dataset
 
 
-def write_output(rows: pd.DataFrame, model: TableModel, given: Mapping[str, Any]) -> None:
+def write_output(rows: pd.DataFrame, model: Any, given: Mapping[str, Any]) -> None:
     """Write the command's rows, after any columns that ``--copy`` names."""
     import pandas as pd
 
@@ -71,11 +69,11 @@ def write_output(rows: pd.DataFrame, model: TableModel, given: Mapping[str, Any]
     outputs.write_rows(rows, given["output"], given["as_json"], given["data"])
 
 
-def _copied_columns(model: TableModel, given: Mapping[str, Any]) -> pd.DataFrame:
+def _copied_columns(model: Any, given: Mapping[str, Any]) -> pd.DataFrame:
     from deap_metric.io.columns import find_columns
     from deap_metric.io.reading import TableFile
 
-    schema, choices = model.schema, {key: given[key] for key in ("header", "sheet")}
+    schema, choices = model.schema_, {key: given[key] for key in ("header", "sheet")}
     table = TableFile(given["data"], known=schema.columns, legacy=schema.legacy, **choices)
     names = find_columns(table.names, given["copy"])
     return table.read(text=names, skip=set(table.names) - set(names), every_row=True)[names]

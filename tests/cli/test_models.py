@@ -188,3 +188,42 @@ def test_a_row_of_units_is_skipped_in_training_and_in_prediction(shell, plants):
     Path("units.csv").write_text(plants.to_csv(index=False).replace("\n", "\n,cm,dB,,\n", 1))
     shell("fit units.csv --no-report --generations 0 --out run")
     assert shell("predict run units.csv").stdout == shell("predict run plants.csv").stdout
+
+
+def test_a_number_is_told_from_the_target_and_predicted_with_an_interval(shell):
+    table = dm.datasets.load("diabetes_progression")
+    table[:300].to_csv("train.csv", index=False)
+    table[300:].to_csv("test.csv", index=False)
+    fitted = shell("fit train.csv --test test.csv --generations 0 --out run")
+    assert "a number to predict" in fitted.stderr and "intervals held" in fitted.stdout
+    result = json.loads(Path("run/results.json").read_text())
+    assert result["task"] == "regression" and result["held_out"]["r2"] > 0.3
+    assert "The rows behind a prediction" in Path("run/report.html").read_text(encoding="utf-8")
+
+    answer = shell("predict run test.csv --coverage 0.5")
+    found, model = pd.read_csv(io.StringIO(answer.stdout)), dm.load("run")
+    np.testing.assert_allclose(found["prediction"], model.predict(table[300:]))
+    np.testing.assert_allclose(found[["lower", "upper"]], model.predict_interval(table[300:], 0.5))
+    assert "The 50% intervals hold" in answer.stderr
+    assert "--probabilities does not apply" in shell.error("predict run test.csv --probabilities")
+    assert "--task" in shell.error("fit train.csv --class-weight balanced")
+
+
+@pytest.mark.parametrize("choice", ["--task regression", "--objective mae"])
+def test_few_whole_numbers_can_be_a_number_to_predict(shell, plants, choice):
+    plants.assign(kind=plants.kind.map({"short": 9, "tall": 10})).to_csv("n.csv", index=False)
+    assert shell.json(f"fit n.csv {FIT} {choice}")["held_out"]["mae"] < 0.2
+
+
+def test_explain_names_rows_of_the_training_file_though_they_were_shuffled(shell, plants):
+    plants.assign(kind=plants.kind.mask(plants.index == 2)).to_csv("gappy.csv", index=False)
+    shell(f"fit gappy.csv {FIT} -k 3 --weights linear --shuffle --no-validate")
+    plants[10:15].to_csv("new.csv", index=False)
+    found = pd.read_csv(io.StringIO(shell("predict model.json new.csv --explain 9").stdout))
+    assert list(found)[:3] == ["prediction", "neighbour_1_row", "neighbour_1_target"]
+    assert list(found["neighbour_1_row"]) == [11, 12, 13, 14, 15]
+    assert list(found["neighbour_2_target"]) == list(plants.kind[found["neighbour_2_row"] - 1])
+    assert (found["neighbour_1_distance"] == 0).all()
+    np.testing.assert_allclose(found.filter(like="share").sum(axis=1), 1)
+    for output in ("--json", "-o rows.xlsx"):
+        shell(f"predict model.json new.csv --explain 2 {output}")

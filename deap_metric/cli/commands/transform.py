@@ -23,6 +23,6 @@ def transform(**given: Any) -> None:
     names = [f"component_{number + 1}" for number in range(points.shape[1])]
     rows = pd.DataFrame(points, columns=names, copy=False)
     if dataset.labels is not None:
-        target = model.schema.target
+        target = model.schema_.target
         rows[f"{target} (input)" if target in names else target] = dataset.labels
     write_output(rows, model, given)

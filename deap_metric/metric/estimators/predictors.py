@@ -17,7 +17,10 @@ from deap_metric.metric.search.splits import split
 
 
 class Predictor(Protocol):
-    """Training rows, and a way to predict from them. Queries are rows encoded in the same way."""
+    """Training rows, and a way to predict from them. Queries are rows encoded in the same way.
+
+    As text, it names itself in a few words.
+    """
 
     @property
     def rows(self) -> Matrix:
@@ -111,6 +114,9 @@ class PlainKNN:
         gaps = (self.rows[listed] - query for query, listed in zip(queries, positions, strict=True))
         images = (gap * matrix if matrix.ndim == 1 else gap @ matrix.T for gap in gaps)
         return np.array([np.linalg.norm(image, axis=1) for image in images])
+
+    def __str__(self) -> str:
+        return f"{self.k}-NN with {self.weighting} votes"
 
     def __getstate__(self) -> dict[str, Any]:
         # An index depends on the processor, so it is made afresh.

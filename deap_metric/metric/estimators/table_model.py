@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin
 
 
 @dataclass(frozen=True, eq=False)
 class TableModel:
-    """What ``deap-metric fit`` saves, and `load` returns for it.
+    """What ``deap-metric fit`` saves for classes, and `load` returns for it.
 
     It is its `estimator`, whose methods and attributes it has, but for one thing: labels that
     spell numbers come back as numbers, as they do from ``pandas.read_csv``.
@@ -34,15 +35,13 @@ class TableModel:
                     return numbers
         return classes
 
-    @property
-    def importances(self) -> dict[str, float]:
-        """Each feature's importance by its name, without the columns that were left out."""
-        shares = dict(zip(self.schema.inputs, self.feature_importances_.tolist(), strict=True))
-        return {name: shares[name] for name in self.schema.features}
-
     def predict(self, X: Any) -> np.ndarray:
         """Return one of `classes_` for each row."""
         return self.estimator.predict(X).astype(self.classes_.dtype)
+
+    def explain(self, X: Any, top: int | None = None) -> pd.DataFrame:
+        """List the training rows behind each prediction, as the estimator does."""
+        return self.estimator.explain(X, top).astype({"target": self.classes_.dtype})
 
     def __getattr__(self, name: str) -> Any:
         if name == "estimator" or name.startswith("_"):  # As pickle asks of a blank instance.

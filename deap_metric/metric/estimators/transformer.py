@@ -225,6 +225,8 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             search = search_named(search, self.settings, standardise=True)
         numeric = self._task() == "regression"
         encoder = TableEncoder().fit(table.features, names=table.schema.features)
+        for note in encoder.notes():
+            warnings.warn(f"{type(self).__name__} {note}.", stacklevel=3)
         problem = Problem.of(
             encoder.encode(table.features),
             table.targets,
