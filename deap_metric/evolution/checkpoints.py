@@ -109,7 +109,8 @@ class Checkpoint:
                 logbook=from_records(saved["logbook"]),
                 **{name: saved[name] for name in _PLAIN_FIELDS if name in saved},
             )
-        if run.generation > limits.generations:
+        # A run of version 1 may have had a longer default, and then simply ends here.
+        if run.generation > limits.generations and saved["version"] > 1:
             raise InputError(
                 f"{self.path}: this checkpoint is at generation {run.generation}, past the "
                 f"{limits.generations} asked for. Ask for more, or use another checkpoint path."

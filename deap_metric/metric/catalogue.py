@@ -1,6 +1,7 @@
 """The searches by name. Light to import, so that the command line's help can list them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ SEARCHES = ("identity", *GENOMES, "auto", "nca")
 
 
 def search_named(
-    name: str, settings: GASettings | None = None, standardise: bool = False
+    name: str, settings: GASettings | None = None, standardise: bool = False, brief: bool = False
 ) -> Search:
     """Return one of `SEARCHES`.
 
@@ -28,6 +29,9 @@ def search_named(
         For the thesis's genomes.
     standardise : bool, default False
         Whether the search is to see standardised rows. The default learner always does.
+    brief : bool, default False
+        Whether the default learner breeds one generation unless the budget says otherwise. That
+        is enough for a matrix that only starts a committee.
     """
     # These load numba and scikit-learn, which takes seconds.
     from deap_metric.metric.search.learner import default_search
@@ -36,7 +40,7 @@ def search_named(
     check_choice("search", name, SEARCHES)
     settings = as_settings(settings)
     if name == "auto":
-        return default_search
+        return partial(default_search, generations=1) if brief else default_search
     search = {"identity": identity, "nca": nca}.get(name) or ThesisSearch(name, settings)
     return Standardised(search) if standardise else search
 

@@ -161,7 +161,7 @@ def _show_summary(summary: dict[str, Any], model: Any, tried: Validation, path: 
     from deap_metric.wording import quoted
 
     leading = list(summary["importances"].items())[:_FEATURES_SHOWN]
-    show(f"Fitted {model.predictor_} and the {model.genome} genome in {summary['seconds']:.1f} s.")
+    show(f"Fitted {model.predictor_}, by the {model.genome} genome, in {summary['seconds']:.1f} s.")
     show("Weightiest: " + ", ".join(f"{quoted(name)} {share:.0%}" for name, share in leading))
     measure = "accuracy" if summary["classes"] else "error"
     show(f"Held-out {measure} {tried.description}" + (f": {tried.scores}" if tried.scores else "."))

@@ -42,7 +42,8 @@ class Validation:
 def validate(fitted: Any, training: Table, test: Table | None) -> Validation:
     """Score a model on `test`, or else score the same fit repeated without each of five folds."""
     numeric = training.schema.task == "regression"
-    labels, predicted, bounds = [], [], []
+    labels, predicted = [], []
+    bounds: list[np.ndarray] = []
     try:
         holdout = Holdout(training, test or training)
         splits = holdout.splits[: 1 if training.numbers.size > _MOST_CELLS_FOR_ALL_FOLDS else None]

@@ -18,16 +18,18 @@ from deap_metric.metric.problem import Budget, Learned, Problem, Search
 class EvolvedKNNClassifier(ClassifierMixin, EvolvedKNN):
     """Classify by the nearest training rows under an evolved metric.
 
-    By default k and the weights are chosen on rows that the matrices were not trained on, and
-    copies of a row count once. With a number for `n_neighbors`, it is plain k-NN under
-    `components_`.
+    By default a committee of evolved distances solves for the neighbours' weights, and gives
+    calibrated probabilities. With a number for `n_neighbors` or `n_components`, a name for
+    `weights`, another `genome` or fewer than 30 rows, it is plain k-NN under `components_`, and
+    what is left at "auto" is chosen on held-out rows. Copies of a row count once, unless
+    `n_neighbors` is a number.
 
     Parameters
     ----------
     n_neighbors : int or "auto", default "auto"
     weights : {"auto", "uniform", "distance", "linear", "quadratic"}, default "auto"
         "linear" falls from 1 at the query to 0 at the first row left out, and "quadratic" is its
-        square. "auto" chooses between those two.
+        square. For plain k-NN, "auto" chooses between those two.
     class_weight : dict or "balanced", optional
         How much a row of each class counts, in the search and in the vote. "balanced" makes all
         classes count alike.
@@ -38,8 +40,10 @@ class EvolvedKNNClassifier(ClassifierMixin, EvolvedKNN):
     ----------
     classes_, class_sizes_ : ndarray
     n_neighbors_ : int
+        For a committee, only how many rows `kneighbors` lists.
     weights_ : str
-    predictor_ : Predictor
+        "solved" for a committee.
+    predictor_ : Committee or PlainKNN
         The encoded training rows, and how they predict.
     train_positions_ : ndarray
         The position in the training table of each of the predictor's rows.

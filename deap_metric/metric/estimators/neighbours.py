@@ -89,13 +89,16 @@ class EvolvedKNN(EvolvedMetric):
         """List the training rows behind each prediction, the weightiest first.
 
         A row's shares sum to 1. A regressor predicts the sum of share × target, and a classifier
-        the target whose shares add up to most.
+        the target whose shares add up to most. Those sums are the probabilities of plain k-NN.
+        A committee's shares may be negative, and its probabilities are the softmax of the sums
+        times ``predictor_.sharpness``.
 
         Parameters
         ----------
         X : array or frame
         top : int, optional
-            How many training rows to list for each row. By default all that have a share.
+            How many training rows to list for each row. By default all that have a share,
+            which for a committee is up to a few thousand.
 
         Returns
         -------
@@ -133,6 +136,10 @@ class EvolvedKNN(EvolvedMetric):
         pairs = start + owners, found, distances, shares.data[order]
         return tuple(values[order_in_list] for values in pairs)
 
+    def _wants_committee(self) -> bool:
+        """Whoever fixes the vote or the dimension asks for plain k-NN."""
+        return self.n_neighbors == self.weights == "auto" and self.n_components is None
+
     def _as_labels(self, targets: np.ndarray) -> np.ndarray:
         """Return the predictor's targets as the user gave them."""
         return targets
@@ -165,9 +172,8 @@ class EvolvedKNN(EvolvedMetric):
         if by_fold is not None:
             by_fold = by_fold._replace(rows=np.searchsorted(positions, by_fold.rows))
         on_held = replace(learned, by_fold=by_fold)
-        # Whoever fixes the vote or the dimension, or the kind of matrix, asks for plain k-NN.
-        left_open = chooses_k and self.weights == "auto" and problem.n_components is None
-        solves = left_open and learned.by_fold is not None and voters >= _FEWEST_ROWS_TO_SOLVE
+        # A search that holds out no folds was asked for its kind of matrix, and so for plain k-NN.
+        solves = self._wants_committee() and learned.by_fold and voters >= _FEWEST_ROWS_TO_SOLVE
         self.predictor_: Predictor = (
             evolve_committee(held, budget, on_held)
             if solves

@@ -25,8 +25,10 @@ class EvolvedKNNRegressor(RegressorMixin, EvolvedKNN):
     Attributes
     ----------
     n_neighbors_ : int
+        For a committee, only how many rows `kneighbors` lists.
     weights_ : str
-    predictor_ : Predictor
+        "solved" for a committee.
+    predictor_ : Committee or PlainKNN
         The encoded training rows, and how they predict.
     train_positions_ : ndarray
         The position in the training table of each of the predictor's rows.

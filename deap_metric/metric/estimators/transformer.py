@@ -51,7 +51,8 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     n_neighbors : int, default 1
         The k of the k-NN that the metric is for.
     population_size, generations : int, optional
-        By default 9 and 4 for "auto", and otherwise as in `settings`.
+        By default 9 and 4 for "auto", or 9 and 1 ahead of a committee, and otherwise as in
+        `settings`.
     keep : column or list of columns, optional
         Columns to learn from although they look like row numbers, names or dates.
     init : matrix or list of matrices, optional
@@ -201,6 +202,9 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         names = list(self.schema_.features)
         return list(self.encoder_.get_feature_names_out(names)) if self.encoder_ else names
 
+    def _wants_committee(self) -> bool:
+        return False
+
     def _task(self) -> str:
         return "regression" if predicts_numbers(self.objective) else "classification"
 
@@ -222,7 +226,9 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         search = self.genome
         if not callable(search):
             check_choice("genome", search, SEARCHES)
-            search = search_named(search, self.settings, standardise=True)
+            search = search_named(
+                search, self.settings, standardise=True, brief=self._wants_committee()
+            )
         numeric = self._task() == "regression"
         encoder = TableEncoder().fit(table.features, names=table.schema.features)
         for note in encoder.notes():

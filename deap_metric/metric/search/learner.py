@@ -98,13 +98,13 @@ def _toolbox(problem: Problem, budget: Budget) -> base.Toolbox:
     return toolbox
 
 
-def default_search(problem: Problem, budget: Budget) -> Learned:
+def default_search(problem: Problem, budget: Budget, generations: int = GENERATIONS) -> Learned:
     """Evolve the default toolbox: the `Search` that is called "auto"."""
     toolbox = _toolbox(problem, budget)
     fitness = toolbox.evaluate.func
     fingerprint = _fingerprint(problem) if budget.checkpoint else None
     with serial_blas():
-        run = budget.evolve(toolbox, GENERATIONS, POPULATION_SIZE, fingerprint=fingerprint)
+        run = budget.evolve(toolbox, generations, POPULATION_SIZE, fingerprint=fingerprint)
         toolbox.unregister("vary")  # It points back at the toolbox, and would keep the rows alive.
         best = candidates.consensus(run.population, fitness)
         by_fold = FoldMatrices(fitness.fold_matrices(best), fitness.rows, fitness.folds)

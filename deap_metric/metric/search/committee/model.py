@@ -21,6 +21,7 @@ from deap_metric.metric.search.committee.members import Member
 from deap_metric.metric.search.committee.solving import Evidence, Kriging
 from deap_metric.metric.search.committee.trials import VOTE, Trials, outputs, target_scale
 from deap_metric.parallel import serial_blas, thread_map
+from deap_metric.wording import counted
 
 CELL_SIZE = 2048
 
@@ -180,6 +181,9 @@ class Committee:
         listed, columns = np.unique(positions, return_inverse=True)
         distances = np.concatenate(list(self._distances(queries, self.rows[listed])))
         return np.take_along_axis(distances, columns, axis=1).astype(np.float64)
+
+    def __str__(self) -> str:
+        return f"a committee of {counted(len(self.members), 'distance')} with solved weights"
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self))  # Without what is cached.
