@@ -42,7 +42,12 @@ def test_a_test_file_is_matched_by_name(shell):
 
 @pytest.mark.parametrize(
     ("shape", "slow"),
-    [((60, 4), ""), ((20, 600), "full"), ((30_000, 2), "diagonal, symmetric, full")],
+    [
+        ((60, 4), ""),
+        ((20, 600), "full"),
+        ((30_000, 2), "diagonal, symmetric, full"),
+        ((20, 2_001), "diagonal, symmetric, full"),
+    ],
 )
 def test_the_default_genomes_suit_the_size_of_the_table(shell, monkeypatch, shape, slow):
     def stop(table, methods, **options):

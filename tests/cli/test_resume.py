@@ -117,7 +117,7 @@ def test_a_damaged_record_or_another_commands_run_is_refused(shell, interrupt):
     interrupt("compare iris --out run")
     assert "a run of compare, not of fit" in shell.error("fit --resume run")
     record = Path("run/run.json")
-    record.write_text(record.read_text().replace('"k":1', '"k":3'))
+    record.write_text(record.read_text().replace('"folds":5', '"folds":3'))
     assert "damaged" in shell.error("compare --resume run")
 
 

@@ -20,7 +20,8 @@ DEFAULT_GENOMES = tuple(name for name in SEARCHES if name != "nca")
 
 # One neighbour's number carries all of its noise, so a mean of several is the usual baseline.
 _K_FOR_NUMBERS = 5
-# At either limit, five folds of one of the thesis's genomes take about two minutes of one core.
+# Past any of these, five folds of one of the thesis's genomes take minutes or learn nothing.
+_MOST_FEATURES = 2_000
 _MOST_GENES = 250_000
 _MOST_PAIR_TERMS = 4_000_000_000
 _FEWEST_FEATURES_COSTED = 10
@@ -149,6 +150,7 @@ def default_genomes(rows: int, features: int) -> tuple[list[str], list[str]]:
     The table's shape decides, not the machine, so that a run repeats anywhere.
     """
     too_long = rows**2 * max(features, _FEWEST_FEATURES_COSTED) > _MOST_PAIR_TERMS
+    too_long |= features > _MOST_FEATURES
     slow = [name for name, n in _gene_counts(features).items() if too_long or n > _MOST_GENES]
     note = (
         f"Not compared, being slow on a table of this size: {', '.join(slow)}. "

@@ -3,21 +3,24 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from deap_metric.evolution.loop import Evolution
 from deap_metric.evolution.seeding import derive_seed
-from deap_metric.metric.catalogue import SEARCHES, search_named
+from deap_metric.io.roles import make_table
+from deap_metric.metric.catalogue import SEARCHES
 from deap_metric.metric.comparison.holdout import Fold, Holdout
-from deap_metric.metric.comparison.methods import Fitted
+from deap_metric.metric.comparison.methods import Fitted, methods_of
 from deap_metric.metric.comparison.plan import Plan, Task
 from deap_metric.metric.comparison.results import FoldResult
-from deap_metric.metric.comparison.scoring import Predictions
+from deap_metric.metric.comparison.scoring import Predictions, Scoring
 from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.genomes import DiagonalMatrix
-from deap_metric.metric.problem import Budget, Problem
+from deap_metric.metric.problem import Budget
+from deap_metric.metric.settings import GASettings
 from deap_metric.parallel import serial_blas
 
 Report = Callable[[float], None]
@@ -33,12 +36,23 @@ def check_ahead(holdout: Holdout, plan: Plan, budget: Budget) -> None:
     truth, classes = holdout.test_labels[holdout.tested], holdout.classes
     alike = np.broadcast_to(1 / max(1, len(classes)), (len(truth), len(classes)))
     plan.scoring.strictly(Predictions(truth, {"predict": truth, "predict_proba": alike}, classes))
-    tiny = Problem.of(np.eye(4), [0, 0, 1, 1], numeric=holdout.numeric)
-    brief = replace(budget, generations=0, population_size=2, checkpoint=None)
-    if searches := [name for name in SEARCHES if name in plan.built_in - {"identity"}]:
+    if plan.built_in & set(SEARCHES) - {"identity"}:
         _fitness(holdout.fold(0), plan, budget)
-    for name in searches:
-        search_named(name)(tiny, brief)
+    for name in sorted(plan.built_in - {"identity"}):
+        _warm_up(name, holdout.numeric, budget.device)
+
+
+@cache
+def _warm_up(name: str, numeric: bool, device: str) -> None:
+    """Run a built-in method briefly on a small table, so that it imports and compiles now."""
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    table = make_table(X, X[:, 0] if numeric else X[:, 0] > 0)
+    fold = Holdout(table, table).fold(0)
+    plan = Plan(
+        methods_of([name], GASettings(), numeric), 1, Scoring.of(None, numeric), GASettings()
+    )
+    brief = Budget(generations=0, population_size=2, n_jobs=1, device=device, random_state=0)
+    plan.methods[name].fit(fold, plan.problem(fold), brief, plan.scoring)
 
 
 def run_task(

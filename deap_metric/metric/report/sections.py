@@ -56,7 +56,7 @@ class Section:
     search: Figure | None
     own_fitness: bool
     before: Figure | None
-    after: Figure
+    after: Figure | None
     sampled: str
 
 
@@ -82,7 +82,7 @@ def sample_rows(labels: np.ndarray, numeric: bool) -> np.ndarray:
 def comparison_sections(
     comparison: Comparison, logs: Mapping[str, list[Log]]
 ) -> dict[str, Section]:
-    """Describe each of the distances that `logs` names. Only the first shows the rows as given."""
+    """Describe each of the distances that `logs` names. Only the first shows the rows."""
     holdout, sections = comparison.holdout, dict[str, Section]()
     cells = holdout.table.features
     affordable = min(_MOST_FOLDS, _MOST_CELLS // cells.size, _MOST_COLUMNS // cells.shape[1])
@@ -111,7 +111,9 @@ def comparison_sections(
             _search(own, own_fitness, scoring=comparison.plan.scoring),
             own_fitness,
             None if sections else drawn(3.6, plot.data, frame, labels, numeric=holdout.numeric),
-            drawn(3.6, plot.data, frame, labels, matrix, numeric=holdout.numeric),
+            None
+            if sections
+            else drawn(3.6, plot.data, frame, labels, matrix, numeric=holdout.numeric),
             _sampled(len(sample), len(fold.raw_train)),
         )
     return sections
