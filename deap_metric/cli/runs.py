@@ -96,11 +96,6 @@ def open_run(*tables: pd.DataFrame, space: int = 0) -> Iterator[Run]:
     if ctx.params["resume"]:
         saved = runs.read_record(folder, command)
         advice = "Undo the change, or leave --resume out to start a new run."
-        if "sheet" not in saved["options"]:
-            # Release 0.1.0 chose some columns otherwise. These options can restore its choice,
-            # and the digest of the data shows whether they did.
-            unset = [key for key in ("keep", "ignore", "target") if not saved["options"].get(key)]
-            saved["options"] = {k: v for k, v in saved["options"].items() if k not in unset}
         # An older release's record lacks the options that were added since.
         require_same(folder, _decisive(saved), _decisive(record), older=True, advice=advice)
         run = runs.Run.reopen(folder, command)
@@ -129,6 +124,17 @@ def _tables(ctx: click.Context, *keys: str) -> list[Any]:
     """Return the files and built-in names in some parameters, each of which may hold several."""
     values = (ctx.params.get(key) or () for key in keys)
     return [one for value in values for one in (value if isinstance(value, tuple) else [value])]
+
+
+def resumes_first_release() -> bool:
+    """Whether release 0.1.0 began the current run, so that its tables are read as then."""
+    from deap_metric.storage import runs
+
+    ctx = click.get_current_context()
+    if not ctx.params.get("resume"):
+        return False
+    # Every later release records this option.
+    return "sheet" not in runs.read_record(ctx.params["out"], str(ctx.command.name))["options"]
 
 
 def _show_json(ctx: click.Context, run: Run) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deap_metric.cli import options
+from deap_metric.cli.runs import resumes_first_release
 from deap_metric.cli.terminal import note
 from deap_metric.errors import InputError
 
@@ -62,7 +63,8 @@ def load_training(given: Mapping[str, Any]) -> tuple[Table, Table | None]:
             "To use two sheets of one workbook, name both, with --sheet and --test-sheet."
         )
     choices = ("target", "groups", "ignore", "keep", "categorical", "task", "header", "sheet")
-    training = read_dataset(source, **{name: given[name] for name in choices})
+    legacy = resumes_first_release()
+    training = read_dataset(source, legacy=legacy, **{name: given[name] for name in choices})
     note(*training.description)
     if test_source is None:
         return training, None

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +16,11 @@ from deap_metric.errors import InputError
 from deap_metric.io import columns
 from deap_metric.io.columns import Features
 from deap_metric.io.identifiers import MAX_CATEGORIES
+from deap_metric.io.imputing import Imputer
 from deap_metric.io.ranges import column_quantiles, find_gap_codes, measure_ranges, range_doubts
 from deap_metric.io.readers.cells import counterparts, spelling_key
 from deap_metric.io.readers.sources import MAX_CELLS
+from deap_metric.io.table import Table
 from deap_metric.wording import listed, quoted
 
 
@@ -40,6 +43,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         A missing category is then zero in all its column's categories.
     gap_codes : bool, default True
         Whether to look for values that stand for gaps.
+    predict_gaps : bool, default False
+        Whether a missing number is predicted from the other numbers in its row. With fewer than
+        30 rows or more than 128 columns, it is the median all the same.
 
     Attributes
     ----------
@@ -49,6 +55,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The sorted categories of each column of text, by the column's position.
     gap_codes_ : ndarray of shape (codes, n_features_in_)
         The values that stand for a gap in each column, with NaN for none.
+    imputer_ : Imputer or None
+        What predicts the missing numbers.
     indicated_ : ndarray of bool
         Which input columns are followed by an indicator.
     origins_ : ndarray of int
@@ -64,9 +72,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     [[1.0, 0.0, 1.0], [2.0, 1.0, 0.0], [3.0, 0.0, 1.0]]
     """
 
-    def __init__(self, *, indicators: bool = False, gap_codes: bool = True) -> None:
+    def __init__(
+        self, *, indicators: bool = False, gap_codes: bool = True, predict_gaps: bool = False
+    ) -> None:
         self.indicators = indicators
         self.gap_codes = gap_codes
+        self.predict_gaps = predict_gaps
 
     def fit(self, X: Any, y: object = None, names: Sequence[str] | None = None) -> Self:
         """Learn the medians and the categories of `X`, whose columns may be given `names`."""
@@ -79,6 +90,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.indicated_: np.ndarray = np.logical_and(np.isnan(numbers).any(0), self.indicators)
         self.ranges_ = measure_ranges(numbers)
         self.fill_values_ = _medians(numbers)
+        self.imputer_ = Imputer.fit(numbers) if self.predict_gaps else None
         self.categories_: dict[int, list[str]] = {}
         for position in text:
             common = _commonest(features.iloc[:, position])
@@ -105,7 +117,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if doubts is not None:
             doubts += range_doubts(self.ranges_, numbers, self._names)
         gaps = np.isnan(numbers)
-        numbers = np.ascontiguousarray(np.where(gaps, self.fill_values_, numbers))
+        if self.imputer_ and gaps.any():
+            numbers = np.ascontiguousarray(self.imputer_.fill(numbers))
+        else:
+            numbers = np.ascontiguousarray(np.where(gaps, self.fill_values_, numbers))
         if not (self.categories_ or self.indicated_.any()):
             return numbers
 
@@ -166,6 +181,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             "indicated": np.flatnonzero(self.indicated_).tolist(),
             "ranges": self.ranges_.tolist(),
             "fill_values": self.fill_values_.tolist(),
+            "imputer": self.imputer_ and np.vstack(astuple(self.imputer_)).tolist(),
             "categories": [self.categories_.get(at) for at in range(self.n_features_in_)],
         }
 
@@ -183,6 +199,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         encoder.gap_codes_ = np.array(state.get("gap_codes", []), float).reshape(-1, width)
         encoder.indicated_ = np.isin(np.arange(width), state.get("indicated", []))
         encoder.indicators = bool(encoder.indicated_.any())
+        encoder.imputer_ = None
+        if state.get("imputer"):
+            rows = check_array(state["imputer"], dtype=float).reshape(4 + width, width)
+            encoder.imputer_, encoder.predict_gaps = Imputer(*rows[:4], precision=rows[4:]), True
         encoder.categories_ = {}
         pairs = zip(state["categories"], encoder.fill_values_, strict=True)
         for position, (categories, fill) in enumerate(pairs):
@@ -215,6 +235,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             name = quoted(self._names[np.isinf(numbers).any(axis=0).argmax()])
             raise InputError(f"Column {name} holds an infinite value. Fix or empty the cell.")
         return numbers
+
+
+def fit_encoder(table: Table, *, legacy: bool = False, indicators: bool = True) -> TableEncoder:
+    """Fit the encoder that a search learns best from: gaps are predicted, and marked as evidence.
+
+    With `legacy`, or a table read as release 0.1.0 read it, the rows come out as they did then.
+    """
+    if legacy or table.schema.legacy:
+        encoder = TableEncoder(gap_codes=False)
+    else:
+        encoder = TableEncoder(indicators=indicators, predict_gaps=True)
+    return encoder.fit(table.features, names=table.schema.features)
 
 
 def _commonest(column: pd.Series) -> list[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from deap_metric.io.columns import Features, names_of, numbers_of, text_positions
-from deap_metric.io.readers.cells import DATE
+from deap_metric.io.readers.cells import DATE, LABEL_NAMES
 
 # Each category becomes a feature, so only the commonest are encoded.
 MAX_CATEGORIES = 100
@@ -96,9 +96,19 @@ def find_identifiers(
     return {names[at]: kind for at, kind in kinds.items() if kind}
 
 
+def names_label(name: str) -> bool:
+    """Whether a header says no more than class, label or target, as ``class_label`` does."""
+    words = _words(name)
+    return bool(words) and LABEL_NAMES.issuperset(words.split())
+
+
+def _words(name: str) -> str:
+    return " ".join(_WORD.findall(name[:200].replace("°", "º"))).lower()
+
+
 def _read_header(name: str) -> str:
     """Return what a header such as ``job_number`` or ``sampleDate`` names, if anything."""
-    words = " ".join(_WORD.findall(name[:200].replace("°", "º"))).lower()
+    words = _words(name)
     match = _HEADER.fullmatch(words) if words else None
     return str(match.lastgroup) if match else ""
 
@@ -143,12 +153,12 @@ def _kind(column: pd.Series, header: str, declared: bool) -> str | None:
     if header == "id" and many:
         return "names"
     if numeric:
-        return "row numbers" if header != "measure" and _counts_rows(values, share) else None
+        return "row numbers" if header != "measure" and counts_rows(values, share) else None
     mostly_different = many and share > (0.95 if declared else 0.5)
     return "names" if mostly_different or (share == 1 and len(filled) >= _FEWEST_ROWS) else None
 
 
-def _counts_rows(values: np.ndarray, share: float) -> bool:
+def counts_rows(values: np.ndarray, share: float) -> bool:
     """Whether whole numbers number the rows, though shuffled, or with rows removed or repeated."""
     count, span = len(values), np.ptp(values) + 1
     if count < _FEWEST_ROWS or share <= 0.5:

@@ -20,7 +20,7 @@ _MOST_CODES = 4
 _FEW_LEVELS = 10
 
 
-def _evenly_spaced(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+def evenly_spaced(rows: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return up to 2,000 of the rows, from all along the table."""
     return rows[:: -(-len(rows) // _ROWS_COMPARED)]
 
@@ -48,7 +48,7 @@ def find_gap_codes(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     >>> find_gap_codes(np.array([[1, 5], [2, -2000], [-999, 3000], [-999, 7], [3, 1.0]]))
     array([[-999.,   nan]])
     """
-    rows = _evenly_spaced(numbers)
+    rows = evenly_spaced(numbers)
     ends = np.array([np.fmin.reduce(rows), np.fmax.reduce(rows)])
     counts = (rows == ends[:, None]).sum(axis=1)
     nines = np.isin(np.abs(ends), _NINES)
@@ -82,7 +82,7 @@ def measure_ranges(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
 
     Sizes are those of the values other than zero. All are 0 for a column with no values.
     """
-    sizes = np.abs(_evenly_spaced(numbers))
+    sizes = np.abs(evenly_spaced(numbers))
     sizes = column_quantiles(np.where(sizes > 0, sizes, np.nan), [_TAIL, 1 - _TAIL])
     return np.nan_to_num([np.fmin.reduce(numbers), np.fmax.reduce(numbers), *sizes])
 
@@ -93,7 +93,7 @@ def range_doubts(
 ) -> list[str]:
     """Say which columns of `numbers` seem to have another unit, or a code for gaps."""
     low, high, small, large = ranges
-    rows, span = _evenly_spaced(numbers), high - low
+    rows, span = evenly_spaced(numbers), high - low
     sizes = np.abs(rows)
     if len(rows) < _ENOUGH_ROWS:
         far = (rows < low - 20 * span) | (rows > high + 20 * span)

@@ -76,15 +76,7 @@ def read_table(
     --------
     >>> frame = read_table("steels.csv", ignore=["remarks"])  # doctest: +SKIP
     """
-    table = TableFile(path, header=header, sheet=sheet)
-    frame = table.read(
-        text=find_columns(table.names, categorical), skip=find_columns(table.names, ignore)
-    )
-    for position in text_positions(frame):
-        column = frame.iloc[:, position].array
-        frame.isetitem(position, column.categories.array.take(column.codes, allow_fill=True))
-    frame.attrs["notes"] = tuple(table.notes)
-    return frame
+    return TableFile(path, header=header, sheet=sheet).frame(ignore, categorical)
 
 
 class TableFile:
@@ -153,6 +145,17 @@ class TableFile:
     def first_values(self, name: str) -> set[str]:
         """Return what a column holds in the first rows."""
         return set(self._sampled(self.names.index(name))) - cells.MISSING_TEXT
+
+    def frame(self, ignore: Columns = (), categorical: Columns = ()) -> pd.DataFrame:
+        """Read the rows as `read_table` returns them."""
+        frame = self.read(
+            text=find_columns(self.names, categorical), skip=find_columns(self.names, ignore)
+        )
+        for position in text_positions(frame):
+            column = frame.iloc[:, position].array
+            frame.isetitem(position, column.categories.array.take(column.codes, allow_fill=True))
+        frame.attrs["notes"] = tuple(self.notes)
+        return frame
 
     def read(
         self,

@@ -13,8 +13,9 @@ from deap_metric.checks import as_labels, check_choice
 from deap_metric.errors import InputError, option
 from deap_metric.io import columns
 from deap_metric.io.columns import Column, Columns, Features
-from deap_metric.io.identifiers import MAX_CATEGORIES, find_identifiers
-from deap_metric.io.readers.cells import LABEL_NAMES, MISSING_NUMBER, spelling_key
+from deap_metric.io.identifiers import MAX_CATEGORIES, find_identifiers, names_label
+from deap_metric.io.legacy import find_legacy_identifiers
+from deap_metric.io.readers.cells import MISSING_NUMBER, spelling_key
 from deap_metric.io.readers.formats import File
 from deap_metric.io.readers.sources import Declarations
 from deap_metric.io.reading import TableFile
@@ -84,6 +85,7 @@ def read_dataset(
     task: str | None = None,
     header: bool | None = None,
     sheet: Column | None = None,
+    legacy: bool = False,
 ) -> Table:
     """Read a training table, and decide what each column is for.
 
@@ -109,17 +111,19 @@ def read_dataset(
         Whether the table has a row of names. By default its first rows decide.
     sheet : str or int, optional
         The sheet of a workbook, by default the largest, or the file in a zip archive.
+    legacy : bool, default False
+        Whether to read the cells and choose the columns as release 0.1.0 did, to resume its runs.
 
     Returns
     -------
     Table
     """
-    file = TableFile(path, header=header, sheet=sheet)
+    file = TableFile(path, header=header, sheet=sheet, legacy=legacy)
     roles = _Roles(
         *(columns.find_columns(file.names, given) for given in (ignore, keep, categorical))
     )
     grouping = [] if groups is None else [columns.find_column(file.names, groups)]
-    label = _find_target(file, target, roles.ignore + grouping)
+    label = _find_target(file, target, roles.ignore + grouping, legacy)
     if label in grouping + roles.ignore:
         raise InputError(
             f"Column {quoted(label)} holds the labels, so it cannot be ignored or hold the "
@@ -129,12 +133,13 @@ def read_dataset(
     frame = file.read(text={label, *grouping, *roles.categorical}, skip=unread)
     if target is None:
         _refuse_remarks(frame[label], file.name)
-    task = task or ("classification" if label in roles.categorical else _task(frame[label], file))
+    holds_classes = legacy or label in roles.categorical or label in file.declared.levels
+    task = task or ("classification" if holds_classes else _task(frame[label], file))
     labels = file.labels(frame[label], numeric=task == "regression")
     if target is None and task == "regression" and not pd.isna(labels).all():
         _refuse_identifier(pd.DataFrame({label: labels}), file.name)
     names = tuple(name for name in file.names if name in frame or name in unread)
-    schema = Schema(names, file.has_header, label, task=task, units=file.units)
+    schema = Schema(names, file.has_header, label, task=task, units=file.units, legacy=legacy)
     values = frame[grouping[0]].to_numpy(dtype=object) if grouping else None
     features = frame.drop(columns=[label, *grouping])
     table = without_unlabelled(Table(features, labels, values, schema, file.name, (*file.notes,)))
@@ -168,15 +173,15 @@ class _Roles(NamedTuple):
     categorical: list[str]
 
 
-def _find_target(file: TableFile, target: Column | None, unused: list[str]) -> str:
+def _find_target(file: TableFile, target: Column | None, unused: list[str], legacy: bool) -> str:
     """Return the user's choice, or a KEEL header's, or else the last column if it has no rival."""
     if target is not None:
         return columns.find_column(file.names, target)
     if file.declared.output in file.names:
         return str(file.declared.output)
     last = file.used_names[-1]
-    rivals = [name for name in file.names if name.casefold() in LABEL_NAMES and name not in unused]
-    if rivals and last not in rivals:
+    rivals = [name for name in file.names if names_label(name) and name not in (last, *unused)]
+    if rivals and not legacy:
         raise InputError(
             f"{file.name}: the label could be {quoted(rivals[0])} or the last column, "
             f"{quoted(last)}. Choose with {option('target', rivals[0])} "
@@ -230,8 +235,12 @@ def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Tab
             f"{quoted(classes[0])}, and a classifier needs two. {advice}."
         )
     names = columns.names_of(table.features)
-    found = find_identifiers(table.features, table.labels if classifying else None, declared.levels)
-    found |= {name: declared.left_out[name] for name in names if name in declared.left_out}
+    if table.schema.legacy:
+        found = find_legacy_identifiers(table.features, table.labels)
+    else:
+        labels = table.labels if classifying else None
+        found = find_identifiers(table.features, labels, declared.levels)
+        found |= {name: declared.left_out[name] for name in names if name in declared.left_out}
     chosen = {*roles.keep, *roles.categorical}
     dropped = {name: kind for name, kind in found.items() if kind == "empty" or name not in chosen}
     dropped |= dict.fromkeys(roles.ignore, "ignored")

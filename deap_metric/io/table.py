@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from deap_metric.errors import option
 from deap_metric.io.columns import Features, numbers_of, select_columns
-from deap_metric.io.copies import find_copies
+from deap_metric.io.copies import find_copies, find_twins
 from deap_metric.wording import counted, listed, quoted
 
 _ROWS_SAMPLED = 1_000
@@ -142,11 +142,15 @@ class Table:
         return find_copies(*self._comparable())
 
     def copies_in(self, other: "Table") -> NDArray[np.bool_]:
-        """Tell which rows of a later table are copies of rows of this one."""
+        """Tell which rows of a later table are copies of rows of this one, even relabelled."""
         rows, labels = map(
             np.concatenate, zip(self._comparable(), other._comparable(), strict=True)
         )
-        return find_copies(rows, labels)[len(self) :] < len(self)
+        originals = find_copies(rows, labels)
+        as_first_seen = np.r_[labels[: len(self)], labels[find_twins(rows)[len(self) :]]]
+        if (as_first_seen != labels).any():
+            originals = np.minimum(originals, find_copies(rows, as_first_seen))
+        return originals[len(self) :] < len(self)
 
     @cached_property
     def description(self) -> tuple[str, ...]:

@@ -1,11 +1,13 @@
 import io
+import json
+import shutil
+from pathlib import Path
 
 import pandas as pd
+import pytest
 from click.testing import CliRunner
 
-from deap_metric import storage
 from deap_metric.cli import main
-from deap_metric.storage import runs
 
 COMPARE = "compare --genomes identity --no-report"
 
@@ -43,16 +45,14 @@ def test_copied_columns_stay_beside_their_predictions(shell, plants, tmp_path):
     assert rows.iloc[[0, 2], 1].tolist() == ["short", "tall"]
 
 
-def test_a_run_of_the_first_release_resumes_once_its_columns_are_restored(shell, plants, tmp_path):
-    # That release kept a repeating subject as a feature, as --keep does now.
-    plants.assign(name=[200 + 7 * (row % 12) for row in range(60)]).rename(
-        columns={"name": "subject"}
-    ).to_csv("plants.csv", index=False)
-    shell(f"{COMPARE} plants.csv --keep subject --out run")
-    record = storage.read_document(path := tmp_path / "run" / "run.json", "run", runs.VERSION)
-    del record["options"]["sheet"]
-    record["options"]["keep"], record["finished"] = [], False
-    content = {key: record[key] for key in record.keys() - {"format", "version", "sha256"}}
-    storage.write_document(path, "run", 1, content)
-    assert "the data" in shell.error("compare --resume run")
-    shell("compare --resume run --keep subject")
+def test_a_run_of_the_first_release_resumes_with_the_columns_that_it_had(shell, tmp_path):
+    # That release kept the subject and the job number, dropped the rank, and took no notice of
+    # a column called class.
+    saved = Path(__file__).parent / "saved"
+    shutil.copytree(saved / "roles-1", "run")
+    [search] = Path("run/checkpoints").glob("*search")
+    before = [record["avg"] for record in json.loads(search.read_text())["logbook"]]
+    shell("fit --resume run", saved / "visits.csv")
+    assert list(pd.read_csv("run/trace.csv")["avg"][: len(before)]) == pytest.approx(before)
+    features = pd.read_csv("run/importances.csv").iloc[:, 0]
+    assert set(features) == {"subject", "job_number", "class", "mass"}

@@ -66,3 +66,19 @@ def test_notes_count_copies_within_a_table_and_between_two():
     within, between = evidence_notes(training, match_table(later, labels[test], training.schema))
     assert "7 of 107" in within
     assert "12 of 62" in between
+
+
+@pytest.mark.parametrize("changed", [3, 20])
+def test_a_copy_of_a_training_row_is_found_though_its_label_was_changed(changed):
+    rows, labels = RNG.normal(size=(150, 4)), RNG.integers(0, 2, 150)
+    training, later = make_table(rows[:100], labels[:100]), labels[70:].copy()
+    later[:changed] ^= 1
+    found = training.copies_in(match_table(rows[70:], later, training.schema))
+    assert found.tolist() == [True] * 30 + [False] * 50
+
+
+@pytest.mark.parametrize("rows", DISCRETE.values(), ids=DISCRETE)
+def test_chance_twins_of_training_rows_are_no_copies(rows):
+    labels, half = np.random.default_rng(0).integers(0, 2, len(rows)), len(rows) // 2
+    training = make_table(rows[:half], labels[:half], keep=True)
+    assert not training.copies_in(match_table(rows[half:], labels[half:], training.schema)).any()

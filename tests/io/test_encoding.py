@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from deap_metric.errors import InputError
 from deap_metric.io.encoding import TableEncoder
+from deap_metric.io.imputing import MOST_COLUMNS
 from deap_metric.storage import explain_damage
 
 
@@ -150,3 +151,42 @@ def test_indicators_follow_the_columns_that_had_gaps():
         [2, 1, 2, 0, 1, 0, 1],
         [3, 0, 3, 0, 0, 1, 1],
     ]
+
+
+def related(rows, columns):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(rows, 2)) @ rng.normal(size=(2, columns))
+    return 100 + (factors + rng.normal(0, 0.1, factors.shape)) * np.arange(1, columns + 1)
+
+
+def test_a_predicted_gap_is_the_regression_on_the_rest_of_its_row():
+    clean = related(1_000, 6)
+    encoder = TableEncoder(predict_gaps=True).fit(clean[:900])
+    encoder = TableEncoder.from_dict(json.loads(json.dumps(encoder.to_dict())))
+    later = clean[900:].copy()
+    later[:, [1, 4]] = np.nan
+    known = np.c_[np.ones(1_000), np.delete(clean, [1, 4], axis=1)]
+    expected = known[900:] @ np.linalg.lstsq(known[:900], clean[:900, [1, 4]])[0]
+    filled = encoder.transform(later)
+    assert np.abs(filled[:, [1, 4]] - expected).mean() < 0.03 * expected.std()
+    np.testing.assert_array_equal(filled[:, [0, 2, 3, 5]], later[:, [0, 2, 3, 5]])
+
+
+def test_gaps_are_predicted_beside_codes_categories_and_wild_values():
+    clean = related(500, 8)
+    gaps = np.random.default_rng(1).random(clean.shape) < 0.1
+    frame = pd.DataFrame(np.where(gaps, -999, clean)).add_prefix("x").assign(flat=1.0, kind="a")
+    frame.loc[0, "x0"], gaps[0] = 1e9, False
+    encoders = [TableEncoder(predict_gaps=flag).fit(frame) for flag in (True, False)]
+    predicted, median = (np.abs(e.transform(frame)[:, :8] - clean)[gaps].mean() for e in encoders)
+    assert predicted < median / 4
+    one_by_one = [encoders[0].transform(frame[at : at + 1])[0] for at in range(40)]
+    np.testing.assert_array_equal(one_by_one, encoders[0].transform(frame)[:40])
+
+
+@pytest.mark.parametrize("shape", [(20, 4), (60, MOST_COLUMNS + 1)])
+def test_a_short_or_wide_table_gets_medians(shape):
+    rows = related(*shape)
+    rows[0, 0] = np.nan
+    filled = TableEncoder(predict_gaps=True).fit_transform(rows)
+    assert filled[0, 0] == pytest.approx(np.median(rows[1:, 0]))

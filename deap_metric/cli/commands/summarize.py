@@ -10,7 +10,7 @@ import click
 
 from deap_metric.cli import options
 from deap_metric.cli.options import valued
-from deap_metric.cli.runs import RunCommand, open_run, run_options
+from deap_metric.cli.runs import RunCommand, open_run, resumes_first_release, run_options
 from deap_metric.cli.terminal import note, show
 from deap_metric.summaries.options import METHODS, MOST_TERMS, RANKINGS, Options, read_weights
 
@@ -127,13 +127,14 @@ def _vocabulary(typed: dict[str, Any]) -> Vocabulary:
 def _read(typed: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return the table, and the names of the columns in each role."""
     from deap_metric.io.columns import find_column, find_columns
-    from deap_metric.io.reading import TableFile, read_table
+    from deap_metric.io.reading import TableFile
     from deap_metric.summaries.vocabulary.conditions import as_condition
     from deap_metric.summaries.vocabulary.memberships import as_outcome
     from deap_metric.wording import counted
 
     source, choices = typed["data"], {key: typed[key] for key in ("header", "sheet")}
-    names = TableFile(source, **choices).names
+    file = TableFile(source, legacy=resumes_first_release(), **choices)
+    names = file.names
     roles: dict[str, Any] = {role: find_columns(names, typed[role]) for role in _ROLES}
     roles["target"] = as_outcome(names, typed["target"])
     conditions = roles["target"], as_condition(typed["where"]), as_condition(typed["summarizer"])
@@ -141,7 +142,7 @@ def _read(typed: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
     needed += roles["groups"] + roles["given"]
     labels = {find_column(names, column): name for column, name in _labels(typed["labels"])}
     unread = [name for name in roles["ignore"] if name not in needed]
-    frame = read_table(source, ignore=unread, categorical=roles["categorical"], **choices)
+    frame = file.frame(unread, roles["categorical"])
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     note("; ".join([f"Read {size} from {source}", *frame.attrs.get("notes", ())]) + ".")
     for role in ("ignore", "categorical"):

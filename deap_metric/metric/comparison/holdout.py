@@ -264,10 +264,10 @@ class Holdout:
             )
             raw_train, raw_test = self.table.numbers[train], self.test_table.numbers[test]
         else:
-            from deap_metric.io.encoding import TableEncoder  # scikit-learn is slow to import.
+            from deap_metric.io.encoding import fit_encoder  # scikit-learn is slow to import.
 
             cells, test_cells = self.table.take(train), self.test_table.take(test)
-            encoder = TableEncoder().fit(cells.features, names=self.table.schema.features)
+            encoder = fit_encoder(cells, legacy=self.deals_copies)
             names, origins = list(encoder.get_feature_names_out()), encoder.origins_
             raw_train, raw_test = map(encoder.encode, (cells.features, test_cells.features))
         scaling = (

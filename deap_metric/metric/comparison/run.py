@@ -126,8 +126,10 @@ def compare(
         raise InputError("methods and genomes are one parameter. Give only methods.")
     methods = genomes if methods is None else methods
     task = "regression" if task is None and predicts_numbers(objective) else task
-    table = make_table(X, y, groups=groups, keep=keep, task=task)
     deals_copies = folder is not None and folder.deals_copies
+    if deals_copies:  # Version 1 also took every column as a feature, and any y as classes.
+        keep, task = True, "classification"
+    table = make_table(X, y, groups=groups, keep=keep, task=task)
     holdout = Holdout.of(table, test, cv, bool(shuffle), bool(scale), seed, deals_copies)
 
     # Whoever made a table has already been told what was done to it.

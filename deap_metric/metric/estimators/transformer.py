@@ -19,7 +19,7 @@ from deap_metric.errors import InputError
 from deap_metric.evolution.loop import Evolution
 from deap_metric.evolution.seeding import RandomState
 from deap_metric.io.columns import Columns
-from deap_metric.io.encoding import TableEncoder
+from deap_metric.io.encoding import TableEncoder, fit_encoder
 from deap_metric.io.roles import make_table
 from deap_metric.io.scaling import Matrix
 from deap_metric.io.table import Schema, Table
@@ -230,7 +230,8 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
                 search, self.settings, standardise=True, brief=self._wants_committee()
             )
         numeric = self._task() == "regression"
-        encoder = TableEncoder().fit(table.features, names=table.schema.features)
+        # A matrix that the user made has no columns for indicators of gaps.
+        encoder = fit_encoder(table, indicators=self.init is None and not isinstance(search, Fixed))
         for note in encoder.notes():
             warnings.warn(f"{type(self).__name__} {note}.", stacklevel=3)
         problem = Problem.of(
