@@ -23,6 +23,9 @@ from deap_metric.io.readers.sources import MAX_CELLS
 from deap_metric.io.table import Table
 from deap_metric.wording import listed, quoted
 
+# Fewer gaps prove nothing, and once standardised their indicator would outweigh all else.
+_TELLING_GAPS = 5
+
 
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Fill missing cells and one-hot encode text, learning both from the training rows alone.
@@ -41,6 +44,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     indicators : bool, default False
         Whether each column that has gaps in training is followed by one that is 1 at its gaps.
         A missing category is then zero in all its column's categories.
+    fewest_gaps : int, default 1
+        The gaps that a column needs in training to get an indicator.
     gap_codes : bool, default True
         Whether to look for values that stand for gaps.
     predict_gaps : bool, default False
@@ -73,9 +78,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, *, indicators: bool = False, gap_codes: bool = True, predict_gaps: bool = False
+        self,
+        *,
+        indicators: bool = False,
+        fewest_gaps: int = 1,
+        gap_codes: bool = True,
+        predict_gaps: bool = False,
     ) -> None:
         self.indicators = indicators
+        self.fewest_gaps = fewest_gaps
         self.gap_codes = gap_codes
         self.predict_gaps = predict_gaps
 
@@ -87,7 +98,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         numbers = self._numbers(features, text)
         self.gap_codes_ = find_gap_codes(numbers) if self.gap_codes else numbers[:0].copy()
         numbers = self._without_codes(numbers)
-        self.indicated_: np.ndarray = np.logical_and(np.isnan(numbers).any(0), self.indicators)
+        gaps = np.isnan(numbers).sum(axis=0)
         self.ranges_ = measure_ranges(numbers)
         self.fill_values_ = _medians(numbers)
         self.imputer_ = Imputer.fit(numbers) if self.predict_gaps else None
@@ -96,7 +107,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             common = _commonest(features.iloc[:, position])
             self.categories_[position] = categories = sorted(common)
             self.fill_values_[position] = categories.index(common[0]) if common else -1
-            self.indicated_[position] &= features.iloc[:, position].hasnans
+            gaps[position] = features.iloc[:, position].isna().sum()
+        self.indicated_: np.ndarray = (gaps >= self.fewest_gaps) & bool(self.indicators)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -202,7 +214,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         encoder.imputer_ = None
         if state.get("imputer"):
             rows = check_array(state["imputer"], dtype=float).reshape(4 + width, width)
-            encoder.imputer_, encoder.predict_gaps = Imputer(*rows[:4], precision=rows[4:]), True
+            low, high, centre, spreads = rows[:4]
+            encoder.imputer_ = Imputer(low, high, centre, spreads, rows[4:])
+            encoder.predict_gaps = True
         encoder.categories_ = {}
         pairs = zip(state["categories"], encoder.fill_values_, strict=True)
         for position, (categories, fill) in enumerate(pairs):
@@ -245,7 +259,7 @@ def fit_encoder(table: Table, *, legacy: bool = False, indicators: bool = True) 
     if legacy or table.schema.legacy:
         encoder = TableEncoder(gap_codes=False)
     else:
-        encoder = TableEncoder(indicators=indicators, predict_gaps=True)
+        encoder = TableEncoder(indicators=indicators, fewest_gaps=_TELLING_GAPS, predict_gaps=True)
     return encoder.fit(table.features, names=table.schema.features)
 
 

@@ -5,15 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
 from sklearn.metrics import balanced_accuracy_score, recall_score
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from deap_metric import InputError, KNNFitness, compare
+from deap_metric.io.encoding import TableEncoder
 from deap_metric.metric.settings import GASettings
 from tests import reference
 
@@ -55,13 +54,11 @@ def test_categories_and_gaps_are_learnt_from_each_training_part(data):
     X, y = data
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(kind=np.where(X[:, 0] > 1, "p", "q"))
     frame.loc[::7, "b"] = np.nan
-    encoder = make_column_transformer(
-        (SimpleImputer(strategy="median"), ["a", "b", "c"]), (OneHotEncoder(), ["kind"])
-    )
+    encoder = TableEncoder(indicators=True, predict_gaps=True)
     model = make_pipeline(encoder, StandardScaler(), KNeighborsClassifier(1))
     result = compare(frame, pd.Series(y).map("class {}".format), "identity")
     assert accuracies(result) == pytest.approx(cross_val_score(model, frame, y, cv=5))
-    assert result.fold(0).feature_names == ["a", "b", "c", "kind=p", "kind=q"]
+    assert result.fold(0).feature_names == ["a", "b", "b is missing", "c", "kind=p", "kind=q"]
 
 
 @pytest.mark.parametrize("method", ["diagonal", "symmetric", "full"])
@@ -199,8 +196,9 @@ def test_magnitude_and_numbers_given_as_text_change_nothing(data, recast):
 
 def test_a_gap_in_the_test_set_alone_is_filled(data):
     X, y = data
-    gapped, filled = X[80:].copy(), X[80:].copy()
-    gapped[:, 0], filled[:, 0] = np.nan, np.median(X[:80, 0])
+    gapped = X[80:].copy()
+    gapped[:, 0] = np.nan
+    filled = TableEncoder(predict_gaps=True).fit(X[:80]).transform(gapped)
     first, second = (
         compare(X[:80], y[:80], "identity", test=(t, y[80:])) for t in (gapped, filled)
     )

@@ -40,7 +40,8 @@ def test_categories_booleans_and_gaps_are_learned_from(plants):
     assert importances.sum() == pytest.approx(1)
 
     encoded = model.encode(frame)
-    assert list(encoded) == ["noise", "soil=clay", "soil=peat", "soil=sand", "length", "shaded"]
+    soils = ["soil=clay", "soil=peat", "soil=sand", "soil is missing"]
+    assert list(encoded) == ["noise", "noise is missing", *soils, "length", "shaded"]
     np.testing.assert_allclose(model.transform(frame), encoded @ model.components_.T)
     np.testing.assert_array_equal(model.predict(encoded), model.predict(frame))
 
@@ -56,11 +57,17 @@ def test_columns_are_found_by_name_in_any_frame(plants, convert):
         model.predict(convert(frame.drop(columns="soil")))
 
 
-def test_a_gap_in_an_array_becomes_the_training_median():
-    rows = np.random.default_rng(0).normal(size=(61, 2))
+def test_a_gap_in_an_array_is_predicted_from_its_row():
+    rows = np.random.default_rng(0).normal(size=(200, 1)) * [2, 1]
     model = dm.EvolvedMetric(generations=0, random_state=0).fit(rows, rows[:, 0] > 0)
-    filled = model.transform([[np.median(rows[:, 0]), 1.0]])
-    np.testing.assert_allclose(model.transform([[np.nan, 1.0]]), filled)
+    np.testing.assert_allclose(model.transform([[np.nan, 1]]), model.transform([[2, 1]]), rtol=0.02)
+
+
+def test_a_given_matrix_needs_no_columns_for_gaps():
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+    rows[::4, 1] = np.nan
+    model = dm.EvolvedMetric.from_matrix(np.eye(2)).fit(rows, rows[:, 0] > 0)
+    assert model.transform(rows).shape == (60, 2)
 
 
 def test_row_numbers_are_left_out_unless_kept():
