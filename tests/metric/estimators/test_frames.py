@@ -60,7 +60,7 @@ def test_columns_are_found_by_name_in_any_frame(plants, convert):
 def test_a_gap_in_an_array_is_predicted_from_its_row():
     rows = np.random.default_rng(0).normal(size=(200, 1)) * [2, 1]
     model = dm.EvolvedMetric(generations=0, random_state=0).fit(rows, rows[:, 0] > 0)
-    np.testing.assert_allclose(model.transform([[np.nan, 1]]), model.transform([[2, 1]]), rtol=0.02)
+    np.testing.assert_allclose(model.transform([[np.nan, 1]]), model.transform([[2, 1]]), atol=0.02)
 
 
 def test_a_given_matrix_needs_no_columns_for_gaps():
