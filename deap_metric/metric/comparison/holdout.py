@@ -133,6 +133,8 @@ class Holdout:
         if test is not None and (not isinstance(test, tuple | list) or len(test) != 2):
             raise InputError("test is not a pair. Give test=(X_test, y_test).")
         test_table = table if test is None else match_table(test[0], test[1], table.schema)
+        if test_table.labels is None:
+            raise InputError("The test set has no y. Give test=(X_test, y_test).")
         return cls(table, test_table, *fields)
 
     def __post_init__(self) -> None:

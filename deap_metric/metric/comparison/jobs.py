@@ -23,7 +23,7 @@ from deap_metric.wording import printable
 
 # The order of the rows matters if it moves the score by both this share and this many errors.
 _LEAST_GAP = 0.03
-_LEAST_STANDARD_ERRORS = 2
+_LEAST_STANDARD_ERRORS = 2.5
 # This many rows measure that gap well enough, so a larger table is sampled.
 _ROWS_FOR_ORDER = 5_000
 _LIMITS = ("patience", "max_time", "max_evaluations")
@@ -139,7 +139,7 @@ def _order_effect(
     _, here, there = np.intersect1d(holdout.tested, np.concatenate(rows), return_indices=True)
     changes = Predictions.join(ours).losses[here] - Predictions.join(theirs).losses[there]
     chance = math.sqrt(np.square(changes).sum()) / len(changes)
-    if not abs(first - second) >= max(_LEAST_GAP, _LEAST_STANDARD_ERRORS * chance):
+    if not abs(changes.mean()) >= max(_LEAST_GAP, _LEAST_STANDARD_ERRORS * chance):
         return None
     in_order, shuffled = (second, first) if holdout.shuffle else (first, second)
     return {"file_order": in_order, "shuffled": shuffled}

@@ -12,7 +12,7 @@ from deap import tools
 from threadpoolctl import threadpool_limits
 
 from deap_metric.checks import check_choice
-from deap_metric.errors import InputError
+from deap_metric.errors import InputError, option
 from deap_metric.evolution.loop import Evolution
 from deap_metric.io.scaling import Matrix
 from deap_metric.metric.catalogue import SEARCHES, search_named
@@ -93,7 +93,7 @@ class Estimator:
 
     def fit(self, fold: Fold, problem: Problem, budget: Budget, scoring: Scoring) -> Fitted:
         """Fit a seeded clone, and record its responses to the test rows."""
-        from sklearn.base import clone
+        from sklearn.base import clone, is_classifier, is_regressor
         from sklearn.utils.validation import has_fit_parameter
 
         model = clone(self.estimator)
@@ -105,13 +105,20 @@ class Estimator:
             model.set_params(
                 n_jobs=model.n_jobs or budget.n_jobs, callback=model.callback or budget.callback
             )
-        train, test = _inputs(model, fold)
+        table, train, test = None, fold.train_rows, fold.test_rows
+        if _reads_cells(model):
+            table = fold.holdout.table.take(fold.split.train)
+            train, test = table.features, fold.holdout.test_table.take(fold.split.test).features
         classes, targets = fold.holdout.classes, fold.train_labels
         grouped = problem.groups is not None and has_fit_parameter(model, "groups")
         options = {"groups": problem.groups} if grouped else {}
         with threadpool_limits(budget.n_jobs, "openmp"):
-            model.fit(train, classes[targets] if len(classes) else targets, **options)
-            if hasattr(model, "predict"):
+            model.fit(
+                table if _is_ours(model) else train,
+                classes[targets] if len(classes) else targets,
+                **options,
+            )
+            if is_classifier(model) or is_regressor(model):
                 return Fitted(responses=_responses(model, test, classes, scoring))
             mapped = fold.mapped(*(np.asarray(model.transform(x), float) for x in (train, test)))
         return Fitted(responses=mapped.vote(None, problem.k, budget.n_jobs, scoring))
@@ -161,12 +168,27 @@ def _method(name: object, source: Any, settings: GASettings, numeric: bool) -> M
             return Distance(source, search_named(source, settings))
         return Estimator(source, _estimator_named(source, numeric))
     if hasattr(source, "fit") and not isinstance(source, type):
+        _check_estimator(name, source, numeric)
         return Estimator(source, source)
     if callable(source) and not isinstance(source, type):
         return Distance(source, ToolboxSearch(source, settings))
     raise InputError(
         f"The method {quoted(name)} is {source!r}. Give a built-in name, an estimator such as "
         "SVC(), or a function that takes X and y and returns a new toolbox."
+    )
+
+
+def _check_estimator(name: object, estimator: Any, numeric: bool) -> None:
+    from sklearn.base import is_classifier, is_regressor
+
+    wanted, suits = ("regressor", is_regressor) if numeric else ("classifier", is_classifier)
+    if hasattr(estimator, "__sklearn_tags__"):
+        predicts = is_classifier(estimator) or is_regressor(estimator)
+        if suits(estimator) or (hasattr(estimator, "transform") and not predicts):
+            return
+    raise InputError(
+        f"The method {quoted(name)} cannot predict this target. Give a {wanted} or a transformer "
+        f"that follows scikit-learn's conventions, or change {option('task')}."
     )
 
 
@@ -205,16 +227,12 @@ def _is_ours(model: Any) -> bool:
     return isinstance(model, EvolvedMetric)
 
 
-def _inputs(model: Any, fold: Fold) -> tuple[Any, Any]:
-    """Return the training and test rows: the cells for a model that reads them, else numbers."""
+def _reads_cells(model: Any) -> bool:
+    """Tell whether a model encodes a table itself, and so is not to be given encoded numbers."""
     from sklearn.compose import ColumnTransformer
 
     first = model.steps[0][1] if hasattr(model, "steps") else model
-    if not _is_ours(model) and not isinstance(first, ColumnTransformer):
-        return fold.train_rows, fold.test_rows
-    train = fold.holdout.table.take(fold.split.train)
-    test = fold.holdout.test_table.take(fold.split.test)
-    return train if _is_ours(model) else train.features, test.features
+    return _is_ours(model) or isinstance(first, ColumnTransformer)
 
 
 def _responses(model: Any, test: Any, classes: np.ndarray, scoring: Scoring) -> Responses:
@@ -222,8 +240,6 @@ def _responses(model: Any, test: Any, classes: np.ndarray, scoring: Scoring) -> 
     predicted = np.ravel(model.predict(test))
     if not len(classes):
         return {"predict": predicted.astype(float)}
-    if not np.isin(predicted, classes).all():
-        raise InputError(f"{type(model).__name__} predicts no class of y. Give a classifier.")
     responses: Responses = {"predict": np.searchsorted(classes, predicted.astype(classes.dtype))}
     if scoring.scorer and hasattr(model, "predict_proba"):
         responses["predict_proba"] = shares = np.zeros((len(predicted), len(classes)))

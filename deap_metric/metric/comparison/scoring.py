@@ -21,6 +21,7 @@ _LONG_NAMES = {
     "mcc": "matthews_corrcoef",
     "mae": "neg_mean_absolute_error",
 }
+_LABELS = {"r2": "R²", "neg_mean_absolute_error": "negated MAE", "matthews_corrcoef": "MCC"}
 _UNBOUNDED = ("neg_", "positive_likelihood", "mutual_info")
 
 
@@ -145,7 +146,7 @@ class Scoring:
     @property
     def label(self) -> str:
         """The score's name in a table or a plot."""
-        return {"r2": "R²"}.get(self.name, self.name.replace("_", " "))
+        return _LABELS.get(self.name, self.name.replace("_", " "))
 
     @property
     def unit(self) -> int:

@@ -161,7 +161,8 @@ def _as_runs(runs: Any) -> Sequence[Log]:
             return runs
     raise InputError(
         f"This {type(runs).__name__} is not a logbook, nor a list of them. Pass the log that a "
-        "DEAP loop returns, a run's .logbook, or an estimator's .logbook_."
+        "DEAP loop returns, a run's .logbook, an estimator's .logbook_, a comparison, or one "
+        'table of a study, such as study["wine"].'
     )
 
 

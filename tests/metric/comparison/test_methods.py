@@ -80,6 +80,12 @@ def test_a_transformer_is_followed_by_the_vote(data):
     assert scores(dm.compare(*data, {"pca": PCA(2)})["pca"]) == pytest.approx(expected)
 
 
+def test_our_own_transformer_is_followed_by_the_vote_too(data):
+    metric = dm.EvolvedMetric("diagonal", generations=1, random_state=0)
+    expected = cross_val_score(make_pipeline(metric, KNeighborsClassifier(1)), *data, cv=2)
+    assert scores(dm.compare(*data, {"ours": metric}, cv=2)["ours"]) == pytest.approx(expected)
+
+
 def test_models_that_read_columns_get_the_cells(data):
     frame = pd.DataFrame(data[0], columns=list("abc")).assign(kind=np.where(data[1], "p", "q"))
     encoder = make_column_transformer((OneHotEncoder(), ["kind"]), ("passthrough", ["a"]))
@@ -184,6 +190,8 @@ def test_the_interval_of_r2_covers_the_truth_about_95_times_in_100():
         ({"methods": {"x": lambda X, y: None}}, "Return a DEAP toolbox"),
         ({"scoring": "f1_marco"}, 'Did you mean "f1_macro"'),
         ({"scoring": "f1"}, "cannot score these predictions"),
+        ({"methods": [SVC()], "task": "regression"}, "Give a regressor"),
+        ({"test": (np.eye(3), None)}, "has no y"),
         ({"genomes": "full"}, "one parameter"),
     ],
 )
