@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.special import huber
 
 from deap_metric.kernels.training.descent import Examples, Recipe, Schedule, _gradient, descend
 
@@ -60,3 +61,26 @@ def test_identical_rows_leave_the_matrix_alone():
     same, start = examples(np.zeros((20, 3), np.float32), tags), np.eye(3, dtype=np.float32)
     matrix = descend(same, start, Recipe(1.0, 0.1, 0.1, 0.1, 0.0), Schedule(8, 5, 10, 0))
     np.testing.assert_allclose(matrix, start)
+
+
+def test_the_gradient_for_numbers_points_where_finite_differences_do():
+    rows, (_, blocks, weights) = table(48, 4)
+    values = np.random.default_rng(2).normal(size=48).astype(np.float32)
+
+    def huber_loss(matrix):
+        points = rows.astype(float) @ matrix.T
+        points /= np.sqrt(np.square(points).sum(axis=1).mean())
+        odds = (0.2 + cdist(points[:20], points, "sqeuclidean")) ** -8.0
+        odds[blocks[:20, None] == blocks] = 0
+        return weights[:20] @ huber(1.0, odds @ values / odds.sum(axis=1) - values[:20])
+
+    matrix, nudges = (
+        np.random.default_rng(1).normal(size=(4, 4)),
+        1e-6 * np.eye(16).reshape(16, 4, 4),
+    )
+    expected = [huber_loss(matrix + h) - huber_loss(matrix - h) for h in nudges]
+    sample = Examples(rows, np.zeros(48, np.int32), blocks.astype(np.int32), values, weights, True)
+    found = _gradient(sample, 48, matrix.astype(np.float32), 0.2, np.empty((20, 48), np.float32))
+    np.testing.assert_allclose(
+        found.ravel() / np.linalg.norm(found), expected / np.linalg.norm(expected), atol=1e-4
+    )

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _BYTES_A_CELL = 8  # The model holds the training rows, their targets and their positions.
 _FEATURES_SHOWN = 5
+_MANY_FEATURES, _MANY_CELLS = 512, 500_000
 
 
 @click.command(
@@ -35,7 +36,11 @@ _FEATURES_SHOWN = 5
 @options.valued("--genome", str, "auto", "The default learner, or a genome such as full.", "NAME")
 @options.valued("-k --k n_neighbors", options.COUNT, None, "Neighbours.  [default: chosen]", "N")
 @options.valued("--weights", str, "auto", "How votes count, such as uniform or distance.", "NAME")
-@click.option("--validate/--no-validate", default=True, help="Measure a held-out score.")
+@click.option(
+    "--validate/--no-validate",
+    default=None,
+    help="Measure a held-out score.  [default: yes, unless it would repeat a very wide fit]",
+)
 @click.option("--class-weight", type=click.Choice(["balanced"]), help="Count all classes alike.")
 @options.valued("--components n_components", options.COUNT, None, "Reduce to N dimensions.", "N")
 @options.shuffle
@@ -84,7 +89,9 @@ def fit(**given: Any) -> None:
         saved = TableModel(model) if training.schema.classes else model
         save(saved, run.folder / "model.json", sources=run.sources)
         tried = Validation("not measured, as asked")
-        if given["validate"]:
+        if given["validate"] is None and not test and _is_dear_to_refit(training):
+            tried = Validation("not measured, since that takes another fit. Add --validate")
+        elif given["validate"] is not False:
             tried = validate(model, training, test)
         importances = _importances(model)
         _write_tables(run, model, importances)
@@ -149,6 +156,11 @@ def _estimator(given: dict[str, Any], run: Run, task: str) -> Any:
     chosen = {name: given[name] for name in model.get_params() if given.get(name) is not None}
     settings = ga_settings(given) if changed_operators(given) else None
     return model.set_params(**chosen, settings=settings, checkpoint=run.checkpoints / "search")
+
+
+def _is_dear_to_refit(training: Table) -> bool:
+    count = len(training.schema.features)
+    return count > _MANY_FEATURES and count * len(training) > _MANY_CELLS
 
 
 def _importances(model: Any) -> dict[str, float]:

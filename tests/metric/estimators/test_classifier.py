@@ -126,3 +126,12 @@ def test_probabilities_never_pass_one():
     model = dm.EvolvedKNNClassifier(generations=0, random_state=0)
     assert model.fit(rows[::2], labels[::2]).predict_proba(rows).max() <= 1
     assert np.isfinite(cross_val_score(model, rows, labels, cv=2, scoring="neg_log_loss")).all()
+
+
+def test_a_wide_table_gets_a_small_model_that_finds_its_signal():
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(300, 1500)), np.arange(300) % 2
+    rows[:, :30] += labels[:, None]
+    model = dm.EvolvedKNNClassifier(random_state=0).fit(rows[:80], labels[:80])
+    assert model.score(rows[80:], labels[80:]) > 0.85
+    assert len(model.components_) < 80 and len(model.predictor_.members) == 1

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from deap import algorithms, tools
 from scipy.spatial.distance import pdist
+from scipy.stats import ortho_group
 from sklearn.datasets import load_wine
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -128,3 +129,20 @@ def test_a_discrete_table_guides_the_search_to_its_useful_feature(features):
     metric = dm.EvolvedMetric(random_state=0).fit(rows, labels)
     assert metric.feature_importances_[0] > 0.5
     assert metric.logbook_[-1]["best"] > 0.8
+
+
+@pytest.mark.parametrize("noise_features", [3, 6])
+def test_a_boundary_is_found_under_wide_noise_in_any_rotation(noise_features):
+    widths = [1, 1] + [100] * noise_features
+    rows = np.random.default_rng(0).uniform(0, widths, (1300, len(widths)))
+    labels, rows = rows[:, 0] < rows[:, 1], rows @ ortho_group.rvs(len(widths), random_state=0)
+    model = dm.EvolvedKNNClassifier(n_neighbors=1, random_state=0).fit(rows[:300], labels[:300])
+    assert model.score(rows[300:], labels[300:]) > 0.965
+
+
+def test_a_rare_indicator_starts_no_heavier_than_a_common_one():
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.normal(size=400), rng.random((400, 2)) < [0.5, 0.01]]
+    toolbox = make_search_toolbox(rows, rows[:, 0] > 0)
+    _, common, rare = np.linalg.norm(toolbox.matrix(toolbox.population(n=1)), axis=0)
+    assert rare == pytest.approx(common)

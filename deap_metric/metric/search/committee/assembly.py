@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from deap import base, tools
 from numpy.typing import ArrayLike
 
@@ -16,6 +17,8 @@ from deap_metric.metric.search.splits import without_copies
 from deap_metric.parallel import serial_blas
 
 GENERATIONS = 3
+# With more features, a curve for each takes several times as long and adds about a point.
+_MOST_FEATURES_TO_BEND = 512
 
 
 def make_committee_toolbox(
@@ -89,11 +92,14 @@ def evolve_committee(problem: Problem, budget: Budget, learned: Learned) -> Comm
     generations = GENERATIONS + int(
         math.log2(max(1, len(learned.by_fold.rows) / members.USUAL_ROWS))
     )
+    size = 1 + len(members.FOUNDERS)
     with serial_blas():
         toolbox = committee_toolbox(problem, learned, budget.n_jobs)
+        # An indicator's curve has one segment, and costs a fraction of a number's.
+        segments = np.diff(toolbox.evaluate.func.knots.starts)
+        if np.where(segments > 1, 1, 0.25).sum() > _MOST_FEATURES_TO_BEND:
+            generations, size = 0, 1  # Only the member that the linear map founds.
         fingerprint = {"rows": problem.rows, "targets": problem.targets, "matrix": learned.matrix}
-        run = budget.evolve(
-            toolbox, generations, 1 + len(members.FOUNDERS), fingerprint=fingerprint
-        )
+        run = budget.evolve(toolbox, generations, size, fingerprint=fingerprint)
         toolbox.unregister("vary")  # It points back at the toolbox, and would keep the rows alive.
         return toolbox.committee(run.population)
