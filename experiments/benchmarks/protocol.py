@@ -46,15 +46,23 @@ def parse_arguments(description: str) -> argparse.Namespace:
     return parser.parse_args()
 
 
-def splits(folder: Path, shuffle: int = 0) -> Iterator[tuple[str, Split]]:
-    """Yield four splits of each CSV file in `folder`, with the table's name."""
+def tables(folder: Path) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield the name of each CSV file in `folder`, and a sample of its distinct rows."""
     for path in sorted(folder.glob("*.csv")):
         table = pd.read_csv(path).drop_duplicates()
-        if len(table) > MAX_ROWS:
-            table = table.sample(MAX_ROWS, random_state=0)
-        folds = StratifiedKFold(4, shuffle=True, random_state=shuffle)
-        for train, test in folds.split(table, table.iloc[:, -1].astype(str)):
-            yield path.stem, Split.standardised(table.iloc[train], table.iloc[test])
+        yield path.stem, table.sample(MAX_ROWS, random_state=0) if len(table) > MAX_ROWS else table
+
+
+def folds(shuffle: int = 0) -> StratifiedKFold:
+    """Return the four folds on which every table is scored."""
+    return StratifiedKFold(4, shuffle=True, random_state=shuffle)
+
+
+def splits(folder: Path, shuffle: int = 0) -> Iterator[tuple[str, Split]]:
+    """Yield the splits of each CSV file in `folder`, with the table's name."""
+    for name, table in tables(folder):
+        for train, test in folds(shuffle).split(table, table.iloc[:, -1].astype(str)):
+            yield name, Split.standardised(table.iloc[train], table.iloc[test])
 
 
 def with_means(by_table: pd.DataFrame) -> pd.DataFrame:
