@@ -1,6 +1,6 @@
 """The names that the fitness accepts. This module imports nothing, so that help appears at once."""
 
-CLASS_OBJECTIVES = ("hits", "balanced", "margin", "f1", "mcc", "kappa")
+CLASS_OBJECTIVES = ("hits", "balanced", "margin", "f1", "mcc", "kappa", "brier")
 NUMERIC_OBJECTIVES = ("r2", "mae")
 OBJECTIVES = CLASS_OBJECTIVES + NUMERIC_OBJECTIVES
 DEVICES = ("cpu", "cuda")

@@ -23,6 +23,7 @@ DATA = {
     "offset grid": lambda rng, X: np.round(2 * X) + 1e6,
     "outliers": with_outliers,
     "scales": lambda rng, X: X * 10.0 ** rng.integers(-12, 12, X.shape[1]),
+    "sizes": lambda rng, X: (1 + X / 50) * 10.0 ** rng.uniform(0, 5, (len(X), 1)),
     "near ties": lambda rng, X: np.round(X) + 1e-9 * rng.normal(size=X.shape),
     "far clusters": lambda rng, X: X + 1e7 * rng.integers(2, size=(len(X), 1)),
     "sparse": lambda rng, X: X * (rng.random(X.shape) < 0.05),

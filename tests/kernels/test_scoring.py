@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -24,6 +26,17 @@ def test_hits_predictions_and_confusions_equal_the_reference(case, kind, k):
         shape = rng.integers(16, 110), rng.choice([1, 2, 3, 5, 19]), rng.integers(2, 5)
         X, y, folds, matrices = case(kind, rng, *shape)
         assert_exact(X, y, folds, matrices[seed % 2 :: 2], k)
+
+
+@pytest.mark.parametrize("k", [1, 10])
+def test_brier_scores_equal_the_reference(case, kind, k):
+    X, y, _, matrices = case(kind, k, 90, 3, 3)
+    folds, expected = np.arange(90) % 4, np.zeros(len(matrices))
+    for (index, matrix), fold in itertools.product(enumerate(matrices), range(4)):
+        held = folds == fold
+        shares = reference.shares(X[~held], y[~held], X[held], k, matrix)
+        expected[index] -= np.square(shares - np.eye(3)[y[held]]).sum() / 90
+    assert_allclose(KNNFitness(X, y, k, folds, objective="brier").scores(matrices), expected)
 
 
 @pytest.mark.parametrize("k", [1, 3, 6])
@@ -82,6 +95,21 @@ def test_long_narrow_tables_are_pruned_without_loss(case, kind, k):
     assert_allclose(margin, reference.margin(X, y, folds, k, matrices[4]), atol=1e-3)
 
 
+@pytest.mark.parametrize("k", [15, 17, 40])
+@pytest.mark.parametrize("kind", ["normal", "grid"])
+def test_lists_longer_than_a_vector(case, kind, k):
+    X, y, folds, matrices = case(kind, 0, 150, 3, 3)
+    assert_exact(X, y, folds, matrices[[0, 4]], k)
+
+
+@pytest.mark.parametrize("k", [1, 4])
+def test_scoring_some_rows_gives_those_rows_predictions(case, kind, k):
+    X, y, folds, matrices = case(kind, 0, 700, 5, 3)
+    some = np.arange(700) % 9 == 0
+    expected = KNNFitness(X, y, k, folds).predictions(matrices)[:, some]
+    assert_array_equal(KNNFitness(X, y, k, folds, rows=some).predictions(matrices), expected)
+
+
 @pytest.mark.parametrize("rank", [1, 5, 300])
 def test_wide_tables_and_matrices_of_any_height(case, rank):
     X, y, folds, _ = case("normal", 2, 70, 150, 3)
@@ -103,10 +131,11 @@ def test_scales_whose_squares_leave_float64_change_nothing(case, exponent):
     assert_array_equal(KNNFitness(X * scales[0], y, cv=folds).hits(matrices * scales[0]), expected)
 
 
-@pytest.mark.parametrize("objective", ["hits", "margin"])
-@pytest.mark.parametrize(("k", "features"), [(1, 2), (1, 9), (4, 9)])
+@pytest.mark.parametrize("objective", ["hits", "margin", "r2"])
+@pytest.mark.parametrize(("k", "features"), [(1, 2), (1, 9), (2, 3), (4, 9)])
 def test_same_bits_for_any_threads_batch_and_task_size(case, monkeypatch, objective, k, features):
     X, y, folds, matrices = case("heavy tails", 5, 1500, features, 3)
+    y = y + np.sin(X[:, 0]) if objective == "r2" else y
     expected = KNNFitness(X, y, k, folds, objective=objective, n_jobs=1).scores(matrices)
     for n_jobs, most_work in (2, 4e9), (3, 3e6), (8, 1):
         for module in scoring, threads:

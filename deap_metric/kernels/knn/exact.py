@@ -1,13 +1,13 @@
 """The exact nearest rows to one point: float32 finds the candidates, and float64 ranks them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deap_metric.kernels.knn import boxes
-from deap_metric.kernels.knn.boxes import Route, Tree, Walk
-from deap_metric.kernels.knn.panels import Doubles, Indices, Integers, Singles
+from deap_metric.kernels.knn.boxes import Tree, Walk
+from deap_metric.kernels.knn.panels import Doubles, Indices, Integers, Singles, Span
 from deap_metric.kernels.knn.projection import exact_distance
 from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import inline, routine
@@ -16,6 +16,7 @@ from deap_metric.kernels.simd.vector import LANES, ROWS, broadcast, load, store
 
 # Gathering and ranking one row costs about as much as this many multiply-adds.
 _CALL_WORK = 200
+_FIRST_AXES = 16
 
 
 class Space(NamedTuple):
@@ -63,36 +64,57 @@ def found_after(found: Found, count: int) -> Found:
 
 @routine
 def gather(
-    tree: Tree, folds: Integers, probe: Probe, walk: Walk, route: Route, found: Found, count: int
+    tree: Tree, folds: Integers, probe: Probe, walk: Walk, span: Span, found: Found, count: int
 ) -> int:
-    """Add to the `count` rows found those on a route that may be among the k nearest.
+    """Add to the `count` rows found those in a span that may be among the k nearest.
 
     Return the new count.
     """
-    if not count:
-        for place in range(probe.k):
-            found.least[place] = np.inf
-    reach, height = _reach(probe, found), boxes.begin(tree, walk)
-    while route.start < route.stop:
-        group, wanted, height = boxes.next_panels(tree, walk, route, height, reach)
+    for place in range(0 if count else probe.k):
+        found.least[place] = np.inf
+    (start, stop), reach = span, _reach(probe, found)
+    height = boxes.begin(tree, walk) if start < stop else 0
+    while height:
+        height -= 1
+        if walk.gaps[np.uint64(height)] > reach:
+            continue
+        row, level, group, wanted = boxes.open_box(tree, walk, height, start, stop)
+        gaps = _gaps_to_boxes(tree, group, walk.point)
+        wanted &= vector.bits(gaps <= broadcast(reach))
         if not wanted:
-            break
-        nearest = 1 << boxes.nearest_lane(walk, wanted)
+            continue
+        store(walk.lanes, 0, gaps)
+        if level:
+            height = boxes.push(walk, height, wanted, row, level)
+            continue
+        # The nearest panel goes first, since what it holds shortens the reach for the others.
+        nearest = boxes.nearest_box(walk, wanted)
         while wanted:
-            # The nearest panel goes first, since what it holds shortens the reach for the others.
             panel = vector.lowest_bit(wanted & nearest or wanted)
             wanted ^= 1 << panel
-            first = group + panel * LANES
+            first = row + panel * LANES
             lanes = _measure_panel(tree, folds, probe, walk, first, reach, found.lanes)
-            lanes &= boxes.lanes_between(route.start - first, route.stop - first)
+            lanes &= boxes.lanes_between(start - first, stop - first) if lanes else 0
             while lanes:
                 lane = vector.lowest_bit(lanes)
-                row, distance = first + lane, found.lanes[lane]
-                count = _add(found, count, probe.k, row, distance)
+                count = _add(found, count, probe.k, first + lane, found.lanes[np.uint64(lane)])
                 reach = _reach(probe, found)
                 lanes &= (lanes - 1) & vector.bits(load(found.lanes, 0) <= broadcast(reach))
-                wanted &= vector.bits(load(walk.lanes, 0) <= broadcast(reach))
+                wanted &= vector.bits(gaps <= broadcast(reach))
     return count
+
+
+@inline
+def _gaps_to_boxes(tree: Tree, group: int, point: Singles) -> Any:
+    """Return the squared gap from a point to each box of a group."""
+    gaps, axes = broadcast(0), tree.lows.shape[1]
+    for axis in range(axes):
+        offset, x = (group * axes + axis) * LANES, broadcast(point[axis])
+        gap = x - vector.minimum(
+            vector.maximum(x, load(tree.lows, offset)), load(tree.highs, offset)
+        )
+        gaps = vector.multiply_add(gap, gap, gaps)
+    return gaps
 
 
 @inline
@@ -106,17 +128,22 @@ def shortlist(probe: Probe, found: Found, count: int) -> int:
 
 
 @routine
-def rank_exactly(space: Space, point: Doubles, k: int, found: Found, count: int) -> int:
-    """Measure the `count` rows found in float64, and `keep` the nearest. Return the new count."""
+def rank_exactly(
+    space: Space, point: Doubles, k: int, found: Found, count: int, floor: float
+) -> int:
+    """Measure the `count` rows found in float64, and `keep` the nearest. Return the new count.
+
+    Rows whose float32 distance is below `floor` are not worth measuring, and are put at zero.
+    """
     kept = 0
     found.spent[0] += count * (
         len(point) * (1 if space.diagonal else len(found.image)) + _CALL_WORK
     )
     for place in range(count):
-        row = found.rows[place]
-        distance = exact_distance(
-            point, space.exact[row], space.weights, space.diagonal, found.image
-        )
+        row, distance = found.rows[place], 0.0
+        if not found.distances[place] < floor:
+            other = space.exact[row]
+            distance = exact_distance(point, other, space.weights, space.diagonal, found.image)
         kept = keep(found.rows, found.distances, kept, k, row, distance)
     return kept
 
@@ -176,6 +203,10 @@ def _measure_panel(
         offset = first * points.shape[1] + group * ROWS * LANES
         difference = load_tile(points, offset) - broadcast_tile(walk.point, group * ROWS)
         squares = vector.multiply_add(difference, difference, squares)
+        # Where neighbours are much nearer than most rows, some axes show it as well as all.
+        halfway = (group + 1) * ROWS == _FIRST_AXES < points.shape[1] - ROWS
+        if halfway and not vector.bits(column_sum(squares) <= broadcast(reach)):
+            return 0
     distances = column_sum(squares)
     store(out, 0, distances)
     apart = load(folds, first) != broadcast(np.int32(probe.fold))

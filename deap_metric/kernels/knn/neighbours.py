@@ -180,8 +180,8 @@ def _answer(
                 _measure_all(points.tree.points, len(points.sizes), tile, measured)
             size = _take_nearest(measured, query % ROWS, probe, minima, found)
         else:
-            route = boxes.Route(0, len(points.sizes), -1)
-            size = exact.gather(points.tree, points.folds, probe, walk, route, found, np.int64(0))
+            span = np.int64(0), len(points.sizes)
+            size = exact.gather(points.tree, points.folds, probe, walk, span, found, np.int64(0))
             size = exact.shortlist(probe, found, size)
         size = _rank(points, queries, query, k, found, spare, size)
         if total + size > len(distances):  # Ties take more room than k entries a query.
@@ -262,14 +262,14 @@ def _rank(
     """Order the `count` candidates found, keep the nearest, and return how many those are."""
     for place in range(count):
         spare.rows[place] = found.rows[place]
-    kept = exact.rank_exactly(points.images, queries.images[query], k + 1, found, count)
+    kept = exact.rank_exactly(points.images, queries.images[query], k + 1, found, count, -np.inf)
     last = _PRECISION * queries.errors[query]
     for place in range(kept):
         distance = math.sqrt(found.distances[place])
         if distance - last <= 2 * queries.errors[query]:
             for other in range(count):
                 found.rows[other] = spare.rows[other]
-            return exact.rank_exactly(points.rows, queries.rows[query], k, found, count)
+            return exact.rank_exactly(points.rows, queries.rows[query], k, found, count, -np.inf)
         last = distance
     return kept
 

@@ -13,6 +13,7 @@ Singles = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Integers = NDArray[np.int32]
 Indices = NDArray[np.int64]
+Span = tuple[int, int]  # the rows from a start to a stop
 
 # The rows that a register tile spans. Arrays are padded to a multiple of it.
 STRIP = 2 * LANES
@@ -25,6 +26,7 @@ NO_FOLD = -1
 MANY_TWINS = 8
 
 _CENTRE_SAMPLE = 63
+_CROWDING = 2
 _SPREAD_SAMPLE = 24
 
 
@@ -53,6 +55,7 @@ class PackedTable(NamedTuple):
     # is its class, or for a numeric target its position; for merged twins it is the mask itself.
     tags: Integers
     tag_mask: int
+    entry_mask: int  # `tag_mask`, and bits above it that set the tags of one panel apart
     scored: NDArray[np.bool_]  # (padded rows,): the others serve only as neighbours
     class_starts: Indices  # (classes + 1,)
 
@@ -86,13 +89,16 @@ def pack(
     members, slots = _members(rows[leaders], targets, folds, labels[source], folds[source])
     tags = positions if numeric else labels[source]
     tag_mask = (1 << int(tags.max() + 1).bit_length()) - 1
+    tags = np.where(np.bincount(leaders)[source] > 1, tag_mask, tags)
+    lanes = 1 if numeric else LANES
     table = PackedTable(
         exact,
         np.where(highest > lowest, exponents, CONSTANT).astype(np.int64),
         panels,
         members,
-        np.where(np.bincount(leaders)[source] > 1, tag_mask, tags).astype(np.int32),
+        (tags + positions % lanes * (tag_mask + 1)).astype(np.int32),
         tag_mask,
+        (tag_mask + 1) * lanes - 1,
         (runs[source] % 2 == 1) & (positions < len(order)),
         run_starts[::2].copy(),
     )
@@ -157,9 +163,17 @@ def first_twins(X: Doubles) -> Indices:
 
 
 def centre_of(X: Doubles) -> Doubles:
-    """Return a point amid the rows that no outlier can drag: the medians of a sample."""
-    sample = np.sort(X[:: max(1, len(X) // _CENTRE_SAMPLE)], axis=0)
-    return sample[len(sample) // 2].copy()
+    """Return a point amid the rows that no outlier can drag.
+
+    Rounding errors grow with the distance from it. So it is the medians of a sample, unless the
+    rows crowd round the smallest far more closely, as they do when their sizes span many decades.
+    """
+    sample = X[:: max(1, len(X) // _CENTRE_SAMPLE)]
+    medians = np.sort(sample, axis=0)[len(sample) // 2]
+    smallest = sample[np.abs(sample).sum(axis=1).argmin()]
+    crowds = [np.sort(np.abs(sample - point).sum(axis=1)) for point in (medians, smallest)]
+    quartile = len(sample) // 4
+    return (smallest if _CROWDING * crowds[1][quartile] < crowds[0][quartile] else medians).copy()
 
 
 @kernel

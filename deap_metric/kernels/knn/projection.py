@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.kernels.knn.boxes import Tree, new_tree
+from deap_metric.kernels.knn.boxes import BOX_AXES, Tree, new_tree
 from deap_metric.kernels.knn.panels import CONSTANT, Doubles, Integers, PackedTable, Singles
 from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import inline, routine
@@ -28,8 +28,6 @@ DIAGONAL_ERROR = np.float32(5 * ROUNDING)  # as a share of a point's norm
 _EXACT_EXPONENT = 470
 EXACT_SCALE = 2.0**_EXACT_EXPONENT
 EXACT_TO_SINGLE = 2.0 ** (30 - _EXACT_EXPONENT)
-# Summing in blocks keeps the error bound tight on wide data, and the block in cache.
-SUM_BLOCK = 64
 
 
 class Cloud(NamedTuple):
@@ -41,7 +39,7 @@ class Cloud(NamedTuple):
     tree: Tree
     norms: Singles  # (padded rows,): the length of each point
     errors: Singles  # (padded rows,): how far rounding may have moved it
-    codes: Integers  # (panels, pairs of axes, LANES): the points, rounded to int16
+    coded: Tree  # the points, rounded to int16
     offsets: Integers  # (padded rows,): each code's own share of a closeness
 
 
@@ -56,7 +54,7 @@ def new_cloud(table: PackedTable, rank: int, matrix_rows: int) -> Cloud:
         tree,
         aligned((panel_count * LANES,), np.float32),
         aligned((panel_count * LANES,), np.float32),
-        aligned((panel_count, (rank + 1) // 2, LANES), np.int32),
+        new_tree(panel_count, rank, np.int32),
         aligned((panel_count * LANES,), np.int32),
     )
 
@@ -121,12 +119,18 @@ def project(table: PackedTable, cloud: Cloud, diagonal: bool, for_boxes: bool) -
 
 
 @inline
-def error_weight(weights: Singles, feature: int) -> float:
+def _sum_block(features: int) -> int:
+    """Return how many features to sum at a time. Near √features the error bound is tightest."""
+    return features if features <= 32 else 16 if features <= 400 else 64
+
+
+@inline
+def error_weight(weights: Singles, feature: int, block: int) -> float:
     """Return γ ‖M_c‖. A point is off by at most Σ γ ‖M_c‖ |x_c|, as γ counts a sum's roundings."""
     squares = 0.0
     for axis in range(weights.shape[1]):
         squares += np.float64(weights[feature, axis]) ** 2
-    roundings = min(len(weights), SUM_BLOCK) + len(weights) // SUM_BLOCK + 4
+    roundings = min(len(weights), block) + len(weights) // block + 4
     return roundings * ROUNDING * math.sqrt(squares)
 
 
@@ -143,11 +147,18 @@ def exact_distance(
         return total
     for axis in range(len(image)):
         image[axis] = 0
-    for feature in range(len(a)):
-        difference = a[feature] - b[feature]
-        if difference != 0:
-            for axis in range(len(image)):
-                image[axis] += times(difference, weights[feature, axis])
+    # Four features at a time take a quarter of the passes, and are added in the same order.
+    whole = len(a) & -4
+    for first in range(0, whole, 4):
+        d0, d1 = a[first] - b[first], a[first + 1] - b[first + 1]
+        d2, d3 = a[first + 2] - b[first + 2], a[first + 3] - b[first + 3]
+        w0, w1, w2, w3 = weights[first], weights[first + 1], weights[first + 2], weights[first + 3]
+        for axis in range(len(image) if d0 != 0 or d1 != 0 or d2 != 0 or d3 != 0 else 0):
+            half = image[axis] + times(d0, w0[axis]) + times(d1, w1[axis])
+            image[axis] = half + times(d2, w2[axis]) + times(d3, w3[axis])
+    for feature in range(whole, len(a)):
+        for axis in range(len(image)):
+            image[axis] += times(a[feature] - b[feature], weights[feature, axis])
     for axis in range(len(image)):
         total += times(image[axis], image[axis])
     return total
@@ -179,7 +190,7 @@ def _triangulate(weights: Doubles, turned: Doubles) -> Doubles:
     for feature in range(features):
         for axis in range(axes):
             turned[feature, axis] = weights[feature, axis]
-    for pivot in range(min(features, axes)):
+    for pivot in range(min(features, axes, BOX_AXES)):
         for axis in range(pivot + 1, axes):
             length = math.hypot(turned[pivot, pivot], turned[pivot, axis])
             if length < 1:  # Far too small to matter, and to divide by.
@@ -210,12 +221,12 @@ def _scale(panels: Singles, cloud: Cloud) -> None:
 
 @routine
 def _multiply(panels: Singles, weights: Singles, points: Singles) -> None:
-    features, axes = weights.shape
+    (features, axes), block = weights.shape, _sum_block(len(weights))
     for panel in range(0, len(panels), 2):
-        for start in range(0, features, SUM_BLOCK):
+        for start in range(0, features, block):
             for axis in range(0, axes, ROWS):
                 left = right = tile_of(broadcast(0))
-                for feature in range(start, min(start + SUM_BLOCK, features)):
+                for feature in range(start, min(start + block, features)):
                     source = (panel * features + feature) * LANES
                     column = broadcast_tile(weights, feature * axes + axis)
                     left = vector.multiply_add(column, load(panels, source), left)
@@ -244,11 +255,11 @@ def _measure(points: Singles, rank: int, norms: Singles) -> None:
 
 @inline
 def _bound_errors(panels: Singles, weights: Singles, errors: Singles) -> None:
-    features, zero = len(weights), broadcast(0)
+    features, zero, block = len(weights), broadcast(0), _sum_block(len(weights))
     for panel in range(len(panels)):
         store(errors, panel * LANES, zero)
     for feature in range(features):
-        length = broadcast(error_weight(weights, feature))
+        length = broadcast(error_weight(weights, feature, block))
         for panel in range(len(panels)):
             x = load(panels, (panel * features + feature) * LANES)
             total = vector.multiply_add(maximum(x, zero - x), length, load(errors, panel * LANES))

@@ -10,7 +10,7 @@ from deap_metric.kernels.knn.projection import ROUNDING, Cloud
 from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import inline, routine
 from deap_metric.kernels.simd.tiles import dot_add, pack_pairs
-from deap_metric.kernels.simd.vector import LANES, broadcast, load, maximum, select, store
+from deap_metric.kernels.simd.vector import LANES, ROWS, broadcast, load, maximum, select, store
 
 # The closeness of two codes is TOUCHING less half their squared distance: their dot product plus
 # an offset for each. No code is much longer than CODE_LENGTH, so that stays above FAR, whereas a
@@ -51,8 +51,8 @@ def quantise(cloud: Cloud, rows: int, tag_mask: int) -> Accuracy:
         cloud.offsets[row] = (TOUCHING - cloud.offsets[row]) >> 1
     for row in range(rows, len(cloud.offsets)):
         cloud.offsets[row] = -TOUCHING // 2
-        for pair in range(cloud.codes.shape[1]):
-            cloud.codes[row // LANES, pair, row % LANES] = 0
+        for pair in range(cloud.coded.points.shape[1]):
+            cloud.coded.points[row // LANES, pair, row % LANES] = 0
 
     ratios = _error_ratio(cloud, typical), _error_ratio(cloud, typical * LOW_BASE)
     return accuracy_of(cloud.tree.rank, tag_mask, (radius, typical, longest), ratios, moved)
@@ -76,7 +76,8 @@ def accuracy_of(
     # The low base is the better for rows near the centre, unless it raises the ratio.
     low = ratios[1] <= 2 * ratios[0]
     ratio, base = (ratios[1], typical * LOW_BASE) if low else (ratios[0], typical)
-    growth = 1.01 * ratio + (rank + 16) * ROUNDING
+    # A float32 distance is summed in `ROWS` strands, and the gap to a box over at most 20 axes.
+    growth = 1.01 * ratio + (rank // ROWS + 24) * ROUNDING
     return Accuracy(
         np.float32(radius / CODE_LENGTH),
         np.float32(2 + 2 * tag_mask),  # Halving two squared lengths, and writing a tag in.
@@ -156,7 +157,7 @@ def _radius(norms: Singles) -> tuple[float, float, float]:
 @inline
 def _round_points(cloud: Cloud, radius: float) -> float:
     """Write the codes and their squared lengths, and return the longest rounding step."""
-    points, pairs = cloud.tree.points, cloud.codes.shape[1]
+    points, pairs = cloud.tree.points, cloud.coded.points.shape[1]
     rounder, worst = broadcast(_ROUNDER), broadcast(0)
     for panel in range(len(points)):
         scale = broadcast(CODE_LENGTH) / maximum(
@@ -171,7 +172,7 @@ def _round_points(cloud: Cloud, radius: float) -> float:
             moved = moved + vector.multiply_add(x, x, y * y)
             code = pack_pairs(whole_x, whole_y)
             length = dot_add(code, code, length)
-            store(cloud.codes, (panel * pairs + pair) * LANES, code)
+            store(cloud.coded.points, (panel * pairs + pair) * LANES, code)
         store(cloud.offsets, panel * LANES, length)
         worst = maximum(worst, moved)
     return math.sqrt(vector.reduce_max(worst))

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deap_metric.kernels.knn import panels, stages
+from deap_metric.kernels.knn.memory import CLOSEST, SCAN, Private, Shared, new_memory
 from deap_metric.kernels.knn.panels import Doubles, Indices
 from deap_metric.kernels.knn.quantisation import FAR
-from deap_metric.kernels.knn.stages import JUDGE, SETTLE, Private, Shared
+from deap_metric.kernels.knn.stages import JUDGE, SETTLE
 from deap_metric.kernels.knn.verdicts import Rule
 from deap_metric.kernels.simd.vector import padded
 from deap_metric.parallel import LEAST_WORK, MOST_WORK, task_size, thread_count, thread_map
@@ -24,6 +25,8 @@ from deap_metric.parallel import LEAST_WORK, MOST_WORK, task_size, thread_count,
 Summary = Callable[[Doubles], np.ndarray]
 
 _MOST_VIEWS = 32
+# Scoring a matrix whole is so much quicker that it may take this many times the usual call.
+_MOST_CALLS = 16
 _SLOT_WORK = 1000  # to copy and sum up one verdict, in multiply-adds
 
 
@@ -108,7 +111,7 @@ class Scorer:
         rows, count, threads = len(self.table.tags), len(matrices), thread_count(n_jobs)
         work = rows * self._row_work(rule, matrices, rank) + _SLOT_WORK * len(self.slots)
         # A matrix that is too large for one call, or for one thread, is scored in parts.
-        whole = work <= (MOST_WORK if count >= threads else 16 * LEAST_WORK)
+        whole = work <= (_MOST_CALLS * MOST_WORK if count >= threads else 16 * LEAST_WORK)
         size = task_size(count, work, threads) if whole else 1
 
         def score(first: int) -> np.ndarray:
@@ -161,7 +164,7 @@ class Scorer:
             run(stages.PREPARE, 0, own)
             if known is None:
                 own.closest.fill(FAR)
-                thread_map(scan, starts if shared.notes[stages.BY_PAIRS] else [], threads)
+                thread_map(scan, starts if shared.notes[SCAN] == CLOSEST else [], threads)
             else:
                 shared.verdicts[: len(known)], shared.limits[:] = known, np.inf
             chosen = JUDGE | SETTLE if known is None else SETTLE
@@ -181,7 +184,7 @@ class Scorer:
         with self._lock:
             spare = self._spare.pop() if self._spare else None
         if spare is None or spare[0] != shape:
-            spare = (shape, *stages.new_memory(self.table, rule, *shape[:2]))
+            spare = (shape, *new_memory(self.table, rule, *shape[:2]))
         yield spare[1:]
         # After an error or Ctrl-C a thread may still be writing to it, so it is not lent again.
         self._spare.append(spare)

@@ -1,31 +1,33 @@
-"""The two scans that measure int16 distances in register tiles. Nearly all time is spent here."""
+"""The three scans that measure int16 distances in register tiles. Nearly all time is spent here."""
 
 from typing import Any
 
 import numpy as np
 
-from deap_metric.kernels.knn.boxes import Route, Walk, begin, next_panels
-from deap_metric.kernels.knn.panels import STRIP, Integers, PackedTable
+from deap_metric.kernels.knn import boxes
+from deap_metric.kernels.knn.boxes import Tree, Walk
+from deap_metric.kernels.knn.panels import STRIP, Integers, PackedTable, Span
 from deap_metric.kernels.knn.projection import Cloud
-from deap_metric.kernels.knn.quantisation import FAR, TOUCHING, Accuracy
+from deap_metric.kernels.knn.quantisation import FAR, TOUCHING
 from deap_metric.kernels.knn.verdicts import ANYONE, FRIENDS
 from deap_metric.kernels.simd import tiles, vector
 from deap_metric.kernels.simd.jit import inline, routine
 from deap_metric.kernels.simd.tiles import broadcast_tile, column_max
 from deap_metric.kernels.simd.vector import LANES, ROWS, broadcast, load, maximum, select, store
 
-Span = tuple[int, int]
 # The pairs that a scan wants: those of two given classes, or (−1, FRIENDS, FOES or ANYONE).
 Kind = tuple[int, int]
 
-_INFINITY = np.float32(np.inf)
+# Squared distances between codes reach past 2**31, so they are counted up from here.
+_LEAST = np.int32(-(2**31))
+_GREATEST = np.int32(2**31 - 1)
 
 # The codes that one pass of tiles streams past, which should stay in the second-level cache.
 _CACHED_BYTES = 192 * 1024
 
 
 @routine
-def scan_pairs(
+def scan_closest(
     table: PackedTable, cloud: Cloud, start: int, stop: int, by_class: bool, closest: Integers
 ) -> None:
     """Measure each pair once, for both its rows: rows `start` to `stop` with all later ones.
@@ -34,7 +36,8 @@ def scan_pairs(
     `by_class`, raise ``closest[c]`` to its nearest row of each class c.
     """
     rows, labels, starts = len(table.exact), table.members.labels, table.class_starts
-    span = max(1, _CACHED_BYTES // (4 * cloud.codes.shape[1] * STRIP)) * STRIP
+    clear(closest)
+    span = max(1, _CACHED_BYTES // (4 * cloud.coded.points.shape[1] * STRIP)) * STRIP
     for left in range(start // STRIP * STRIP, rows, span):
         right = min(left + span, rows)
         for row in range(start, min(stop, right), ROWS):
@@ -54,33 +57,82 @@ def scan_pairs(
 
 
 @routine
+def scan_lists(table: PackedTable, cloud: Cloud, friends: int, lists: Integers) -> None:
+    """Measure each pair once, and fill the lists of every panel as `scan_near` fills one's.
+
+    The first `friends` places list friends and the rest foes, or with none all list anyone.
+    """
+    labels, count = table.members.labels, (len(table.exact) + LANES - 1) // LANES
+    clear(lists)
+    # In this order a list meets its nearest panels first, and then seldom changes.
+    for panel in range(count - 1, -1, -1):
+        row = panel * LANES
+        for other in range(row, count * LANES, LANES):
+            any_friend = labels[row + LANES - 1] == labels[other] or other == row
+            any_foe = labels[row] != labels[other + LANES - 1]
+            for side in range(
+                0 if any_friend or not friends else 1, 2 if any_foe and friends else 1
+            ):
+                whom = side if friends else ANYONE
+                low, high = (
+                    (0, friends or lists.shape[1]) if side == 0 else (friends, lists.shape[1])
+                )
+                a, b = _measure(table, cloud, row, other, whom)
+                a, b = _insert(table, other, a, b, lists[panel, low:high])
+                if other != row:
+                    a, b = tiles.transpose(a, b)
+                    _insert(table, row, a, b, lists[other // LANES, low:high])
+
+
+@routine
 def scan_near(
-    table: PackedTable,
-    cloud: Cloud,
-    accuracy: Accuracy,
-    walk: Walk,
-    route: Route,
-    whom: int,
-    best: Integers,
+    table: PackedTable, cloud: Cloud, walk: Walk, home: int, span: Span, whom: int, best: Integers
 ) -> int:
-    """Add the rows on a route to the lists of its panel's rows, and count the panels measured.
+    """Add the rows in a span to the lists of the panel at `home`, and count the panels measured.
 
     `best` has a vector for each place in the lists, closest first. Where there are several, the
-    low vector.bits of an entry are its row's tag.
+    low bits of an entry are its row's tag.
     """
-    tree, row = cloud.tree, route.panel
-    height, measured = begin(tree, walk), 0
-    while route.start < route.stop:
-        reach = _reaches(cloud, accuracy, row, best, walk)
-        group, wanted, height = next_panels(tree, walk, route, height, reach)
+    tree, (start, stop), measured = cloud.coded, span, 0
+    height, reach = (
+        boxes.begin(tree, walk) if start < stop else 0,
+        _reach(table, cloud, home, best, walk),
+    )
+    while height:
+        height -= 1
+        if walk.gaps[np.uint64(height)] > reach:
+            continue
+        row, level, group, wanted = boxes.open_box(tree, walk, height, start, stop)
+        wanted &= _boxes_reached(tree, group, home, walk)
         if not wanted:
-            break
+            continue
+        place = (home - row) >> (level + 1) * boxes.LANE_BITS
+        if 0 <= place < LANES:
+            walk.lanes[np.uint64(place)] = -np.inf  # Start at home.
+        if level:
+            height = boxes.push(walk, height, wanted, row, level)
+            continue
+        # No box can be ruled out until the lists are full, so then the nearest panel goes first.
         while wanted:
-            other = group + vector.lowest_bit(wanted) * LANES
-            wanted &= wanted - 1
-            _insert_panel(table, cloud, row, other, whom, best)
-            measured += 1
+            chosen = boxes.nearest_box(walk, wanted) if reach >= _GREATEST else wanted
+            wanted ^= chosen
+            while chosen:
+                other, chosen = row + vector.lowest_bit(chosen) * LANES, chosen & (chosen - 1)
+                a, b = _measure(table, cloud, home, other, whom)
+                _insert(table, other, a, b, best)
+                measured += 1
+            reach = _reach(table, cloud, home, best, walk)
+            wanted &= (
+                _boxes_reached(tree, group, home, walk) if wanted and reach < _GREATEST else -1
+            )
     return measured
+
+
+@inline
+def clear(lists: Integers) -> None:
+    """Fill lists with nobody."""
+    for place in range(0, lists.size, LANES):
+        store(lists, place, broadcast(FAR))
 
 
 @inline
@@ -104,15 +156,20 @@ def two_closest_classes(closest: Integers, row: int, tag_mask: int, best: Intege
 
 
 @inline
-def _offsets(table: PackedTable, cloud: Cloud, rows: int, panel: int, kind: Kind) -> Any:
-    """Start a tile of closeness, ruling out pairs that share a fold or are not of a `kind`."""
-    zero, folds, labels = broadcast(np.int32(0)), table.members.folds, table.members.labels
-    tile = broadcast_tile(cloud.offsets, rows) + load(cloud.offsets, panel)
-    tile = select(broadcast_tile(folds, rows) != load(folds, panel), tile, zero)
-    own, whom = kind
-    if own < 0 and whom == ANYONE:
-        return tile
-    ours, theirs = broadcast_tile(labels, rows), load(labels, panel)
+def _offsets(table: PackedTable, cloud: Cloud, rows: int, panel: int) -> Any:
+    """Start a tile of closeness, ruling out pairs that share a fold."""
+    tile, folds = (
+        broadcast_tile(cloud.offsets, rows) + load(cloud.offsets, panel),
+        table.members.folds,
+    )
+    return select(broadcast_tile(folds, rows) != load(folds, panel), tile, broadcast(np.int32(0)))
+
+
+@inline
+def _of_kind(table: PackedTable, rows: int, panel: int, kind: Kind, tile: Any) -> Any:
+    """Rule out the pairs of a tile that are not of a `kind`."""
+    (own, whom), zero = kind, broadcast(np.int32(0))
+    ours, theirs = broadcast_tile(table.members.labels, rows), load(table.members.labels, panel)
     if own >= 0:
         wanted = (ours == broadcast(np.int32(own))) & (theirs == broadcast(np.int32(whom)))
         return select(wanted, tile, zero)
@@ -179,43 +236,87 @@ def _raise_strip(
     theirs: Integers,
 ) -> Any:
     right = left + LANES
-    a, b = _offsets(table, cloud, row, left, kind), _offsets(table, cloud, row, right, kind)
-    a, b = _add_dots(cloud.codes, a, row, left, b, row, right)
+    a, b = _offsets(table, cloud, row, left), _offsets(table, cloud, row, right)
+    a, b = _add_dots(cloud.coded.points, a, row, left, b, row, right)
+    if kind[0] >= 0 or kind[1] != ANYONE:
+        a, b = _of_kind(table, row, left, kind, a), _of_kind(table, row, right, kind, b)
     store(theirs, left, maximum(load(theirs, left), column_max(a)))
     store(theirs, right, maximum(load(theirs, right), column_max(b)))
     return maximum(nearest, maximum(a, b))
 
 
 @inline
-def _insert_panel(
-    table: PackedTable, cloud: Cloud, row: int, other: int, whom: int, best: Integers
-) -> None:
-    """Merge the panel at `other` into the lists of the panel at `row`."""
-    lower, kind = other + ROWS, (-1, whom)
-    a, b = _offsets(table, cloud, other, row, kind), _offsets(table, cloud, lower, row, kind)
-    a, b = _add_dots(cloud.codes, a, other, row, b, lower, row)
-    closest, last = column_max(maximum(a, b)), load(best, (len(best) - 1) * LANES)
-    if len(best) == 1:
-        store(best, 0, maximum(closest, last))
-    if len(best) == 1 or not vector.bits(closest > last):
-        return
-    mask, rest = broadcast(np.int32(table.tag_mask)), broadcast(np.int32(~table.tag_mask))
-    a = a & rest | broadcast_tile(table.tags, other) & mask
-    b = b & rest | broadcast_tile(table.tags, lower) & mask
-    for place in range(len(best)):
-        held, a = tiles.sift(load(best, place * LANES), a)
-        held, b = tiles.sift(held, b)
-        store(best, place * LANES, held)
+def _measure(table: PackedTable, cloud: Cloud, row: int, other: int, whom: int) -> Any:
+    """Return two tiles, with a row for each of the panel at `other` and a lane for `row`'s."""
+    lower, labels = other + ROWS, table.members.labels
+    a, b = _offsets(table, cloud, other, row), _offsets(table, cloud, lower, row)
+    a, b = _add_dots(cloud.coded.points, a, other, row, b, lower, row)
+    if whom == ANYONE:
+        return a, b
+    # Rows are sorted by class, so the ends of two panels tell if all their pairs are of one kind.
+    first, last = np.uint64(min(row, other)), np.uint64(max(row, other))
+    all_friends = labels[first] == labels[last + np.uint64(LANES - 1)]
+    all_foes = labels[first + np.uint64(LANES - 1)] < labels[last]
+    if all_friends if whom == FRIENDS else all_foes:
+        return a, b
+    kind = -1, whom
+    return _of_kind(table, other, row, kind, a), _of_kind(table, lower, row, kind, b)
 
 
 @inline
-def _reaches(cloud: Cloud, accuracy: Accuracy, row: int, best: Integers, walk: Walk) -> np.float32:
+def _insert(table: PackedTable, other: int, a: Any, b: Any, best: Integers) -> Any:
+    """Merge the tiles that `_measure` made of the panel at `other` into lists, and return them."""
+    closest, last = column_max(maximum(a, b)), load(best, (len(best) - 1) * LANES)
+    mask, rest = broadcast(np.int32(table.entry_mask)), broadcast(np.int32(~table.entry_mask))
+    if len(best) == 1:
+        store(best, 0, maximum(closest, last))
+    if len(best) == 1 or not vector.bits((closest | mask) > last):
+        return a, b
+    a = a & rest | broadcast_tile(table.tags, other)
+    b = b & rest | broadcast_tile(table.tags, other + ROWS)
+    closest = column_max(maximum(a, b))
+    # Each round enters the closest row that is left in each lane. Most panels need only one.
+    for _ in range(LANES):
+        entry = closest
+        for place in range(len(best)):
+            held = load(best, place * LANES)
+            last, entry = maximum(held, entry), vector.minimum(held, entry)
+            store(best, place * LANES, last)
+        # Less this, all that has been entered wraps round to below all that is left.
+        shift = maximum(closest, broadcast(FAR)) + broadcast(_LEAST)
+        closest = column_max(maximum(a - shift, b - shift)) + shift
+        if not vector.bits(closest > last):
+            break
+    return a, b
+
+
+@inline
+def _reach(table: PackedTable, cloud: Cloud, row: int, best: Integers, walk: Walk) -> np.float32:
     """Let each row of a panel look only as far as the end of its list; return the farthest."""
-    last, unit = load(best, (len(best) - 1) * LANES), broadcast(accuracy.unit)
-    halves = vector.to_floats(broadcast(TOUCHING) - last)
-    reaches = (halves + halves + broadcast(accuracy.blur)) * unit * unit
-    reaches = select(last > broadcast(FAR), reaches, broadcast(_INFINITY))
+    last, least = load(best, (len(best) - 1) * LANES), broadcast(_LEAST)
+    halves = broadcast(np.int32(TOUCHING + (table.entry_mask if len(best) > 1 else 0))) - last
+    reaches = select(last > broadcast(FAR), least + halves + halves, broadcast(_GREATEST))
     # Padding rows find nobody, and must not hold the reach open.
-    reaches = select(load(cloud.offsets, row) > broadcast(np.int32(0)), reaches, broadcast(0))
+    reaches = select(load(cloud.offsets, row) > broadcast(np.int32(0)), reaches, least)
     store(walk.reaches, 0, reaches)
-    return vector.reduce_max(reaches)
+    return np.float32(vector.reduce_max(reaches))
+
+
+@inline
+def _boxes_reached(tree: Tree, group: int, panel: int, walk: Walk) -> int:
+    """Return the bits of a group's boxes that some row of a panel reaches, and note their gaps."""
+    pairs, unreached = tree.lows.shape[1], broadcast(_GREATEST)
+    least = unreached
+    for lane in range(0, LANES, ROWS):
+        gaps, first = tiles.tile_of(broadcast(_LEAST)), panel * tree.points.shape[1] + lane
+        for pair in range(pairs):
+            codes, offset = (
+                broadcast_tile(tree.points, first + pair * LANES),
+                (group * pairs + pair) * LANES,
+            )
+            gap = tiles.gap_to(codes, load(tree.lows, offset), load(tree.highs, offset))
+            gaps = tiles.dot_add(gap, gap, gaps)
+        reached = gaps <= broadcast_tile(walk.reaches, lane)
+        least = vector.minimum(least, tiles.column_min(select(reached, gaps, unreached)))
+    store(walk.lanes, 0, vector.to_floats(least))
+    return vector.bits(least < unreached)

@@ -19,8 +19,8 @@ from deap_metric.kernels.simd.jit import inline
 Range = tuple[np.float32, np.float32]
 
 # What a verdict is: 1 if the row's class wins outright and else 0; its `contrast`; the class that
-# wins; or the mean of its neighbours' targets.
-HIT, CONTRAST, CLASS, MEAN = range(4)
+# wins; the mean of its neighbours' targets; or the squared error of the shares of the vote.
+HIT, CONTRAST, CLASS, MEAN, BRIER = range(5)
 # Whom a search looks for, among the rows of other folds.
 FRIENDS, FOES, ANYONE = np.arange(3)
 DOUBTFUL = np.float32(np.nan)
@@ -34,7 +34,7 @@ class Rule(NamedTuple):
     """How a row is judged."""
 
     k: int
-    verdict: int  # HIT, CONTRAST, CLASS or MEAN
+    verdict: int  # one of those above
     width: float  # of the margin's sigmoid, which sets how precise a contrast must be
     class_sizes: Integers  # (folds, classes), for CLASS: the rows of each class outside each fold
 
@@ -68,15 +68,15 @@ def deciding_ranks(k: int) -> tuple[int, int]:
 
 
 @inline
-def bounded_duel(rule: Rule, friend: Range, foe: Range) -> np.float32:
+def bounded_duel(verdict: int, width: float, friend: Range, foe: Range) -> np.float32:
     """Judge a row from the ranges of its deciding friend and foe."""
     spread = (friend[1] - friend[0]) + (foe[1] - foe[0])
-    precise = spread < np.float32(_MARGIN_TOLERANCE * rule.width) * (friend[0] + foe[0])
+    precise = spread < np.float32(_MARGIN_TOLERANCE * width) * (friend[0] + foe[0])
     middle = foe[0] + foe[1]
     estimate = middle / (middle + friend[0] + friend[1])
     hit = _ONE if friend[1] < foe[0] else _ZERO if foe[1] < friend[0] else DOUBTFUL
     smooth = _ZERO if friend[0] == np.inf else estimate if precise else DOUBTFUL
-    return hit if rule.verdict == HIT else smooth
+    return hit if verdict == HIT else smooth
 
 
 @inline
@@ -116,6 +116,9 @@ def bounded_vote(
         for other in range(sure):
             votes += closest[other] & mask == voter
         standing = _count(rule, standing, voter, float(votes), label, members.folds[row])
+        total += votes
+    if rule.verdict == BRIER:
+        return np.nan if open_votes else _brier(standing[3], total, rule.k)
     return _outcome(rule, standing, label, open_votes)
 
 
@@ -149,10 +152,15 @@ def exact_verdict(rule: Rule, members: Members, ballot: Ballot, complete: bool) 
         total += share * targets
     if rule.verdict == MEAN:
         return total / (tied * rule.k)
-    standing = (-1, 0.0, 0.0, 0.0)
+    standing, squares = (-1, 0.0, 0.0, 0.0), 0.0
     for row in ballot.rows:
         voter = np.int64(members.labels[row])
-        standing = _count(rule, standing, voter, ballot.votes[voter], ballot.label, ballot.fold)
+        votes, ballot.votes[voter] = ballot.votes[voter], 0  # Each class is entered once.
+        if votes:
+            standing = _count(rule, standing, voter, votes, ballot.label, ballot.fold)
+            squares += votes * votes
+    if rule.verdict == BRIER:
+        return _brier(standing[3], squares, tied * rule.k)
     return _outcome(rule, standing, ballot.label, 0)
 
 
@@ -160,6 +168,12 @@ def exact_verdict(rule: Rule, members: Members, ballot: Ballot, complete: bool) 
 def contrast(friend: float, foe: float) -> float:
     """Return foe / (foe + friend), for distances that are not both zero."""
     return 0.0 if friend == np.inf else 1.0 if foe == np.inf else foe / (foe + friend)
+
+
+@inline
+def _brier(own: float, squares: float, total: float) -> float:
+    """Return Σ (share − truth)² from the own class's votes, Σ votes² and Σ votes."""
+    return (squares - 2 * own * total + total * total) / (total * total)
 
 
 # The leading class, its votes, the votes of the runner-up, and those of the judged row's class.

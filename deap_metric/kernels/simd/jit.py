@@ -45,11 +45,10 @@ class _FragmentCompiler(compiler.Compiler):
         context.get_executable = lambda *_: object().__sizeof__
 
 
-_ROUTINE: dict[str, Any] = {
-    "error_model": "numpy",
+_KERNEL: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_ROUTINE: dict[str, Any] = _KERNEL | {
     "_nrt": False,
     "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
     "pipeline_class": _FragmentCompiler,
 }
 
@@ -69,7 +68,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba notices a change only in the function's own file, and an upgrade leaves its cache
     # behind. It names the cache after the function, so the name carries a digest of all kernels.
     function.__qualname__ += f"_{_source_digest(Path(__file__).parents[1])}"
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled: Any = numba.njit(nogil=True, **_KERNEL)(function)
     # If neither the install nor the home folder is writable, each process compiles afresh.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)

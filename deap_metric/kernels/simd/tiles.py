@@ -1,6 +1,5 @@
 """Register tiles, and the 16-bit arithmetic that the screen does on them."""
 
-import functools
 from typing import Any
 
 from llvmlite import ir
@@ -64,6 +63,12 @@ def column_max(typing: Any, tile: Any) -> Any:
 
 
 @intrinsic
+def column_min(typing: Any, tile: Any) -> Any:
+    """Return the least of a tile's rows, lane by lane."""
+    return _column_reduction(tile, vector.lesser)
+
+
+@intrinsic
 def column_sum(typing: Any, tile: Any) -> Any:
     """Return the sum of a float32 tile's rows, lane by lane."""
     return _column_reduction(tile, ir.IRBuilder.fadd)
@@ -87,19 +92,33 @@ def raise_to_row_max(typing: Any, array: Any, offset: Any, tile: Any) -> Any:
 
 
 @intrinsic
-def sift(typing: Any, held: Any, tile: Any) -> Any:
-    """Return, lane by lane, the greatest of `held` and a tile's rows, and a tile of the rest."""
-    signature = types.Tuple((held, tile))(held, tile)
+def transpose(typing: Any, upper: Any, lower: Any) -> Any:
+    """Transpose the square that two int32 tiles make."""
+    signature = types.UniTuple(upper, 2)(upper, lower)
 
     def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
-        best, rest = operands[0], []
-        for row in unpack_tuple(builder, operands[1]):
-            rest.append(vector.lesser(builder, best, row))
-            best = greater(builder, best, row)
-        results = best, pack_array(builder, rest)
-        return context.make_tuple(builder, signature.return_type, results)
+        rows = [row for tile in operands for row in unpack_tuple(builder, tile)]
+        # Each step mixes pairs of rows by one instruction each. The first two interleave within
+        # groups of four lanes, which transposes those but swaps rows 1 and 2. The rest move groups.
+        for step in (1 << power for power in range(LANES.bit_length() - 1)):
+            for row in (row for row in range(LANES) if not row & step):
+                pair = rows[row], rows[row + step]
+                rows[row], rows[row + step] = (
+                    builder.shuffle_vector(*pair, _INTEGERS(_mixed_lanes(step, half)))
+                    for half in (0, 1)
+                )
+        rows = [rows[row & -4 | (0, 2, 1, 3)[row % 4]] for row in range(LANES)]
+        halves = [pack_array(builder, rows[first : first + ROWS]) for first in (0, ROWS)]
+        return context.make_tuple(builder, signature.return_type, halves)
 
     return signature, emit
+
+
+def _mixed_lanes(step: int, half: int) -> list[int]:
+    """Return the lanes of two joined vectors that make one result of a step of `transpose`."""
+    if step == 1:
+        return [lane % 2 * LANES + (lane & -4) + 2 * half + lane % 4 // 2 for lane in range(LANES)]
+    return [bool(lane & step) * LANES + (lane & ~step) + half * step for lane in range(LANES)]
 
 
 @intrinsic
@@ -130,6 +149,42 @@ def dot_add(typing: Any, a: Any, b: Any, total: Any) -> Any:
     return vector.lanewise(types.int32, (a, b, total), emit)
 
 
+@intrinsic
+def span(typing: Any, lows: Any, highs: Any) -> Any:
+    """Return the least of `lows` and the greatest of `highs`. Int32 lanes are pairs of int16."""
+    signature = types.UniTuple(lows.element, 2)(lows, highs)
+
+    def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
+        wrap = _on_halves if lows.element == types.int32 else lambda combine: combine
+        ends = (
+            vector.reduce_lanes(builder, value, wrap(combine))
+            for value, combine in zip(operands, (vector.lesser, greater), strict=True)
+        )
+        return context.make_tuple(builder, signature.return_type, list(ends))
+
+    return signature, emit
+
+
+@intrinsic
+def gap_to(typing: Any, point: Any, low: Any, high: Any) -> Any:
+    """Return how far each int16 of `point` lies beyond its range. Overflow only shortens a gap."""
+
+    def emit(builder: Any, x: Any, lowest: Any, highest: Any) -> Any:
+        return builder.sub(x, vector.lesser(builder, greater(builder, x, lowest), highest))
+
+    return vector.lanewise(types.int32, (point, low, high), _on_halves(emit))
+
+
+def _on_halves(emit: Any) -> Any:
+    """Make an operation treat each int32 lane as two of int16."""
+
+    def on_halves(builder: Any, *values: Any) -> Any:
+        halves = (builder.bitcast(value, _HALVES) for value in values)
+        return builder.bitcast(emit(builder, *halves), _INTEGERS)
+
+    return on_halves
+
+
 def _portable_dot(builder: Any, halves: list[Any]) -> Any:
     products = []
     for first in 0, 1:
@@ -154,7 +209,9 @@ def _consecutive(builder: Any, first: Any) -> list[Any]:
 def _column_reduction(tile: Lanes, combine: Any) -> Any:
     def emit(builder: Any, value: Any) -> Any:
         rows = unpack_tuple(builder, value)
-        return functools.reduce(functools.partial(combine, builder), rows)
+        while len(rows) > 1:  # In pairs, so that no step waits for more than a few others.
+            rows = [combine(builder, a, b) for a, b in zip(rows[::2], rows[1::2], strict=True)]
+        return rows[0]
 
     return instruction(Lanes(tile.element)(tile), emit)
 

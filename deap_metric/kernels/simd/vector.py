@@ -10,6 +10,7 @@ apply a plain vector to each of a tile's rows, as numpy would. `tiles` loads and
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -133,15 +134,17 @@ def greater(builder: Any, a: Any, b: Any) -> Any:
 _add = _by_element(ir.IRBuilder.fadd, ir.IRBuilder.add)
 
 
-def _reduction(operand: Lanes, combine: Emitter) -> tuple[Any, Emitter]:
-    def emit(builder: Any, value: Any) -> Any:
-        step = LANES
-        while step := step // 2:
-            partners = shuffle(builder, value, [lane ^ step for lane in range(LANES)])
-            value = combine(builder, value, partners)
-        return builder.extract_element(value, ir.IntType(32)(0))
+def reduce_lanes(builder: Any, value: Any, combine: Emitter) -> Any:
+    """Emit the combination of all a vector's lanes."""
+    step = LANES
+    while step := step // 2:
+        partners = shuffle(builder, value, [lane ^ step for lane in range(LANES)])
+        value = combine(builder, value, partners)
+    return builder.extract_element(value, ir.IntType(32)(0))
 
-    return instruction(operand.element(operand), emit)
+
+def _reduction(operand: Lanes, combine: Emitter) -> tuple[Any, Emitter]:
+    return instruction(operand.element(operand), partial(reduce_lanes, combine=combine))
 
 
 @intrinsic
@@ -216,6 +219,17 @@ def bits(typing: Any, condition: Any) -> Any:
         return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
     return instruction(types.int64(condition), emit)
+
+
+@intrinsic
+def lanes_of(typing: Any, flags: Any) -> Any:
+    """Turn the `bits` of a mask back into the mask."""
+    mask = Lanes(types.bool_)
+
+    def emit(builder: Any, value: Any) -> Any:
+        return builder.bitcast(builder.trunc(value, ir.IntType(LANES)), mask.row_type)
+
+    return instruction(mask(types.int64), emit)
 
 
 @intrinsic

@@ -69,6 +69,7 @@ class KNNFitness:
         - "margin": the mean of a smooth step, from 0 to 1, in how much nearer a row's own class
           is than the others.
         - "f1" (macro), "mcc" or "kappa", as in scikit-learn.
+        - "brier": the mean squared error of the classes' shares of the vote, negated.
         - A matrix of costs, with the true class by row: the mean cost, negated.
         - "r2", or "mae" negated: for a number, which is predicted by the neighbours' mean.
         - ``f(y_true, y_pred)``, which returns a number that is greater for better predictions.

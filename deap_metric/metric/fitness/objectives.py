@@ -22,7 +22,7 @@ import numpy as np
 from deap_metric.checks import as_costs, check_choice
 from deap_metric.errors import InputError
 from deap_metric.kernels.knn.panels import Doubles
-from deap_metric.kernels.knn.verdicts import CLASS, CONTRAST, HIT, MEAN
+from deap_metric.kernels.knn.verdicts import BRIER, CLASS, CONTRAST, HIT, MEAN
 from deap_metric.metric.choices import CLASS_OBJECTIVES, NUMERIC_OBJECTIVES, OBJECTIVES
 
 
@@ -80,6 +80,7 @@ class Truth:
             "f1": (CLASS, self._f1, 1.0),
             "mcc": (CLASS, self._mcc, 1.0),
             "kappa": (CLASS, self._kappa, 1.0),
+            "brier": (BRIER, lambda errors: 0 - self._mean(errors), 0.0),
             "r2": (MEAN, self._r2, 1.0),
             "mae": (MEAN, lambda found: 0 - self._mean(np.abs(found - self.targets)), 0.0),
         }

@@ -59,7 +59,7 @@ class DeviceTable:
             "lists": ((rows, QUAD, rule.k + 1), np.int32),
             "cases": ((rows // _ROWS_PER_CASE, case_size), np.int32),
             "case_counts": ((), np.int32),
-            "verdicts": ((self.rows,), np.float64 if rule.verdict == MEAN else np.float32),
+            "verdicts": ((self.rows,), np.float64 if rule.verdict >= MEAN else np.float32),
             "votes": ((_SETTLING_BLOCKS, self.classes), np.float64),
         }
 

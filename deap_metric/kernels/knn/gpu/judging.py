@@ -57,7 +57,9 @@ def judge(
     near = far = min(friend[1], foe[1])
     if friend_places:
         hidden = _hides_twins(closest, tag_mask, friend_places)
-        out[matrix, row] = np.nan if hidden else _bounded_duel(rule, friend, foe)
+        out[matrix, row] = (
+            np.nan if hidden else _bounded_duel(rule.verdict, rule.width, friend, foe)
+        )
     else:
         sure = _sure_voters(closest, tag_mask, norm, accuracy)
         out[matrix, row] = _bounded_vote(rule, members, row, closest, tag_mask, sure)

@@ -9,13 +9,13 @@ from deap_metric.kernels.knn import projection, quantisation
 from deap_metric.kernels.knn.gpu import device
 from deap_metric.kernels.knn.gpu.device import BLOCK, WARP, cuda, device_function
 from deap_metric.kernels.knn.panels import CONSTANT
-from deap_metric.kernels.knn.projection import DIAGONAL_ERROR, EXACT_TO_SINGLE, SUM_BLOCK
+from deap_metric.kernels.knn.projection import DIAGONAL_ERROR, EXACT_TO_SINGLE
 from deap_metric.kernels.knn.quantisation import CODE_LENGTH, UNDERFLOW, Accuracy
 
 # Each thread of `project` works out this many axes of this many rows, which lie a warp apart.
 _AXES, _ROWS = 8, 4
 BLOCK_AXES, BLOCK_ROWS = _AXES * BLOCK // WARP, _ROWS * WARP
-_LOADS = 8
+_LOADS, _SUM_BLOCK = 8, 64
 # What is noted of each matrix, for `accuracy_of`.
 _LONGEST, _RADIUS, _TYPICAL, _RATIO, _LOW_RATIO, _MOVED, NOTES = range(7)
 # The norms of a sample of rows are counted by their power of two.
@@ -56,7 +56,7 @@ def weigh(
             weights[index, feature, axis] = weight * EXACT_TO_SINGLE
             if axis < width:
                 exact[index, feature, axis] = weight
-        errors[index, feature] = _error_weight(weights[index], feature)
+        errors[index, feature] = _error_weight(weights[index], feature, _SUM_BLOCK)
 
 
 @device.lean_kernel
@@ -75,10 +75,10 @@ def project(columns: Any, weights: Any, diagonal: Any, points: Any, notes: Any) 
                 target[axis, row + near] = weight * columns[feature, row + near]
         return
 
-    values = cuda.shared.array((SUM_BLOCK, BLOCK_ROWS), np.float32)
-    factors = cuda.shared.array((SUM_BLOCK, BLOCK_AXES), np.float32)
-    for start in range(0, len(columns), SUM_BLOCK):
-        count = min(SUM_BLOCK, len(columns) - start)
+    values = cuda.shared.array((_SUM_BLOCK, BLOCK_ROWS), np.float32)
+    factors = cuda.shared.array((_SUM_BLOCK, BLOCK_AXES), np.float32)
+    for start in range(0, len(columns), _SUM_BLOCK):
+        count = min(_SUM_BLOCK, len(columns) - start)
         cuda.syncthreads()
         _stage(columns, start, row, count, values)
         _stage(weights[matrix], start, first, count, factors)

@@ -1,0 +1,70 @@
+"""The arrays in which a matrix is scored. They are allocated once, and reused for the next."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_metric.kernels.knn.boxes import Walk, new_walk
+from deap_metric.kernels.knn.exact import Found, new_found
+from deap_metric.kernels.knn.panels import Doubles, Integers, PackedTable, Singles
+from deap_metric.kernels.knn.projection import Cloud, new_cloud
+from deap_metric.kernels.knn.quantisation import Accuracy
+from deap_metric.kernels.knn.verdicts import CLASS, MEAN, Rule
+from deap_metric.kernels.simd.vector import LANES, aligned
+
+# What the first stage leaves in `Shared.notes` for later ones, after the fields of an Accuracy:
+# whether the matrix is diagonal, which scan it takes, and whether its boxes have been fitted.
+DIAGONAL, SCAN, BOXED = range(len(Accuracy._fields), len(Accuracy._fields) + 3)
+NEAR, CLOSEST, LISTS = range(3)
+
+# `scan_closest` can tell classes apart if they are this few, and on average this large.
+_MOST_CLASSES, _LEAST_CLASS_SIZE = 128, 2 * LANES
+# `scan_lists` runs in one call, which Ctrl-C must wait for. This many multiply-adds take well
+# under a second.
+_MOST_LISTS_WORK = 6e10
+
+
+class Shared(NamedTuple):
+    """The memory for one matrix, which threads that split its rows share."""
+
+    cloud: Cloud
+    notes: Singles
+    verdicts: Doubles  # (slots,)
+    limits: Singles  # (2, padded rows): how far a doubtful row must search for friends and foes
+
+
+class Private(NamedTuple):
+    """The memory of one thread."""
+
+    closest: Integers  # (2 or classes, padded rows) if `scan_closest` can serve, or else empty
+    lists: Integers  # (panels if `scan_lists` can serve or else 1, k + 1, LANES)
+    walk: Walk
+    found: Found
+    votes: Doubles  # (classes,)
+
+
+def new_memory(
+    table: PackedTable, rule: Rule, rank: int, matrix_rows: int
+) -> tuple[Shared, Private]:
+    """Allocate all that one thread needs for matrices of one shape."""
+    rows, classes = len(table.tags), len(table.class_starts) - 1
+    few_classes = classes <= min(_MOST_CLASSES, max(2, len(table.exact) // _LEAST_CLASS_SIZE))
+    if rule.k > 1 or rule.verdict >= MEAN or (rule.verdict == CLASS and not few_classes):
+        brief = rows**2 * (rank + 8 * rule.k) <= _MOST_LISTS_WORK
+        kinds, panels = 0, rows // LANES if brief else 1
+    else:
+        kinds, panels = classes if rule.verdict == CLASS else 2, 1
+    shared = Shared(
+        new_cloud(table, rank, matrix_rows),
+        np.zeros(BOXED + 1, np.float32),
+        np.zeros(rows + len(table.members.cell_folds)),
+        np.zeros((2, rows), np.float32),
+    )
+    private = Private(
+        aligned((kinds, rows), np.int32),
+        aligned((panels, rule.k + 1, LANES), np.int32),
+        new_walk(rank),
+        new_found(rows, rank, rule.k),
+        np.zeros(classes),
+    )
+    return shared, private
