@@ -20,30 +20,42 @@ _WORD = re.compile(r"[A-Z]{2,}(?![a-z])|[^\W\d_][^\W\d_A-Z]*|\d+|#")
 _ID = "id|ids|uid|uuid|guid|identifier|identification"
 _NUMBER = "#|no|nr|nbr|nº|num|number|numero|número|code|key|serial|ref|reference|accession"
 _SUBJECT = (
-    "subject|u?subj|patient|participant|speaker|writer|person|individual|volunteer|respondent|donor"
-    "|user|customer|client|student|molecule|sujeto|paciente"
+    "subject|u?subj|patient|participant|proband|speaker|signer|writer|person|individual|volunteer"
+    "|respondent|donor|user|customer|client|student|molecule|sujeto|paciente"
 )
 # These are subjects only beside a word such as "id". Alone, "animal" is a species.
-_COUNTED_SUBJECT = "animal|mouse|rat|child|family|household|lesion|player|driver|employee"
+_COUNTED_SUBJECT = (
+    "animal|mouse|rat|cow|pig|dog|bird|child|infant|family|household|lesion|player|athlete|driver"
+    "|employee|worker|pat|pt|sub"
+)
 _SAMPLE = "sample|specimen|case"
-_ROW = "row|obs|observation|record|item|instance"
+_ROW = "row|obs|observation|record|item|instance|entry|order|job|invoice|ticket|transaction|account"
 # What a header names, tried in this order on its words in lower case, with spaces between.
 _HEADERS = {
     "unnamed": r"column \d+",
     "measure": (
-        r"(.* )?(age|years?|rank|ranking|percentile)( .*)?|(number|num|no|n) of .*"
-        r"|(.* )?(reynolds|mach|atomic|mass|copy|wave|octane) number"
+        r"(.* )?(age|years?|rank(s|ed|ing)?|percentile|to date)( .*)?|(.* )?(place|position)"
+        r"|(number|num|no|n) of .*|(.* )?(total|mean|average|max|min) (.* )?number"
+        r"|(.* )?(reynolds|mach|atomic|mass|copy|wave|octane|cell|particle) number"
     ),
-    "date": r"(.* )?(date|birthdate|datetime|time ?stamp|dob|fecha)( \d+)?|(date|fecha) .*",
+    "date": (
+        r"(.* )?((?!candi|man|up|vali)\w*date|datetime|time ?stamp|dob|fecha|datum)( .*)?"
+        r"|(created|updated|recorded) (at|on)"
+    ),
+    "bare_id": "id",
     "subject": (
-        rf"(({_ID}) )?({_SUBJECT})( s)? ?({_ID}|{_NUMBER}|name|index)?( ({_NUMBER}))?|[ps]?id"
-        rf"|({_COUNTED_SUBJECT}) ?({_ID}|{_NUMBER})"
+        rf"(({_ID}|study|test) )?({_SUBJECT})( s)? ?({_ID}|{_NUMBER}|name|index)?( ({_NUMBER}))?"
+        rf"|(.* )?({_SUBJECT}|{_COUNTED_SUBJECT}) ?({_ID})( .*)?"
+        rf"|({_COUNTED_SUBJECT}) ?({_NUMBER})|[ps]id"
     ),
     "sample": rf"({_SAMPLE}) ?({_ID}|{_NUMBER}|names?|index|idx)?",
     "id": rf"(.* )?({_ID})( ({_NUMBER}))?|id .*|name",
-    "serial": rf"(.* )?({_NUMBER})|nº .*|unnamed \d+"
-    rf"|(({_ROW}) ?)?({_ID}|{_NUMBER}|names?|index|idx)?",
+    "serial": (
+        rf"(.* )?({_NUMBER})( \d+)?|(nº|serial|({_SAMPLE}) ({_NUMBER})) .*|unnamed \d+"
+        rf"|s n|pk|mrn|ssn|isbn|barcode|(({_ROW}) ?)?({_ID}|{_NUMBER}|names?|index|idx)?"
+    ),
 }
+_IDENTIFYING = ("bare_id", "subject", "sample", "id", "serial")
 _HEADER = re.compile("|".join(f"(?P<{kind}>{words})" for kind, words in _HEADERS.items()))
 _EARLIEST_DAY = 10_000  # As a spreadsheet's day number. Less is a day of the month or year.
 _FEW_VALUES = 10
@@ -80,7 +92,7 @@ def find_identifiers(
     text = set(text_positions(features))
     # Most columns are cleared at once, from their first rows, so that wide tables cost little.
     suspects = _may_count_rows(numbers_of(features[:_HEAD_ROWS], text), len(features))
-    suspects |= np.isin(headers, ["date", "subject", "sample", "id", "serial"])
+    suspects |= np.isin(headers, ["date", *_IDENTIFYING])
     kinds = {}
     for at in np.flatnonzero(suspects).tolist():
         column = pd.Series(features[:, at]) if bare else features.iloc[:, at]
@@ -139,16 +151,21 @@ def _kind(column: pd.Series, header: str, declared: bool) -> str | None:
         return None
     levels = filled.unique()
     many, share = len(levels) > _FEW_VALUES, len(levels) / len(filled)
-    if not numeric:
-        spelled = list(map(str, levels[:100]))
-        dated = header == "date" and many and all(re.search(r"\d", value) for value in spelled)
-        if dated or all(map(DATE.fullmatch, spelled)):
-            return "dates"
-    # A file may repeat a few serial numbers by mistake.
-    unrepeated = share == 1 or (many and share > 0.9)
-    if unrepeated and header in ("subject", "sample", "id", "serial"):
+    spelled = list(map(str, levels[:100]))
+    with_digits = all(re.search(r"\d", value) for value in spelled)
+    # A few short values under such a header are months or weeks, coded as categories.
+    dated = header == "date" and with_digits and (many or min(map(len, spelled)) > 5)
+    if not numeric and (dated or all(map(DATE.fullmatch, spelled))):
+        return "dates"
+    # A file may repeat a few serial numbers by mistake, but a patient who repeats is one patient.
+    unrepeated = share == 1 or (many and share > 0.9 and header != "subject")
+    if unrepeated and header in _IDENTIFYING:
         return "row numbers" if numeric else "names"
-    if (header == "subject" and len(levels) >= _FEWEST_SUBJECTS) or (header == "sample" and many):
+    # A few words under "student" are more likely "no", "part-time" and "full-time".
+    fewest = 3 if with_digits and header == "subject" else _FEWEST_SUBJECTS
+    if (header in ("subject", "bare_id") and len(levels) >= fewest) or (
+        header == "sample" and many
+    ):
         return "subjects"
     if header == "id" and many:
         return "names"

@@ -1,7 +1,7 @@
 """The one reader of tables."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from itertools import islice
 
@@ -12,7 +12,7 @@ from deap_metric.errors import InputError, option
 from deap_metric.io.columns import Column, Columns, find_columns, text_positions
 from deap_metric.io.readers import cells, sources
 from deap_metric.io.readers.formats import File, open_source
-from deap_metric.io.readers.layout import Layout, find_layout
+from deap_metric.io.readers.layout import Cells, Layout, find_layout
 from deap_metric.io.readers.parsing import Body
 from deap_metric.io.readers.sources import Row, Source, no_rows
 from deap_metric.wording import counted, listed, quoted
@@ -200,19 +200,19 @@ class TableFile:
             return column.to_numpy(dtype=object)
         return self._typed(str(column.name), column.array, text=False, numbers=True)
 
-    def _is_footer(self, numbers: set[str] | None, row: list[str]) -> bool:
+    def _is_footer(self, numbers: set[str] | None, row: list[str], above: Iterable[Cells]) -> bool:
         """Whether a last row is totals or a remark, and cannot be a row of data instead.
 
         `numbers` are the numeric features of a file to predict, in which any other cell may hold
-        anything. In other files, a row of data has a category that earlier rows have too.
+        anything. In other files, a row of data is like some of the rows `above` it.
         """
         if not self._layout.is_footer(row) or len(row) != len(self.names):
             return self._layout.is_footer(row)
-        words = [at for at, cell in enumerate(row) if cells.is_word(cell)]
-        if numbers is not None:
-            return any(self.names[at] in numbers for at in words)
-        misplaced = any(self._layout.numeric[at] for at in words)
-        return misplaced or not any(row[at] in self._sampled(at)[:-1] for at in words[1:])
+        if numbers is None:
+            return not self._layout.continues(above, row)
+        return any(
+            cells.is_word(c) for name, c in zip(self.names, row, strict=True) if name in numbers
+        )
 
     def _sampled(self, position: int) -> Sequence[str]:
         return self._body.sampled_columns[position]
@@ -263,13 +263,11 @@ class TableFile:
             )
         words = [None if v in source.missing else v.replace(cells.LITERAL, "") for v in values]
         if levels and text:
-            allowed = set(map(cells.spelling_key, levels))
-            odd = (at for at, v in enumerate(values) if cells.spelling_key(v) not in allowed)
             # A quoted "?" that the header does not declare is a gap after all.
+            words = [None if w == "?" and cells.LITERAL + w not in levels else w for w in words]
+            allowed = set(map(cells.number_or_text, levels))
+            odd = (at for at, v in enumerate(values) if cells.number_or_text(v) not in allowed)
             problems = {at: "is not declared in the header" for at in odd if words[at]}
-            for at in [at for at in problems if words[at] == "?"]:
-                words[at] = None
-                del problems[at]
             self._refuse(name, codes, values, problems, "Fix the cell or the header")
         values = [value.replace(cells.LITERAL, "") for value in values]
         bare, unit = (values, "") if text else cells.without_unit(values)
@@ -280,7 +278,7 @@ class TableFile:
             recoded, categories = pd.factorize(pd.Series(words))
             return pd.Categorical.from_codes(recoded.astype(codes.dtype)[codes], categories)
         typed = bool(source.typed) and self.names.index(name) in source.typed
-        numeric, problems = cells.to_numbers(bare, self._body.decimal, typed)
+        numeric, problems = cells.to_numbers(bare, None if typed else self._body.decimal, typed)
         advice = f"Fix the cell, read the column as categories with {option('categorical', name)}"
         self._refuse(name, codes, values, problems, advice)
         if unit:

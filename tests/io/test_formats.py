@@ -293,3 +293,94 @@ def test_a_model_of_the_first_release_reads_its_tables_as_it_did():
     first = [["kind", "at"], *[["oak", datetime.time(6)]] * 21]
     book = workbook(First=first, Larger=[["kind", "at"], *[["elm", "noon"]] * 50])
     assert read(book, "kind", "at") == [["oak", "06:00:00"]] * 21
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1.5 low {2}\n0 'very high' {.5}\n",
+        "1.5,low,{2} % Weighed twice.\n0,'very high'\n",
+        "# A comment, as KEEL writes it\n" + DENSE,
+        "1.5\tlow\n0 , 'very high' % It's \"5%\".\n",
+    ],
+)
+def test_weights_comments_and_separators_combine_in_arff(rows):
+    assert cells_of(read_table(file(HEAD + rows))) == [[1.5, "low"], [0, "very high"]]
+
+
+@pytest.mark.parametrize("row", ["1,Low", "{0 1.5, low}"])
+def test_a_misspelt_level_or_sparse_cell_is_an_error(row):
+    with pytest.raises(InputError, match="line 7"):
+        read_table(file(HEAD + DENSE + row))
+
+
+def test_declared_levels_are_classes_though_they_look_like_measurements():
+    levels = [str(n * 7.5) for n in range(30)]
+    head = f"@attribute x real\n@attribute k {{{','.join(levels)}}}\n@data\n"
+    table = read_dataset(file(head + "".join(f"0.{n},{k}\n" for n, k in enumerate(levels))))
+    assert set(table.schema.classes) == set(levels)
+
+
+def test_parquet_keeps_categories_that_are_numbers():
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame({"zone": pd.Categorical([1, 2, 1, 2]), "kind": list("abba")})
+    assert read_dataset(file(frame.to_parquet())).schema.categorical == ("zone",)
+
+
+@pytest.mark.parametrize("label", ["1,3", "oak"])
+def test_libsvm_rows_with_other_labels_never_pass_for_categories(label):
+    with pytest.raises(InputError, match="libsvm"):
+        read_table(file(f"{label} 1:2.5 2:3\n" * 3))
+
+
+def test_r_writes_dates_bare_and_may_write_its_first_gap_late():
+    dated = '"day","sex"\n2024-01-30,"f"\n2024-01-31,NA\n'
+    assert read_table(file(dated))["sex"].isna().tolist() == [False, True]
+    late = '"sex","kind"\n' + '"f","a"\n"m","b"\n' * 200 + 'NA,"a"\n'
+    assert read_table(file(late))["sex"].isna().sum() == 1
+
+
+def test_an_archive_may_hold_a_packed_file_or_a_workbook_with_sheets():
+    assert cells_of(read_table(file(zipped({"trees.csv.gz": gzip.compress(CSV)})))) == ROWS
+    book = workbook(Long=[HEADER, *ROWS, *ROWS], Short=[HEADER, *ROWS])
+    assert cells_of(read_table(file(zipped({"trees.xlsx": book})), sheet="Short")) == ROWS
+
+
+@pytest.mark.parametrize("name", [b"BZh", b"FEA1"])
+def test_a_header_may_begin_as_a_binary_format_does(name):
+    assert cells_of(read_table(file(CSV.replace(b"mass", name)))) == ROWS
+
+
+def test_a_codebook_is_passed_over_though_it_is_larger():
+    codebook = [["name", "meaning"], *[["mass", "in kg"]] * 30]
+    assert cells_of(read_table(file(workbook(Codebook=codebook, Trees=[HEADER, *ROWS])))) == ROWS
+
+
+def test_the_zeros_that_a_writer_puts_in_uncalculated_formulas_are_no_values():
+    book = workbook(Trees=[HEADER, ["=1+1", "oak"], ["=2+2", "elm"]])
+    zeros = edited(book, (b"<v />", b"<v>0</v>"), (b"<v></v>", b"<v>0</v>"), (b"<v/>", b"<v>0</v>"))
+    with pytest.raises(InputError, match="no saved values"):
+        read_table(file(zeros))
+    calculated = edited(zeros, (b'fullCalcOnLoad="1"', b""))
+    assert read_table(file(calculated))["mass"].tolist() == [0, 0]
+
+
+def test_text_that_may_hold_thousands_is_not_guessed_among_a_workbooks_fractions():
+    with pytest.raises(InputError, match=r"line 5.*decimals or thousands"):
+        read_table(file(workbook(Trees=[HEADER, *ROWS, ["1,250", "elm"]])))
+
+
+def test_a_merged_value_holds_for_all_its_rows_in_open_document():
+    def cell(text, span=1):
+        about = f'office:value-type="string" table:number-rows-spanned="{span}"'
+        return f"<table:table-cell {about}><text:p>{text}</text:p></table:table-cell>"
+
+    covered = "<table:covered-table-cell/>"
+    rows = [cell("site") + cell("kind"), cell("north", 3) + cell("oak")]
+    rows += [covered + cell("elm", 2), covered + covered, cell("south") + cell("oak")]
+    table = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows).encode()
+    book = (Path(__file__).parent / "samples" / "trees.ods").read_bytes()
+    xml = zipfile.ZipFile(file(book)).read("content.xml")
+    old = xml[xml.index(b"<table:table-row") : xml.rindex(b"</table:table>")]
+    frame = read_table(file(edited(book, (old, table))), header=True)
+    assert cells_of(frame) == [["north", "oak"], *[["north", "elm"]] * 2, ["south", "oak"]]

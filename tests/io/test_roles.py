@@ -280,3 +280,56 @@ def test_counts_are_a_number_to_predict_and_uneven_class_codes_are_not():
     assert (
         make_table(noise, np.unique(codes, return_inverse=True)[1]).schema.task == "classification"
     )
+
+
+SCATTERED = np.random.default_rng(1).choice(10**6, ROWS, replace=False) + 20_000
+DAYS = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(ROWS) // 15 * 47, "D")
+BY_HEADER = {
+    "left out": (SCATTERED, "S/N,orderid,MRN,serial_number_1,Sample number (lab),visitdate"),
+    "groups": (SCATTERED[:24].repeat(5), "PATNO,anon_patient_id,Subject ID (coded),test subject"),
+    "feature": (SCATTERED, "sales_to_date,total_number,cell number,candidate"),
+}
+
+
+def role(table, name):
+    if name in table.schema.features:
+        return "feature"
+    return "left out" if table.groups is None else "groups"
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        *((n, values, kind) for kind, (values, ns) in BY_HEADER.items() for n in ns.split(",")),
+        ("finish_position", np.random.default_rng(1).permutation(ROWS) + 1, "feature"),
+        ("subject_id", np.tile([1, 2, 3], 40), "groups"),
+        ("patient", np.r_[SCATTERED[:115], SCATTERED[:5]], "groups"),
+        ("student", np.tile(["no", "part-time", "full-time"], 40), "feature"),
+        ("version", np.tile(["1.2.10", "2.0.12", "3.1.11"], 40), "feature"),
+        *(
+            ("when", DAYS.strftime(form), "left out")
+            for form in ("%B %Y", "%b-%y", "%d%b%Y", "%a %d %b %Y", "%m/%Y", "%Y-%b-%d")
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_and_a_frame_give_a_column_the_same_role(read, name, values, expected):
+    assert role(read(with_first_column(values, name)), name) == expected
+    frame = pd.DataFrame({name: values, "x": BASE["x"]})
+    assert role(make_table(frame, BASE["kind"]), name) == expected
+
+
+@pytest.mark.parametrize("header", ["class_label,x,kind", "Target,x,class"])
+def test_any_earlier_column_named_as_a_label_is_a_rival(read, header):
+    with pytest.raises(InputError, match="the label could be"):
+        read(header + "\n" + with_first_column(np.arange(ROWS) % 2, header=False))
+
+
+@pytest.mark.parametrize("labels", [np.arange(301) % 2, np.where(np.arange(301) > 290, "q", "p")])
+def test_a_last_row_called_total_is_data_if_it_is_like_the_others(read, labels):
+    names, sizes = [*(f"r{n}" for n in range(300)), "Total"], np.arange(301) * 7 % 31 + 0.5
+    frame = pd.DataFrame({"id": names, "size": sizes, "kind": labels})
+    assert len(read(frame.to_csv(index=False))) == 301
+    sums = f"Total,{sizes.sum()},{'' if labels[0] == 'p' else labels.sum()}\n"
+    table = read(frame[:300].to_csv(index=False) + sums)
+    assert len(table) == 300 and "from line 302" in table.notes[0]

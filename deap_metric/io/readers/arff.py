@@ -7,21 +7,26 @@ from itertools import islice
 
 from deap_metric.errors import InputError
 from deap_metric.io.readers.cells import LITERAL, clean
-from deap_metric.io.readers.sources import Declarations, Source, check_size, from_rows
+from deap_metric.io.readers.sources import (
+    MAX_LINE_LENGTH,
+    Declarations,
+    Source,
+    check_size,
+    from_rows,
+)
 from deap_metric.wording import quoted
 
 _START = re.compile(rb"(?im)(?:^|\r)[ \t]*+@(?:relation|attribute)\s")
-_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
-_ATTRIBUTE = re.compile(rf"({_QUOTED.pattern}|[^\s{{]++)\s*+(\{{|[a-z]+)(.*)", re.IGNORECASE)
-_BETWEEN_COMMAS = re.compile(
-    rf"(?:^|,)\s*+((?:{_QUOTED.pattern})(?=\s*+(?:[,%]|$))|[^,%]*+)\s*+(?:%.*)?"
-)
-_BETWEEN_SPACES = re.compile(rf"({_QUOTED.pattern}|[^\s%]++)(?:\s*+%.*)?")
-_SPARSE_CELL = re.compile(rf"(?<!\d)(\d{{1,9}})\s++({_QUOTED.pattern}|[^,}}]*+)")
-_WEIGHT = re.compile(r",\s*+\{[\d.eE+-]++\}$")
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+_ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(\{{|[a-z]+)(.*)", re.IGNORECASE)
+_BEFORE_COMMENT = re.compile(rf"(?:(?<![^\s,{{]){_QUOTED}|[^%])*+")
+_BETWEEN_COMMAS = re.compile(rf"(?:^|,)\s*+({_QUOTED}(?=\s*+(?:,|$))|[^,]*+)\s*+")
+_BETWEEN_ANY = re.compile(rf"{_QUOTED}|[^\s,]++")
+_SPARSE_CELL = re.compile(rf"(?:^{{|,)\s*+(?=[^}}])(\d{{0,9}})\s*+({_QUOTED}|[^,}}]*+)")
+_WEIGHT = re.compile(r"(?<=[\s,])\{[\d.eE+-]++\}$")
 _BLOCK = 1 << 16
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_MARKS = b"'\"%{"  # Of quotes, comments, sparse rows and weights, which pandas would misread.
+_MARKS = b"'\"%#{"  # Of quotes, comments, sparse rows and weights, which pandas would misread.
 
 
 def is_arff(source: Source) -> bool:
@@ -34,10 +39,11 @@ def read_arff(source: Source, legacy: bool) -> Source:
     """Return the rows below ``@data``, with what the header declares."""
     source.declared, source.header_lines = _declarations(source)
     start = len("".join(islice(source.lines(), source.header_lines)).encode())
-    # Block by block, so that the four searches read the file from memory once.
+    # Block by block, so that all the searches read the file from memory once.
     blocks = (source.content[at : at + _BLOCK] for at in range(start, len(source.content), _BLOCK))
     plain = not any(mark in block for block in blocks for mark in _MARKS)
-    if not plain or source.content.find(b",", start) < 0:
+    first = source.content[start : start + MAX_LINE_LENGTH].lstrip().partition(b"\n")[0]
+    if not plain or first.count(b",") != len(source.declared.names) - 1:
         content = from_rows(source.name, _rows(source, source.declared, legacy)).content
         source = replace(source, content=content, path=None, converted=True)
     if legacy and source.declared:
@@ -89,19 +95,21 @@ def _rows(source: Source, declared: Declarations, legacy: bool) -> Iterator[list
     check_size(source.name, sum(1 for _ in source.lines()), len(zeros))
     weighted = False
     for number, line in enumerate(map(str.strip, source.lines()), start=1):
-        if number <= source.header_lines or line.startswith("%"):
+        if number <= source.header_lines or line.startswith(("%", "# ")):
             line = ""
+        if "%" in line:
+            line = _BEFORE_COMMENT.findall(line)[0].rstrip()
         if line.endswith("}") and (weight := _WEIGHT.search(line)):
-            line, weighted = line[: weight.start()], True
+            line, weighted = line[: weight.start()].rstrip().removesuffix(","), True
         if not line.startswith("{"):
-            yield _cells(line, legacy)
+            yield _cells(line, len(zeros), legacy)
             continue
         row = zeros.copy()
         for position, value in _SPARSE_CELL.findall(line):
-            if int(position) >= len(row):
+            if not position or int(position) >= len(row):
                 raise InputError(
-                    f"{source.name}, line {number}: there is no attribute {position}, as they are "
-                    "counted from 0. Fix the line."
+                    f"{source.name}, line {number}: there is no attribute {position or value}, as "
+                    "they are counted from 0. Fix the line."
                 )
             row[int(position)] = _unquoted(value)
         yield row
@@ -110,14 +118,17 @@ def _rows(source: Source, declared: Declarations, legacy: bool) -> Iterator[list
 
 
 def _listed(line: str) -> list[str]:
-    return list(map(clean, _cells(line.strip(), legacy=False)))
+    return list(map(clean, _cells(_BEFORE_COMMENT.findall(line)[0].strip(), 0, legacy=False)))
 
 
-def _cells(line: str, legacy: bool) -> list[str]:
-    if "'" not in line and '"' not in line and "%" not in line:
-        return line.split("," if "," in line else None)
-    pattern = _BETWEEN_COMMAS if "," in _QUOTED.sub("", line) else _BETWEEN_SPACES
-    return [_unquoted(value, legacy) for value in pattern.findall(line)]
+def _cells(line: str, width: int, legacy: bool) -> list[str]:
+    """Split at commas, as KEEL does, unless it takes spaces too, as in Weka, to fill the row."""
+    has_quotes = "'" in line or '"' in line
+    values = _BETWEEN_COMMAS.findall(line) if has_quotes else line.split(",")
+    if len(values) != width:
+        tokens = _BETWEEN_ANY.findall(line)
+        values = tokens if len(values) == 1 or len(tokens) == width > len(values) else values
+    return [_unquoted(value, legacy) for value in values] if has_quotes else values
 
 
 def _unquoted(value: str, legacy: bool = False) -> str:

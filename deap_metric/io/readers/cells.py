@@ -19,9 +19,20 @@ LITERAL = "\u2060"
 UNSAVED_FORMULA = "=(no saved value)"
 # Distances square their terms, and 1e154 squared is past the range of a float.
 LARGEST_NUMBER = 1e150
+_DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", "(0?[1-9]|1[0-2])"
+_ENGLISH_MONTH = (
+    "(jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?"
+    "|(sept?|nov|dec)(ember)?"
+)
 DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ](\d\d|\d{4})"
-    r"|[^\W\d]{3,9} \d\d?, \d{4}|(19|20)\d\d-(0\d|1[0-2]))([ T]\d\d?:\d\d.*)?"
+    rf"""((mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?(
+        \d{{4}}[-/.]({_MONTH}|{_ENGLISH_MONTH})[-/.]{_DAY}         # 2024-01-31
+      | {_DAY}[-/.\ ]({_DAY}|[^\W\d]{{3,9}})[-/.\ ](\d\d|\d{{4}})  # 31/01/24, 31 ene 2024
+      | [^\W\d]{{3,9}}\ {_DAY},\ \d{{4}}                           # Jan 31, 2024
+      | {_DAY}?({_ENGLISH_MONTH})[-\ ]?(\d\d|\d{{4}})              # Jan-24, 31JAN2024
+      | (19|20)\d\d-(0\d|1[0-2]) | (0\d|1[0-2])/(19|20)\d\d        # 2024-01, 01/2024
+    )([\ T]\d\d?:\d\d.*)?""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 FEW_LEVELS = 15
@@ -88,11 +99,16 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None if lead == 0 else "." if lead > 0 else ","
 
 
-def spelling_key(value: str) -> str | float:
+def number_or_text(cell: str) -> str | float:
+    """Return a cleaned cell's value if it is a number, with either decimal mark, or else itself."""
+    return to_number(cell, decimal_mark([cell]) or ".") if is_number(cell) else cell
+
+
+def spelling_key(cell: str) -> str | float:
     """Return what two spellings of a value share, as ``Yes`` and ``yes.`` or ``1`` and ``1.0``."""
-    if is_number(value):
-        return to_number(value, decimal_mark([value]) or ".")
-    return unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+    if is_number(cell):
+        return number_or_text(cell)
+    return unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
 
 
 def counterparts(

@@ -27,7 +27,7 @@ File = str | os.PathLike[str] | IO[Any]
 MAX_BYTES = 2_000_000_000
 # Copying a larger file into memory would take a good part of the time that parsing it does.
 _MAPPED_BYTES = 4_000_000
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip, b"BZh": bz2, b"\xfd7z": lzma}
+_UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b\x08": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _UNREAD_FORMATS = {
     "JSON": rb'(\xef\xbb\xbf)?\s*\[?\s*(\{\s*"|\[\s*\[)',
@@ -41,7 +41,7 @@ _UNREAD_FORMATS = {
     "SPSS": rb"\$FL[23]",
     "Stata": rb"<stata_dta>|[qrs][\x01\x02]\x01\0",
     "SAS": rb"\0{12}\xc2\xea|HEADER RECORD\*{7}",
-    "Arrow or Feather": rb"ARROW1|FEA1",
+    "Arrow or Feather": rb"(ARROW1|FEA1)\0",
     "tar": rb"(?s).{257}ustar",
     "7z, RAR or Zstandard": rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd",
     "image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
@@ -55,10 +55,9 @@ def open_source(file: File, sheet: Column | None, known: Collection[str], legacy
     name, content = _content(file)
     path = Path(name) if isinstance(content, mmap) else None
     with reading(name):
-        if content[:3] in _UNPACKERS:
-            content = _read_all(_UNPACKERS[content[:3]].open(io.BytesIO(content)), name)
+        content = _decompressed(content, name)
         if _is_zip(content) and not workbooks.is_workbook(content):
-            content, sheet = _zip_member(content, name, sheet), None
+            content, sheet = _zip_member(content, name, sheet)
         if _is_zip(content) or content[:4] == _OLD_OFFICE:
             return workbooks.read_workbook(name, content[:], sheet, known, legacy)
         if sheet is not None:
@@ -115,16 +114,25 @@ def _is_zip(content: Content) -> bool:
     return content[:4] == b"PK\x03\x04"
 
 
-def _zip_member(content: Content, name: str, chosen: Column | None) -> bytes:
+def _decompressed(content: Content, name: str) -> Content:
+    for signature, library in _UNPACKERS.items():
+        if re.match(signature, content[:10]):
+            return _read_all(library.open(io.BytesIO(content)), name)
+    return content
+
+
+def _zip_member(content: Content, name: str, chosen: Column | None) -> tuple[Content, Any]:
+    """Return the chosen or only file in an archive, and `chosen` if it is left to name a sheet."""
     archive = zipfile.ZipFile(io.BytesIO(content))
     # macOS adds hidden files to its archives.
     members = [path for path in archive.namelist() if not re.search(r"(^|/)(\.|$)", path)]
-    if chosen is None and len(members) > 1:
+    if chosen is not None and (len(members) > 1 or chosen in members):
+        members, chosen = [find_column(members, chosen, "file")], None
+    if len(members) > 1:
         raise InputError(
             f"{name} holds several files: {listed(members)}. "
             f"Choose one with {option('sheet', ...)}."
         )
-    member = members[0] if chosen is None else find_column(members, chosen, "file")
-    if archive.getinfo(member).file_size > MAX_BYTES:
+    if archive.getinfo(members[0]).file_size > MAX_BYTES:
         raise too_large(name, MAX_BYTES, "bytes")
-    return _read_all(archive.open(member), name)
+    return _decompressed(_read_all(archive.open(members[0]), name), name), chosen

@@ -10,7 +10,9 @@ from deap_metric.errors import InputError
 from deap_metric.io.columns import as_columns, declared_categories
 from deap_metric.io.readers.sources import Declarations, Source, check_size, from_rows, no_rows
 
-_LIBSVM_LINE = re.compile(r"[-+\d.e]++(\s++(qid|\d++):[-+\d.eE]++)*+\s*+(#.*)?\s*")
+_PAIR = r"\s++(?:qid|\d++):[-+\w.]++"
+# A label that is no number needs two pairs after it, or any line that ends in a time would match.
+_LIBSVM_LINE = re.compile(rf"(?:[-+\d.e]+|\S++(?={_PAIR}{_PAIR}))({_PAIR})*+\s*+(#.*)?\s*")
 
 
 def from_frame(name: str, frame: pd.DataFrame) -> Source:
@@ -37,6 +39,10 @@ def read_parquet(name: str, content: bytes) -> Source:
     about = read_metadata(io.BytesIO(content))
     check_size(name, about.num_rows, about.num_columns)
     frame = pd.read_parquet(io.BytesIO(content), dtype_backend="numpy_nullable")
+    # Only categories of text come back as categories by themselves.
+    written = (about.schema.to_arrow_schema().pandas_metadata or {}).get("columns", ())
+    categories = {column["name"] for column in written if column["pandas_type"] == "categorical"}
+    frame = frame.astype(dict.fromkeys(categories.intersection(frame), "category"))
     return from_frame(name, frame.reset_index(drop=not any(frame.index.names)))
 
 
@@ -55,7 +61,7 @@ def read_libsvm(source: Source, width: int) -> Source:
         lines = io.BytesIO(source.content[:].replace(b"\r", b"\n"))
         rows, labels = load_svmlight_file(lines, zero_based=True)
     except (ValueError, OverflowError) as error:
-        raise InputError(f"{source.name} breaks the libsvm format: {error}. Fix it.") from error
+        raise InputError(f"{source.name} breaks the libsvm format ({error}). Fix it.") from error
     check_size(source.name, *rows.shape)
     rows.resize(len(labels), max(rows.shape[1], width + 1))
     frame = pd.DataFrame(rows.toarray()).add_prefix("feature_")

@@ -5,13 +5,20 @@ Everything here is judged from the first rows, by comparing a row with the colum
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
 
 import numpy as np
 
-from deap_metric.io.readers.cells import LABEL_NAMES, MISSING_NUMBER, is_number, is_word, to_number
+from deap_metric.io.readers.cells import (
+    LABEL_NAMES,
+    MISSING_NUMBER,
+    is_number,
+    is_word,
+    number_or_text,
+    to_number,
+)
 
 Cells = Sequence[str]
 
@@ -45,7 +52,23 @@ class Layout:
             return True
         if _AVERAGE.fullmatch(first):
             return out_of_place or (len(filled) < self.width and any(self.numeric))
-        return filled == [0] and self.width > 1 and out_of_place and _is_remark(first)
+        is_remark = is_word(first) and not first[0].isdigit()
+        return filled == [0] and self.width > 1 and out_of_place and is_remark
+
+    def continues(self, above: Iterable[Cells], row: Cells) -> bool:
+        """Whether a row that begins like totals has a category, or numbers, like those above."""
+        earlier = [other for other in above if len(other) == self.width and other != row]
+        if not earlier or any(map(is_word, compress(row, self.numeric))):
+            return False
+        columns = list(zip(*earlier, strict=True))
+        words = [at for at, cell in enumerate(row) if is_word(cell)]
+        if any(row[at] in columns[at] for at in words[1:]):
+            return True
+        # A sum lies beyond the numbers above it, and so would the sum of labels in the last column.
+        within = list(
+            map(_lies_within, compress(row, self.numeric), compress(columns, self.numeric))
+        )
+        return all(row) and self.numeric[-1] and within[-1] and 2 * sum(within) > len(within)
 
 
 def find_layout(rows: Sequence[Cells], header: bool | None, known: Collection[str] = ()) -> Layout:
@@ -97,8 +120,9 @@ def _filled(cells: Cells) -> int:
     return sum(map(bool, cells))
 
 
-def _is_remark(cell: str) -> bool:
-    return is_word(cell) and not cell[0].isdigit()
+def _lies_within(cell: str, column: Cells) -> bool:
+    values = [number_or_text(other) for other in (cell, *column) if is_number(other)]
+    return cell in column or (is_number(cell) and values[0] not in (min(values), max(values)))
 
 
 def _mostly_numbers(column: Cells) -> bool:

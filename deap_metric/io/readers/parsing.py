@@ -6,7 +6,7 @@ counted, and if they do not add up, the rows are checked in Python and parsed fr
 
 import io
 import warnings
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -18,6 +18,7 @@ import pandas as pd
 
 from deap_metric.errors import InputError
 from deap_metric.io.readers import cells
+from deap_metric.io.readers.layout import Cells
 from deap_metric.io.readers.sources import Source, from_rows, no_rows, split_lines
 from deap_metric.wording import counted
 
@@ -69,18 +70,20 @@ class Body:
             return "."
         return cells.decimal_mark(sampled) or _DECIMAL_BY_DELIMITER.get(self.source.delimiter)
 
-    def cut_footer(self, is_footer: Callable[[list[str]], bool]) -> int | None:
+    def cut_footer(self, is_footer: Callable[[list[str], Iterable[Cells]], bool]) -> int | None:
         """End the data above any last rows that are totals or remarks, and return their line."""
         start = max(self._start, self._end - _TAIL_BYTES)
         lines = self.source.content[start : self._end].splitlines(keepends=True)
+        if start > self._start:  # The tail may begin inside a line.
+            del lines[0]
         end, remarks = self._end, list[int]()
-        # The tail may begin inside a line, and a line with an odd quote inside a cell.
-        for line in reversed(lines[1:] if start > self._start else lines):
-            row = next(split_lines([line.decode()], self.source.delimiter))
-            row = list(map(cells.clean, row))
+        while lines:
+            row = self._split(line := lines.pop())
+            above = chain(self.sample, map(self._split, lines[-len(self.sample) :]))
+            # A line with an odd quote begins or ends inside a cell.
             if line.count(b'"') % 2 or len(remarks) == _LONGEST_FOOTER:
                 break
-            if self._is_row(row) and not is_footer(row):
+            if self._is_row(row) and not is_footer(row, above):
                 break
             end -= len(line)
             if any(row):
@@ -90,7 +93,7 @@ class Body:
             self._end = end
         if not remarks:
             return None
-        return self._count(b"\n" if b"\n" in lines[0] else b"\r", 0, remarks[-1]) + 1
+        return (self._count(b"\n", 0, remarks[-1]) or self._count(b"\r", 0, remarks[-1])) + 1
 
     def line(self, position: int) -> int:
         """Return the line of the file on which a row of data starts."""
@@ -118,6 +121,9 @@ class Body:
         if not copy.content:
             raise no_rows(copy.name)
         return Body(copy, self.width, [], self.sample)._typed_read(text, decimal)
+
+    def _split(self, line: bytes) -> list[str]:
+        return list(map(cells.clean, next(split_lines([line.decode()], self.source.delimiter))))
 
     def _is_row(self, row: list[str]) -> bool:
         return any(map(str.strip, row)) or (self.every_row and len(row) == self.width)

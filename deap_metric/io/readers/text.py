@@ -10,7 +10,7 @@ from itertools import dropwhile, islice
 import charset_normalizer
 import numpy as np
 
-from deap_metric.io.readers.cells import LITERAL, MISSING_TEXT, is_number
+from deap_metric.io.readers.cells import DATE, LITERAL, MISSING_TEXT, is_number
 from deap_metric.io.readers.sources import Source, not_a_table, split_lines
 
 # What spreadsheets write. Left to choose among all encodings, detectors misread short accents.
@@ -72,11 +72,11 @@ def _honour_quotes(source: Source, sample: str) -> None:
     rows = list(split_lines(lines, source.delimiter))
     headed = list(dropwhile(lambda row: len(row) < 2 or set(row) != {LITERAL}, rows))
     rows = headed[1:] or rows
-    bare = {cell.strip() for row in rows for cell in row} - {LITERAL, ""}
-    if not bare or not all(map(is_number, bare - _BARE_IN_R)):
+    bare = {cell.strip() for row in rows for cell in row} - {LITERAL, "", *_BARE_IN_R}
+    if not all(is_number(cell) or DATE.fullmatch(cell) for cell in bare):
         return
     source.missing = MISSING_TEXT | {"NA"}
-    if bare - _BARE_IN_R:  # Otherwise the file may quote its numbers too.
+    if bare:  # Otherwise the file may quote its numbers too.
         columns = enumerate(map(set, zip(*headed[1:], strict=False)))
         source.quoted = {at for at, column in columns if column - {"NA", ""} == {LITERAL}}
     if source.content.find(b'"NA"') >= 0:
