@@ -27,19 +27,19 @@ class Folder:
     ----------
     seed : int or None
         The seed of the comparison that it holds.
-    deals_copies : bool
-        Whether that comparison dealt copies of a row into its folds, as version 1 did.
+    legacy : bool
+        Whether version 1 started it, which kept every column and every copy of a row.
     """
 
     def __init__(self, path: storage.StrPath) -> None:
         self.path = Path(path)
         self._manifest = self.path / "comparison.json"
-        self._settings, self.seed, self.deals_copies = None, None, False
+        self._settings, self.seed, self.legacy = None, None, False
         if self._manifest.exists():
             saved = storage.read_document(self._manifest, _KIND, _VERSION)
             with storage.explain_damage(self._manifest, _KIND):
                 self._settings, self.seed = saved["settings"], saved["settings"]["random_state"]
-            self.deals_copies = saved["version"] == 1
+            self.legacy = saved["version"] == 1
 
     def claim(self, settings: Mapping[str, Any]) -> None:
         """Record the data and settings of a new comparison, or check those of a resumed one."""

@@ -115,8 +115,9 @@ class Holdout:
         The rows that `Split.train` indexes.
     test_table : Table
         The rows that `Split.test` indexes: the test set, or else `table` itself.
-    deals_copies : bool
-        True only to resume a version 1 checkpoint, whose searches were given the copies too.
+    legacy : bool
+        True only to resume a version 1 checkpoint, whose searches were given the copies too, and
+        the columns of that version's encoder.
     """
 
     table: Table
@@ -125,17 +126,17 @@ class Holdout:
     shuffle: bool = False
     scale: bool = True
     seed: int = 0
-    deals_copies: bool = False
+    legacy: bool = False
 
     @classmethod
-    def of(cls, table: Table, test: Any, *fields: Any) -> Self:
+    def of(cls, table: Table, test: Any, **fields: Any) -> Self:
         """Take a user's test set, if there is one. `fields` are the attributes from `cv` on."""
         if test is not None and (not isinstance(test, tuple | list) or len(test) != 2):
             raise InputError("test is not a pair. Give test=(X_test, y_test).")
         test_table = table if test is None else match_table(test[0], test[1], table.schema)
         if test_table.labels is None:
             raise InputError("The test set has no y. Give test=(X_test, y_test).")
-        return cls(table, test_table, *fields)
+        return cls(table, test_table, **fields)
 
     def __post_init__(self) -> None:
         if not self.numeric and not np.isin(self.test_labels, self.labels).any():
@@ -251,7 +252,7 @@ class Holdout:
         """Return this with `shuffle` turned over, or None if the caller fixed the folds."""
         if self.has_test_set or self.groups is not None or not isinstance(self.cv, Integral):
             return None
-        return replace(self, shuffle=not self.shuffle, deals_copies=False)
+        return replace(self, shuffle=not self.shuffle, legacy=False)
 
     def fold(self, number: int) -> Fold:
         """Return a fold's rows, encoded and scaled."""
@@ -260,29 +261,27 @@ class Holdout:
     def fold_of(self, train: Positions, test: Positions) -> Fold:
         """Return the fold of any training and test rows."""
         if not self._needs_encoder:
-            names, origins = (
-                list(self.table.schema.features),
-                np.arange(self.table.numbers.shape[1]),
-            )
+            names = list(self.table.schema.features)
+            origins = np.arange(len(names))
             raw_train, raw_test = self.table.numbers[train], self.test_table.numbers[test]
         else:
             from deap_metric.io.encoding import fit_encoder  # scikit-learn is slow to import.
 
             cells, test_cells = self.table.take(train), self.test_table.take(test)
-            encoder = fit_encoder(cells, legacy=self.deals_copies)
+            encoder = fit_encoder(cells, legacy=self.legacy)
             names, origins = list(encoder.get_feature_names_out()), encoder.origins_
             raw_train, raw_test = map(encoder.encode, (cells.features, test_cells.features))
-        scaling = (
-            Scaling.measure(raw_train, winsorise=False) if self.scale else _unscaled(len(names))
-        )
+        scaling = _unscaled(len(names))
+        if self.scale:
+            # Plain standardising, as in scikit-learn: the Euclidean baseline must be the usual one.
+            scaling = Scaling.measure(raw_train, winsorise=False)
         return Fold(self, Split(train, test), raw_train, raw_test, names, origins, scaling)
 
     def _targets(self, table: Table) -> np.ndarray:
         if self.numeric:
             return table.labels
-        return np.searchsorted(self.classes, table.classes.astype(self.classes.dtype))[
-            table.targets
-        ]
+        positions = np.searchsorted(self.classes, table.classes.astype(self.classes.dtype))
+        return positions[table.targets]
 
     @cached_property
     def _needs_encoder(self) -> bool:
@@ -297,7 +296,7 @@ class Holdout:
     def _dealt(self) -> list[Split]:
         """Split the rows. Training keeps the order in which they were dealt."""
         rows = np.arange(len(self.table))
-        kept = (self.table.copies == rows) | self.deals_copies
+        kept = (self.table.copies == rows) | self.legacy
         counted = isinstance(self.cv, Integral | str)
         # A splitter or fold ids describe all the rows, so there the copies are removed afterwards.
         order = rows[kept] if counted else rows

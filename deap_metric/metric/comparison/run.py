@@ -31,7 +31,7 @@ def compare(
     shuffle: bool = False,
     groups: ArrayLike | None = None,
     test: tuple[Any, ArrayLike | None] | None = None,
-    keep: Columns = (),
+    keep: Columns | bool = (),
     scale: bool = True,
     settings: GASettings | None = None,
     inner_cv: int | str = Plan.inner_cv,
@@ -126,11 +126,16 @@ def compare(
         raise InputError("methods and genomes are one parameter. Give only methods.")
     methods = genomes if methods is None else methods
     task = "regression" if task is None and predicts_numbers(objective) else task
-    deals_copies = folder is not None and folder.deals_copies
-    if deals_copies:  # Version 1 also took every column as a feature, and any y as classes.
+    legacy = folder is not None and folder.legacy
+    if legacy:  # Version 1 also took every column as a feature, and any y as classes.
+        keep, task = True, "classification"
+    legacy = folder is not None and folder.legacy
+    if legacy:
         keep, task = True, "classification"
     table = make_table(X, y, groups=groups, keep=keep, task=task)
-    holdout = Holdout.of(table, test, cv, bool(shuffle), bool(scale), seed, deals_copies)
+    holdout = Holdout.of(
+        table, test, cv=cv, shuffle=bool(shuffle), scale=bool(scale), seed=seed, legacy=legacy
+    )
 
     # Whoever made a table has already been told what was done to it.
     notes = [] if table is X else list(table.description[1:])

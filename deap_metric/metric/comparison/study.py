@@ -112,9 +112,15 @@ device, scheduler, progress
                 given = {"cv": cv, "shuffle": shuffle} | (fixed or _arguments(source(seed)))
                 path = checkpoint and Path(checkpoint, f"{file_name(name)}-{seed}")
                 folder = Folder(path) if path else None
-                split = given["cv"], bool(given["shuffle"]), bool(scale), seed
-                deals_copies = folder is not None and folder.deals_copies
-                holdout = Holdout.of(given["X"], given.get("test"), *split, deals_copies)
+                holdout = Holdout.of(
+                    given["X"],
+                    given.get("test"),
+                    cv=given["cv"],
+                    shuffle=bool(given["shuffle"]),
+                    scale=bool(scale),
+                    seed=seed,
+                    legacy=folder is not None and folder.legacy,
+                )
                 plan = Plan.of(
                     methods,
                     holdout.numeric,

@@ -56,11 +56,10 @@ class Scene:
         self.matrix = np.empty(0) if metric is None else as_matrix(metric, self.rows.shape[1])
         self.names = names_of(self.rows.shape[1], names, metric, X)
         self._title = getattr(y, "name", None)
-        order = np.random.default_rng(0).permutation(len(self.rows))
-        self.sample, self.scale = np.sort(order[:_MAX_ROWS]), None
         if numeric is None:
             task = metric.schema_.task if hasattr(metric, "schema_") else find_task(y)
             numeric = task == "regression"
+        self.sample, self.scale = sample_rows(self.targets, numeric), None
         if numeric:
             self.targets = as_numbers(y, "y", len(self.rows))
             # A few extreme values would leave all the others in one colour.
@@ -72,10 +71,7 @@ class Scene:
         kept = len(counts) if len(counts) <= _MAX_CLASSES else len(COLOURS)
         self.named = counts.index[np.sort(largest(counts.to_numpy(), kept))]
         self._others = len(counts) - kept
-        codes = self.named.get_indexer(self.targets)
-        floors = [order[codes[order] == code][:_MIN_ROWS_A_CLASS] for code in range(kept)]
-        self.sample = np.unique(np.concatenate([self.sample, *floors]))
-        self._codes = codes[self.sample]
+        self._codes = self.named.get_indexer(self.targets[self.sample])
 
     def scatter(self, ax: Axes, points: np.ndarray) -> None:
         """Draw the sample, whose rows lie at `points`, and say so if any row is not shown."""
@@ -109,6 +105,17 @@ class Scene:
         if self._others:
             style = {"s": 6, "color": _GREY, "linewidths": 0, "label": f"{self._others:,} others"}
             ax.scatter(*points[self._codes < 0].T, **style)
+
+
+def sample_rows(targets: np.ndarray, numeric: bool, count: int = _MAX_ROWS) -> np.ndarray:
+    """Choose `count` rows to draw, and a few of each class that gets a style, however rare."""
+    order = np.random.default_rng(0).permutation(len(targets))
+    if numeric:
+        return np.sort(order[:count])
+    codes = pd.factorize(targets, use_na_sentinel=False)[0][order]
+    styled = largest(np.bincount(codes), _MAX_CLASSES)
+    floors = (order[codes == code][:_MIN_ROWS_A_CLASS] for code in styled)
+    return np.unique(np.concatenate([order[:count], *floors]))
 
 
 def without_outliers(points: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """One self-contained HTML page about a comparison, a study or a fitted model."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,20 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from deap_metric.io.columns import as_columns
 from deap_metric.metric import plot
 from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.comparison.methods import meaning
 from deap_metric.metric.comparison.scores import Errors, Scores
 from deap_metric.metric.comparison.study import Study
-from deap_metric.metric.plot.curves import logs_of
 from deap_metric.metric.plot.inputs import as_matrix, names_of
-from deap_metric.metric.report.sections import (
-    comparison_sections,
-    drawn,
-    model_section,
-    sample_rows,
-)
+from deap_metric.metric.report.sections import comparison_sections, drawn, model_section
 from deap_metric.reporting.pages import render
 
 _MOST_CURVES = 12
@@ -58,7 +50,7 @@ def comparison_report(
         ranked=ranked,
         meanings={name: meaning(method) for name, method in comparison.plan.methods.items()},
         scores=drawn(1.7 + 0.42 * len(ranked), plot.comparison, comparison),
-        sections=comparison_sections(comparison, {n: logs_of(comparison, n) for n in distances}),
+        sections=comparison_sections(comparison, distances),
     )
 
 
@@ -126,14 +118,7 @@ def model_report(
         What ``model.explain`` says of a few rows, to show as an example.
     """
     schema, labels = model.schema_, np.ravel(y)
-    sample = sample_rows(labels, schema.task == "regression")
-    # Only the sample is encoded, so the page costs the same for any number of rows.
-    cells = as_columns(X).take(sample, axis=0)
-    with warnings.catch_warnings(action="ignore"):  # It would say nothing that `fit` has not.
-        rows = model.encode(cells)
-    columns = names_of(
-        len(schema.inputs), schema.inputs if feature_names is None else feature_names, None
-    )
+    given = schema.inputs if feature_names is None else feature_names
     return render(
         "metric/report/model.html",
         title=title or f"A learned distance for {schema.target}",
@@ -146,5 +131,5 @@ def model_report(
         held_out=held_out,
         validation=validation,
         explained=explained,
-        section=model_section(model, rows.to_numpy(), labels[sample], columns, len(labels)),
+        section=model_section(model, X, labels, names_of(len(schema.inputs), given, None)),
     )
