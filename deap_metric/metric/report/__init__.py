@@ -115,7 +115,7 @@ def model_report(
     validation : str
         Which rows those were, or why there were none.
     explained : DataFrame, optional
-        What ``model.explain`` says of a few rows, to show as an example.
+        A few predictions with the training rows behind them: the `examples` of a `Validation`.
     """
     schema, labels = model.schema_, np.ravel(y)
     given = schema.inputs if feature_names is None else feature_names
