@@ -30,6 +30,12 @@ def silent_by_steel(frame, rng, grouped):
     return not summarize(noise, target, groups=steel if grouped else None)
 
 
+def silent_when_drifting(rng):
+    """Every column is a random walk of its own."""
+    frame = pd.DataFrame(rng.normal(size=(ROWS, NOISE_COLUMNS)).cumsum(axis=0)).add_prefix("x")
+    return not summarize(frame, "x0")
+
+
 def finds_rule(rng, length):
     """Where `length` columns are in their top third, 80% of rows have y in its top fifth."""
     frame = pd.DataFrame(rng.random((ROWS, length + NOISE_COLUMNS))).add_prefix("x")
@@ -70,6 +76,7 @@ def main():
         "shuffled target, nothing reported": partial(silent_when_shuffled, frame),
         "noise by steel, with groups, nothing": partial(silent_by_steel, frame, grouped=True),
         "noise by steel, without groups, nothing": partial(silent_by_steel, frame, grouped=False),
+        "random walks, nothing": silent_when_drifting,
         **{f"rule of {length} found": partial(finds_rule, length=length) for length in (1, 2, 3)},
         "given, weak cause found": lambda rng: "weak" in given_heat(rng, 0.3),
         "given, follower not named": lambda rng: "follower" not in given_heat(rng, 0.3),

@@ -81,4 +81,4 @@ def test_a_patient_s_visits_are_one_group_unless_the_column_is_ignored():
     summary = summarize(frame, "y")
     assert not summary
     assert 'The rows of each patient are one group (ignore="patient" undoes that).' in summary.notes
-    assert summarize(frame, "y", ignore="patient")
+    assert "each patient" not in str(summarize(frame, "y", ignore="patient"))

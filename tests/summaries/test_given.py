@@ -64,6 +64,18 @@ def test_an_effect_that_needs_the_heat_does_not_bring_its_follower_in():
     assert {name for one in summary for name in one.columns} == {"tungsten", "stress"}
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_seasons_of_several_years_are_held_fixed_with_the_day(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(2000, 3)), columns=["warmth", "price", "sales"])
+    frame["day"] = rng.uniform(0, 7 * 365, 2000)
+    season = np.sin(2 * np.pi * frame.day / 365)
+    frame["warmth"] += 2 * season
+    frame["sales"] += 4 * season - 0.5 * frame.price
+    summary = summarize(frame, "sales", given="day")
+    assert {name for one in summary for name in one.columns} == {"price", "sales"}
+
+
 def test_a_given_column_in_other_units_is_left_out():
     frame = creep(0, 0.3).eval("fahrenheit = 1.8 * heat + 32")
     notes = summarize(frame, "stress", given=GIVEN).notes

@@ -32,6 +32,7 @@ def test_a_spanish_quantifier_agrees_with_the_subject(steels, quantifier, subjec
     [
         *("presión alta", "densidad alta", "tiempo de rotura alto", "días altos", "clima alto"),
         *("ingresos altos", "dosis alta", "agua alta", "tensión_MPa alta", "Cr alto"),
+        *("edad alta", "pendientes altas", "magma alto"),
     ],
 )
 def test_a_spanish_term_agrees_with_its_column(phrase):

@@ -84,7 +84,8 @@ def test_groups_keep_repeated_rows_from_passing_for_evidence():
         frame = frame.loc[frame.index.repeat(rng.integers(2, 40, 60))]
         return frame.assign(heat=rng.normal(size=len(frame)))
 
-    assert summarize(batches(0), "y")
+    assert summarize(batches(0).assign(test=lambda rows: range(len(rows))), "y", groups="test")
+    assert not summarize(batches(0).sample(frac=1, random_state=0), "y")
     assert sum(bool(summarize(batches(seed), "y", groups=["a", "b"])) for seed in range(20)) <= 2
     real = batches(0).eval("y = 2 * a + heat")
     found = claims(summarize(real, "y", groups="a"))

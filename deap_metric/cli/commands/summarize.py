@@ -128,8 +128,7 @@ def _read(typed: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Return the table, and the names of the columns in each role."""
     from deap_metric.io.columns import find_column, find_columns
     from deap_metric.io.reading import TableFile
-    from deap_metric.summaries.vocabulary.conditions import as_condition
-    from deap_metric.summaries.vocabulary.memberships import as_outcome
+    from deap_metric.summaries.vocabulary.conditions import as_condition, as_outcome
     from deap_metric.wording import counted
 
     source, choices = typed["data"], {key: typed[key] for key in ("header", "sheet")}
@@ -161,16 +160,16 @@ def _find(frame: pd.DataFrame, roles: dict[str, Any], typed: dict[str, Any], run
     from deap_metric import summaries
 
     weights = read_weights(typed["weights"])
-    words = {key: typed[key] for key in ("vocabulary", "terms", "subject", "language")}
-    words |= {"weights": weights, "source": Path(typed["data"]).name}
+    shared = {key: typed[key] for key in ("vocabulary", "terms", "subject", "language")}
+    shared |= {"weights": weights, "source": Path(typed["data"]).name}
     if typed["summarizer"] is not None:
         question = typed["summarizer"], typed["where"], typed["quantifier"]
-        words |= {role: roles[role] for role in ("given", "categorical", "labels")}
-        return summaries.query(frame, *question, **words)
+        shared |= {role: roles[role] for role in ("given", "categorical", "labels")}
+        return summaries.query(frame, *question, **shared)
     return summaries.summarize(
         frame,
         **roles,
-        **words,
+        **shared,
         **{key: typed[key] for key in _SEARCH},
         progress=not typed["quiet"] and sys.stderr.isatty(),
         checkpoint=run.checkpoints / "search.json",

@@ -27,7 +27,7 @@ def evidence(
     known: Indices,
     filters: Indices,
     outcomes: Lines,
-    claims: Indices,
+    summarizers: Indices,
     signs: Floats,
     bars: Floats,
     groups: Indices,
@@ -39,9 +39,9 @@ def evidence(
     ----------
     lines, known
         Memberships, and for each predicate the line of the rows where its column has a value.
-    filters, claims, signs
+    filters, summarizers, signs
         For each sentence: its predicates; the lines of `outcomes` that hold its summarizer and
-        the rows where that is known; and 1 or -1, as it claims more or less than the base rate.
+        the rows where that is known; and 1 or -1, as it says more or less than the base rate.
     bars
         For each sentence: the z-score to reach against the base rate; that for each predicate;
         and the smallest change of share that counts, as Cohen's h.
@@ -53,9 +53,9 @@ def evidence(
     inside, context = np.empty_like(lines[0]), np.empty_like(lines[0])
     by_group = np.empty((groups.max() + 1 if len(groups) else 0, 4))
     for index in range(len(filters)):
-        predicates, outcome = filters[index], outcomes[claims[index, 0]]
-        measured = outcomes[claims[index, 1]]
-        _product(lines, predicates, measured, inside)
+        predicates, outcome = filters[index], outcomes[summarizers[index, 0]]
+        has_outcome = outcomes[summarizers[index, 1]]
+        _product(lines, predicates, has_outcome, inside)
         # Predicates come first, as most sentences fail there. Position -1 is the base rate.
         for position in range(len(predicates) - 1, -2, -1):
             rest = predicates[:0]
@@ -65,13 +65,13 @@ def evidence(
                 # Rows that lack the column stay out, or its absence would pass for its value.
                 rest = predicates.copy()
                 rest[position] = known[predicates[position]]
-            _product(lines, rest, measured, context)
+            _product(lines, rest, has_outcome, context)
             bar = bars[index, 0 if position < 0 else 1]
             effect, z, fraction, share, spread = _compare(inside, context, outcome)
             if not (signs[index] * effect >= bars[index, 2] and z >= bar):
                 break
             if len(groups) and bar > 0:
-                contrast = (fraction, share, spread, correlations[claims[index, 0]])
+                contrast = (fraction, share, spread, correlations[summarizers[index, 0]])
                 z /= math.sqrt(_design_effect(inside, context, outcome, contrast, groups, by_group))
                 if not z >= bar:
                     break

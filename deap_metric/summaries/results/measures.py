@@ -69,7 +69,7 @@ def measure(
     """Measure "Q of the `where` rows are `summarizer`", for each Q of `quantifiers`."""
     known = table.known(summarizer)
     inside, outcome = table.membership(where) * known, table.membership(summarizer) * known
-    rows, count = inside.sum(), T_NORMS[table.words.t_norm](inside, outcome).sum()
+    rows, count = inside.sum(), T_NORMS[table.vocabulary.t_norm](inside, outcome).sum()
     share, base_rate = _ratio(count, rows), _ratio(outcome.sum(), np.count_nonzero(known))
     usual_share = None
     if table.usual and known.any() and not table.is_relative(summarizer):
@@ -129,5 +129,5 @@ def _span(table: FuzzyTable, predicate: Predicate) -> float:
     least, greatest = column.variable.domain or column.ends
     if least == greatest:
         return float(term(least) > 0)
-    start, stop = term.interval(table.words.threshold)
+    start, stop = term.interval(table.vocabulary.threshold)
     return max(0.0, _ratio(min(stop, greatest) - max(start, least), greatest - least))

@@ -164,7 +164,7 @@ class Phrasing:
         term = self.language.term(term, form)
         if isinstance(predicate, Comparison):
             return f"{name} {predicate.operator} {term}"
-        key = "departure" if self.table.is_relative(predicate) else "predicate"
+        key = "relative_predicate" if self.table.is_relative(predicate) else "predicate"
         return self.say(key, term=term, column=name, given=self._given)
 
     def _is_exact(self, predicate: Predicate) -> bool:

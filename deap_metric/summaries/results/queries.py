@@ -67,14 +67,14 @@ def query(
     # Here `where` is the sentence's filter, and every row counts towards the base rate.
     table = FuzzyTable(frame, Options.among(locals() | {"where": None}))
     phrasing = Phrasing(table)
-    claim, selection = as_condition(summarizer), as_condition(where)
-    if not any(claim.predicates()):
+    outcome, selection = as_condition(summarizer), as_condition(where)
+    if not any(outcome.predicates()):
         raise InputError('The summarizer is empty. Give a condition such as "age is low".')
-    quantifiers = table.words.quantifiers
+    quantifiers = table.vocabulary.quantifiers
     if quantifier is not None:
         quantifiers = {quantifier: look_up(quantifiers, quantifier, "quantifier")}
-    table.compare_with_usual(claim)
-    sentence = Compound("and", (selection, claim))
+    table.compare_with_usual(outcome)
+    sentence = Compound("and", (selection, outcome))
     combinations, fillings = table.fillings(sentence)
     if combinations > MOST_COMBINATIONS:
         raise InputError(
@@ -97,7 +97,7 @@ def query(
         statements.sort(key=lambda found: found.measures.truth, reverse=True)
     columns = list(dict.fromkeys(predicate.column for predicate in sentence.predicates()))
     scored = combinations * len(quantifiers)
-    notes = phrasing.table_notes(claim)
+    notes = phrasing.table_notes(outcome)
     identifiers = table.identifiers()
     described = [name for name in map(str, table.frame.columns) if name not in identifiers]
     if copies := int((~table.originals(described)).sum()):

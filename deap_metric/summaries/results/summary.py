@@ -91,7 +91,7 @@ class Summary:
     @property
     def vocabulary(self) -> Vocabulary:
         """The terms, quantifiers and operators that were used, ready to edit or save."""
-        return self.table.vocabulary(self.columns)
+        return self.table.vocabulary_for(self.columns)
 
     @property
     def effort(self) -> str:
@@ -114,7 +114,7 @@ class Summary:
         if statement.ranges:
             lines.append("; ".join(f"{term}: {span}" for term, span in statement.ranges.items()))
         if statement.alike:
-            lines.append(say("alike", filters=", ".join(statement.alike)))
+            lines.append(say("alike", filters=language.join(list(statement.alike))))
         return lines
 
     def rows(self, position: int, limit: int | None = None) -> pd.DataFrame:
@@ -160,10 +160,12 @@ class Summary:
         statement, table = self[position], self.table
         chosen = np.flatnonzero(table.known(statement.summarizer) & holds(table, statement.filter))
         outcome = table.membership(statement.summarizer)[chosen]
-        typical = 1 - outcome if table.words.quantifiers[statement.quantifier].denies else outcome
+        typical = (
+            1 - outcome if table.vocabulary.quantifiers[statement.quantifier].denies else outcome
+        )
         in_ranges = table.membership(statement.filter, "plain")[chosen]
         fit = table.membership(statement.filter)[chosen] * (1 + typical)
-        return chosen[np.argsort(-(4 * in_ranges + 2 * (typical > 0.5) + fit), kind="stable")]
+        return chosen[np.lexsort([-fit, typical <= 0.5, ~in_ranges])]
 
     def _rows(self, position: int, chosen: np.ndarray) -> pd.DataFrame:
         statement, table = self[position], self.table

@@ -10,17 +10,17 @@ Econometrics 32.
 """
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from deap_metric.errors import InputError
 from deap_metric.kernels.fuzzy.evidence import evidence
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, Indices, zero_lines
+from deap_metric.summaries.search import dependence
 from deap_metric.summaries.search.space import Sentence, SentenceSpace
 from deap_metric.summaries.vocabulary.terms import Floats
 
 # A useless predicate gets one chance with each true sentence, of which there are about this many.
 _TRUE_SENTENCES = 10
+_NOTABLE_INFLATION = 1.5
 
 
 class Confirmation:
@@ -34,6 +34,13 @@ class Confirmation:
     among few possible rows are observations, and stay.
 
     Under given conditions, the tests see each membership less what is usual for its row.
+
+    Attributes
+    ----------
+    repeated : list of str
+        If no groups were named, the columns that give some because rows repeat in them.
+    groups : ndarray
+        The group of each row that the search reads, or no entries.
     """
 
     def __init__(self, space: SentenceSpace) -> None:
@@ -45,14 +52,20 @@ class Confirmation:
         if not space.originals.all():
             self._outcomes = self._outcomes.copy()
             self._outcomes[:, np.flatnonzero(~space.originals[space.order])] = 0
-        self.groups = _group_numbers(space)
+        self.repeated = [] if space.groups else dependence.repeated_columns(space)
+        self.groups = dependence.group_numbers(space, space.groups or self.repeated)
         self.group_count = int(self.groups.max(initial=-1)) + 1
         self._correlations = np.zeros(len(space.outcomes))
         if self.group_count:
-            for claim, measured in zip(space.claims, space.measured, strict=True):
-                known = self._outcomes[measured, : len(self.groups)] > 0
-                outcome = self._outcomes[claim, : len(self.groups)][known]
-                self._correlations[claim] = _within_correlation(outcome, self.groups[known])
+            for line, known_line in zip(
+                space.summarizer_lines, space.summarizer_known, strict=True
+            ):
+                known = self._outcomes[known_line, : len(self.groups)] > 0
+                outcome = self._outcomes[line, : len(self.groups)][known]
+                self._correlations[line] = dependence.within_correlation(
+                    outcome, self.groups[known]
+                )
+        self._inflation = dependence.serial_inflation(space, self._outcomes, self.groups)
 
         summarizers = max(1, len(space.summarizers))
         # Tests by filter length. The further factor of 2 is for the two directions.
@@ -63,6 +76,11 @@ class Confirmation:
         each = -ndtri(alpha / (_TRUE_SENTENCES * len(space.predicates) * summarizers))
         self._bars = np.column_stack([overall, np.minimum(overall, each)])
 
+    @property
+    def is_serial(self) -> bool:
+        """Whether the rows' order takes so much from some test that the reader should know."""
+        return bool(self._inflation.max(initial=1) >= _NOTABLE_INFLATION)
+
     def p_values(
         self, filters: Indices, summarizers: np.ndarray, signs: Floats, *, strict: bool = True
     ) -> Floats:
@@ -72,16 +90,21 @@ class Confirmation:
         """
         space = self.space
         lengths = (filters != EVERY_ROW).sum(axis=1)
-        claims = np.column_stack([space.claims[summarizers], space.measured[summarizers]])
+        summarizer_lines = np.column_stack(
+            [space.summarizer_lines[summarizers], space.summarizer_known[summarizers]]
+        )
+        widening = self._widening(filters, summarizers)
         bars = np.column_stack(
             [
-                self._bars[lengths] if strict else np.zeros((len(filters), 2)),
+                self._bars[lengths] * widening[:, None] if strict else np.zeros((len(filters), 2)),
                 space.least_effects[summarizers],
             ]
         )
-        sentences = (filters, self._outcomes, claims, signs, bars)
-        z = evidence(space.lines, space.known, *sentences, self.groups, self._correlations)
-        return np.where(z >= 0, np.minimum(ndtr(-z) * self._tests[lengths], 1), np.nan)
+        sentences = (filters, self._outcomes, summarizer_lines, signs, bars)
+        z = evidence(
+            space.lines, space.predicate_known, *sentences, self.groups, self._correlations
+        )
+        return np.where(z >= 0, np.minimum(ndtr(-z / widening) * self._tests[lengths], 1), np.nan)
 
     def is_confounded(self, sentence: Sentence) -> bool:
         """Tell whether a predicate earns its place only by standing in for the given columns.
@@ -93,15 +116,18 @@ class Confirmation:
         space, rows = self.space, len(self.space.order)
         if space.sample.usual is None or len(sentence.filter) < 2:
             return False
-        claim, summarizer = space.claims[sentence.summarizer], sentence.summarizer
-        denies = space.table.words.quantifiers[space.quantifiers[sentence.quantifier]].denies
+        line, summarizer = space.summarizer_lines[sentence.summarizer], sentence.summarizer
+        denies = space.table.vocabulary.quantifiers[space.quantifiers[sentence.quantifier]].denies
         bar = self._bars[len(sentence.filter), 1] if space.options.confirm else 0.0
+        bar *= self._widening(space.padded([sentence.filter]), np.array([summarizer]))[0]
         bars = np.array([[bar, bar, space.least_effects[summarizer]]])
         for predicate in sentence.filter:
-            rest = [space.known[one] if one == predicate else one for one in sentence.filter]
+            rest = [
+                space.predicate_known[one] if one == predicate else one for one in sentence.filter
+            ]
             lines = zero_lines(2, rows)
             lines[0] = self._outcomes[0] * space.lines[rest].prod(axis=0)
-            context, outcome = lines[0, :rows], space.outcomes[claim, :rows]
+            context, outcome = lines[0, :rows], space.outcomes[line, :rows]
             usual = space.sample.usual.mean(outcome, context)
             lines[1, :rows] = outcome - usual + np.average(outcome, weights=context)
             test = (
@@ -111,30 +137,15 @@ class Confirmation:
                 np.array([-1.0 if denies else 1.0]),
                 bars,
             )
-            correlations = self._correlations[[0, claim]]
-            if evidence(space.lines, space.known, *test, self.groups, correlations)[0] < 0:
+            correlations = self._correlations[[0, line]]
+            if (
+                evidence(space.lines, space.predicate_known, *test, self.groups, correlations)[0]
+                < 0
+            ):
                 return True
         return False
 
-
-def _group_numbers(space: SentenceSpace) -> Indices:
-    names = space.groups
-    if not names:
-        return np.empty(0, np.int32)
-    keys = pd.DataFrame({name: space.table.series(name).to_numpy() for name in names})
-    # Rows that lack a key form one group, which errs on the side of caution.
-    numbers = keys.groupby(names, dropna=False, sort=False).ngroup().to_numpy(np.int32)
-    if numbers.max() == 0:
-        raise InputError(f"All rows are in one group by {', '.join(names)}. Choose other groups.")
-    return numbers[space.order]
-
-
-def _within_correlation(outcome: np.ndarray, groups: Indices) -> float:
-    """Return the share of an outcome's variance that lies between groups."""
-    sizes = np.bincount(groups)
-    freedom = len(outcome) - np.count_nonzero(sizes)
-    if freedom == 0 or outcome.var() == 0:
-        return 0.0
-    means = np.bincount(groups, outcome) / np.maximum(sizes, 1)
-    within = np.sum((outcome - means[groups]) ** 2) / freedom
-    return max(0.0, float(1 - within / outcome.var()))
+    def _widening(self, filters: Indices, summarizers: np.ndarray) -> Floats:
+        """Return how many times the rows' order widens each sentence's standard errors."""
+        # A filter changes at least as often from row to row as its steadiest predicate.
+        return np.sqrt(self._inflation[filters, summarizers[:, None]].max(axis=1))

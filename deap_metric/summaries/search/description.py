@@ -64,7 +64,7 @@ def _statement(
 ) -> Statement:
     scorer, space, table = fitness.scorer, fitness.scorer.space, fitness.scorer.space.table
     name, parts = space.quantifiers[sentence.quantifier], space.conditions(sentence)
-    quantifier = table.words.quantifiers[name]
+    quantifier = table.vocabulary.quantifiers[name]
     (measures,) = measure(table, [quantifier], *parts)
     (p_value,) = scorer.confirmation.p_values(
         space.padded([sentence.filter]),
@@ -88,10 +88,7 @@ def _notes(scorer: Scorer, phrasing: Phrasing) -> list[str]:
         f"{phrasing.label(name).name} ({phrasing.language.word(why)})"
         for name, why in space.left_out.items()
     ]:
-        columns = ", ".join(left_out[:_MOST_NAMED])
-        if len(left_out) > _MOST_NAMED:
-            columns = say("more", columns=columns, number=len(left_out) - _MOST_NAMED)
-        notes.append(say("left_out", columns=columns))
+        notes.append(say("left_out", columns=_some(phrasing, left_out)))
     notes += phrasing.lacking_note(int((~space.table.known(space.outcome)).sum()), space.targets)
     if copies := int((~space.originals).sum()):
         notes.append(say("copies_in_tests", number=copies))
@@ -102,8 +99,21 @@ def _notes(scorer: Scorer, phrasing: Phrasing) -> list[str]:
             undo = option("ignore", space.groups[0])
             notes.append(say("grouped", column=phrasing.names(space.groups), option=undo))
         groups = scorer.confirmation.group_count
-        notes.append(say("tested_by_group" if groups else "tested_by_row", number=groups))
+        if repeated := [phrasing.label(name).name for name in scorer.confirmation.repeated]:
+            notes.append(say("repeated", columns=_some(phrasing, repeated)))
+        if groups:
+            notes.append(say("tested_by_group", number=groups))
+        if scorer.confirmation.is_serial:
+            notes.append(say("tested_in_order"))
+        elif not groups:
+            notes.append(say("tested_by_row"))
     return notes
+
+
+def _some(phrasing: Phrasing, columns: list[str]) -> str:
+    """List the first few columns, and count the rest."""
+    first, rest = ", ".join(columns[:_MOST_NAMED]), len(columns) - _MOST_NAMED
+    return phrasing.say("more", columns=first, number=rest) if rest > 0 else first
 
 
 def _why_none(space: SentenceSpace) -> str:

@@ -85,8 +85,8 @@ def make_toolbox(
     if improvement:
         toolbox.register("select", sel_and_improve, toolbox=toolbox, count=3)
     if cleaning:
-        weights = _cumulative_promise(fitness.scorer)
-        toolbox.register("clean", clean, fitness=fitness, promise=weights, draws=4)
+        weights = _cumulative_weights(fitness.scorer)
+        toolbox.register("clean", clean, fitness=fitness, cum_weights=weights, draws=4)
         toolbox.register("mutate", mut_and_clean, toolbox=toolbox)
 
     toolbox.register("encode", list)
@@ -100,7 +100,7 @@ def random_filter(space: SentenceSpace, cum_weights: Sequence[float] | None = No
     """Draw a filter of any allowed length, of predicates drawn evenly or by `cum_weights`."""
     length = rng.randint(1, space.max_predicates)
     drawn = rng.choices(range(1, len(space.predicates)), cum_weights=cum_weights, k=length)
-    return tuple(sorted({space.column_of[number]: number for number in drawn}.values()))
+    return tuple(sorted({space.predicate_columns[number]: number for number in drawn}.values()))
 
 
 def random_sentence(space: SentenceSpace) -> Sentence:
@@ -133,13 +133,15 @@ def _changed(sentence: Sentence, space: SentenceSpace) -> Sentence:
         old = rng.choice(predicates)
         predicates = _without(predicates, old)
         if change == "term" or not predicates:
-            same_column = (space.column_of == space.column_of[old]).nonzero()[0].tolist()
+            same_column = (
+                (space.predicate_columns == space.predicate_columns[old]).nonzero()[0].tolist()
+            )
             predicates = extended(predicates, rng.choice(same_column))
     return Sentence(quantifier, predicates, summarizer)
 
 
 def clean(
-    individual: SentenceList, fitness: SummaryFitness, promise: Sequence[float], draws: int
+    individual: SentenceList, fitness: SummaryFitness, cum_weights: Sequence[float], draws: int
 ) -> tuple[SentenceList]:
     """Replace false, empty and repeated sentences.
 
@@ -149,7 +151,7 @@ def clean(
     faulty = [i for i, gene in enumerate(individual) if gene not in kept or gene in individual[:i]]
     if faulty:
         filters = [individual[position].filter for position in faulty]
-        filters += [random_filter(fitness.scorer.space, promise) for _ in range(draws)]
+        filters += [random_filter(fitness.scorer.space, cum_weights) for _ in range(draws)]
         fresh = fitness.extend(kept, fitness.scorer.sentences(filters), len(faulty))[len(kept) :]
         for position, sentence in zip(faulty, fresh, strict=False):
             individual[position] = sentence
@@ -165,9 +167,9 @@ def improve(individual: SentenceList, fitness: SummaryFitness, reach: int) -> tu
     gene, space = individual[position], fitness.scorer.space
     shorter = [_without(gene.filter, predicate) for predicate in gene.filter]
     can_grow = len(gene.filter) < space.max_predicates
-    stem = rng.choice([*shorter, gene.filter] if can_grow else shorter)
-    additions = space.additions(stem)
-    near = [extended(stem, extra) for extra in rng.sample(additions, min(reach, len(additions)))]
+    parent = rng.choice([*shorter, gene.filter] if can_grow else shorter)
+    additions = space.additions(parent)
+    near = [extended(parent, extra) for extra in rng.sample(additions, min(reach, len(additions)))]
     offered = fitness.scorer.sentences([gene.filter, *filter(None, shorter), *near])
     others, _, _ = fitness.review(individual[:position] + individual[position + 1 :])
     for best in fitness.extend(others, offered, 1)[len(others) :]:
@@ -191,12 +193,12 @@ def sel_and_improve(
     return improved + toolbox.choose(individuals, k - len(improved))
 
 
-def _cumulative_promise(scorer: Scorer) -> np.ndarray:
+def _cumulative_weights(scorer: Scorer) -> np.ndarray:
     """Weigh each predicate by how much it tells alone."""
     scorer.singles()
-    promise = np.abs(effect(scorer.single_shares[1:], scorer.space.base_rates)).max(axis=1)
+    effects = np.abs(effect(scorer.single_shares[1:], scorer.space.base_rates)).max(axis=1)
     # The floor keeps a chance for predicates that tell only in company.
-    return np.cumsum(promise + promise.mean() / 10 + 1e-9)
+    return np.cumsum(effects + effects.mean() / 10 + 1e-9)
 
 
 def _decode(genes: Sequence[Any]) -> SentenceList:

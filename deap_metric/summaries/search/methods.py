@@ -20,7 +20,7 @@ from deap_metric.summaries.results.phrasing import Phrasing
 from deap_metric.summaries.results.summary import Summary
 from deap_metric.summaries.search.description import describe
 from deap_metric.summaries.search.genetic import SentenceList, make_toolbox
-from deap_metric.summaries.search.scoring import Scorer
+from deap_metric.summaries.search.scoring import Scorer, never
 from deap_metric.summaries.search.selection import SummaryFitness
 from deap_metric.summaries.search.space import Sentence
 from deap_metric.summaries.vocabulary.conditions import ConditionLike
@@ -141,7 +141,7 @@ def summarize(
     """
     options = Options.among(locals())
     seed = None if random_state is None else resolve_seed(random_state)
-    fitness, should_stop = _prepare(frame, options, checkpoint), should_stop or bool
+    fitness, should_stop = _prepare(frame, options, checkpoint), should_stop or never
     scorer, space = fitness.scorer, fitness.scorer.space
     Phrasing(space.table)  # A mistake in the wording must not wait for the search to end.
     depth = _score_short_filters(scorer, should_stop)
@@ -203,7 +203,7 @@ def _score_short_filters(scorer: Scorer, should_stop: Callable[[], bool]) -> int
 
 
 def _follow_synergy(scorer: Scorer, depth: int, should_stop: Callable[[], bool]) -> None:
-    """Extend the filters whose share most exceeds what their predicates promise one by one.
+    """Extend the filters whose share most exceeds what their predicates predict one by one.
 
     Such a filter may be too weak for any summary, yet one predicate short of a sharp rule.
     """
@@ -215,13 +215,15 @@ def _follow_synergy(scorer: Scorer, depth: int, should_stop: Callable[[], bool])
         if not found or should_stop():
             return
         _, shares, supports = np.array([scorer.scores[one] for one in found]).T
-        claims = np.array([one.summarizer for one in found])
-        promised = gains[np.array([one.filter for one in found]), claims[:, None]].sum(axis=1)
-        synergy = (shares - expit(base[claims] + promised)) * np.sqrt(supports)
-        stems = dict.fromkeys(found[i].filter for i in np.argsort(-synergy, kind="stable"))
+        summarizers = np.array([one.summarizer for one in found])
+        predicted = gains[np.array([one.filter for one in found]), summarizers[:, None]].sum(axis=1)
+        synergy = (shares - expit(base[summarizers] + predicted)) * np.sqrt(supports)
+        parents = dict.fromkeys(found[i].filter for i in np.argsort(-synergy, kind="stable"))
         affordable = min(_FOLLOWED_FILTERS, _SMALL_WORK / scorer.work(1, 1))
         count = max(1, int(affordable / len(space.predicates)))
-        scorer.sentences(one for stem in list(stems)[:count] for one in space.extensions(stem))
+        scorer.sentences(
+            one for parent in list(parents)[:count] for one in space.extensions(parent)
+        )
 
 
 def _population_from(start: list[Sentence], individual: Callable[[], Any], n: int) -> list[Any]:
@@ -234,10 +236,12 @@ def _population_from(start: list[Sentence], individual: Callable[[], Any], n: in
 def _fingerprint(fitness: SummaryFitness) -> dict[str, Any]:
     """Return all that must be unchanged for a search to resume."""
     space, groups = fitness.scorer.space, fitness.scorer.confirmation.groups
-    options, words = space.options, space.table.words
+    options, vocabulary = space.options, space.table.vocabulary
     names = ["confirm", "alpha", "diversity", "method", "max_predicates", "min_support", "size"]
     return {name: getattr(options, name) for name in names} | {
-        "data": digest(*space.lines, *space.outcomes, groups, words.quantifiers, words.t_norm),
+        "data": digest(
+            *space.lines, *space.outcomes, groups, vocabulary.quantifiers, vocabulary.t_norm
+        ),
         "given": space.table.given,
         "ranking": list(options.weights) if options.rank_by == "total" else None,
     }

@@ -29,7 +29,7 @@ LEAST_TRUTH = 0.6
 _LEAST_RELATIVE_TRUTH = 0.55
 # What is left of a sentence's goodness after each further predicate, and after each term such as
 # "medium": a reader learns most from short sentences that show a direction.
-BREVITY, MIDDLING = 0.7, 0.7
+BREVITY, MIDDLE_TERM = 0.7, 0.7
 
 # Reading a membership takes about as long as this many multiply-adds.
 _CELL_WORK = 10
@@ -37,6 +37,11 @@ _MOST_SUMS = 2**16
 # With more summarizers than this, it pays to count a filter's rows before scoring it.
 _MANY_SUMMARIZERS = 16
 _FILTERS_AT_ONCE = 2**19
+
+
+def never() -> bool:
+    """Stand for `should_stop` in a search that runs to its end."""
+    return False
 
 
 class Score(NamedTuple):
@@ -65,16 +70,20 @@ class Scorer:
     def __init__(self, space: SentenceSpace) -> None:
         self.space, self.confirmation = space, Confirmation(space)
         self.threads = thread_count(space.options.n_jobs)
-        self.norm = NORM_CODES[space.table.words.t_norm]
+        self.norm = NORM_CODES[space.table.vocabulary.t_norm]
         self.scores: dict[Sentence, Score] = {}
         self.scored = 0
         self.single_shares = np.tile(space.base_rates, (len(space.predicates), 1))
         self.visited: list[Filter] = []
         self._found: dict[Filter, list[Sentence]] = {}
         self._complete_length = 0
-        self._quantifiers = list(space.table.words.quantifiers.values())
-        self._predicate_worth = MIDDLING ** np.array(list(map(space.middling, space.predicates)))
-        self._summarizer_worth = MIDDLING ** np.array(list(map(space.middling, space.summarizers)))
+        self._quantifiers = list(space.table.vocabulary.quantifiers.values())
+        self._predicate_worth = MIDDLE_TERM ** np.array(
+            list(map(space.middle_terms, space.predicates))
+        )
+        self._summarizer_worth = MIDDLE_TERM ** np.array(
+            list(map(space.middle_terms, space.summarizers))
+        )
         self._relative = len(space.targets) == 1 and space.table.is_relative(space.outcome)
         self._total = _Total(space) if space.options.rank_by == "total" else None
         self._fewest_rows = np.maximum(FEWEST_ROWS, space.options.min_support * space.row_counts)
@@ -95,7 +104,7 @@ class Scorer:
         return self.sentences((number,) for number in range(1, len(self.space.predicates)))
 
     def score_all(
-        self, longest: int, work: float = math.inf, should_stop: Callable[[], bool] = bool
+        self, longest: int, work: float = math.inf, should_stop: Callable[[], bool] = never
     ) -> int:
         """Score every filter of one predicate, of two, and so on up to `longest`.
 
@@ -110,21 +119,21 @@ class Scorer:
         """
         self.scores, self._found, self.visited, self.scored = {}, {}, [], 0
         self._complete_length = 0
-        stems, additions = self.space.padded([()]), np.arange(1, len(self.space.predicates))
+        parents, additions = self.space.padded([()]), np.arange(1, len(self.space.predicates))
         for length in range(longest):
-            for filters in self._extended(stems, length, additions) if work < math.inf else ():
+            for filters in self._extended(parents, length, additions) if work < math.inf else ():
                 work -= self.work(len(filters), len(self._with_rows(filters)))
                 if length and work < 0:
                     return length
-            supported = [stems[:0]]
-            for filters in self._extended(stems, length, additions):
+            supported = [parents[:0]]
+            for filters in self._extended(parents, length, additions):
                 enough = self._score(filters, should_stop)
                 if should_stop():
                     return length
                 if length + 1 < longest:
                     supported.append(enough)
-            stems, self._complete_length = np.concatenate(supported), length + 1
-            additions = additions if length else stems[:, 0].astype(np.intp)
+            parents, self._complete_length = np.concatenate(supported), length + 1
+            additions = additions if length else parents[:, 0].astype(np.intp)
         return longest
 
     def work(self, counted: int, scored: int) -> int:
@@ -134,12 +143,15 @@ class Scorer:
         """
         return (len(self.space.order) + 500) * (4 * counted + len(self.space.outcomes) * scored)
 
-    def _extended(self, stems: Indices, length: int, additions: np.ndarray) -> Iterator[Indices]:
-        """Yield, in blocks, each filter of `stems` with each addition from a later column."""
+    def _extended(self, parents: Indices, length: int, additions: np.ndarray) -> Iterator[Indices]:
+        """Yield, in blocks, each filter of `parents` with each addition from a later column."""
         # Predicates are numbered column by column, so those of later columns form one run.
-        columns, step = self.space.column_of, max(1, _FILTERS_AT_ONCE // max(1, len(additions)))
-        for start in range(0, len(stems), step):
-            block = stems[start : start + step]
+        columns, step = (
+            self.space.predicate_columns,
+            max(1, _FILTERS_AT_ONCE // max(1, len(additions))),
+        )
+        for start in range(0, len(parents), step):
+            block = parents[start : start + step]
             last = columns[block[:, max(length - 1, 0)]]
             sizes = len(additions) - np.searchsorted(columns[additions], last, side="right")
             filters = np.repeat(block, sizes, axis=0)
@@ -166,7 +178,7 @@ class Scorer:
         step = min(step, max(1, _MOST_SUMS // sums))
         return np.split(filters, range(step, len(filters), step))
 
-    def _score(self, filters: Indices, should_stop: Callable[[], bool] = bool) -> Indices:
+    def _score(self, filters: Indices, should_stop: Callable[[], bool] = never) -> Indices:
         """Record the filters' good sentences, and return the filters that have enough rows."""
         batches = self.batches(self._with_rows(filters), len(self.space.outcomes))
         judged = thread_map(
@@ -179,7 +191,7 @@ class Scorer:
                 self._found.setdefault(sentence.filter, []).append(sentence)
         return np.concatenate([supported for supported, _, _ in judged])
 
-    def _departures(self, filters: Indices) -> tuple[Floats, Floats, Floats, Floats]:
+    def _effects(self, filters: Indices) -> tuple[Floats, Floats, Floats, Floats]:
         """Return, by filter and summarizer: rows, those that are the summarizer, h and φ.
 
         Cohen's h is how far the share is from the base rate, or from what is usual under given
@@ -188,12 +200,12 @@ class Scorer:
         """
         space = self.space
         sums = joint_sums(space.lines, filters, self.norm, space.outcomes, self.norm)
-        rows, counts = sums[:, space.measured], sums[:, space.claims]
+        rows, counts = sums[:, space.summarizer_known], sums[:, space.summarizer_lines]
         support, base = rows / space.row_counts, space.base_rates
         usual = base
         if space.expected is not None:
             sums = joint_sums(space.lines, filters, self.norm, space.expected, NORM_CODES["prod"])
-            usual = sums[:, space.claims] / np.maximum(rows, 1)
+            usual = sums[:, space.summarizer_lines] / np.maximum(rows, 1)
         spread = support * (1 - support) * base * (1 - base)
         phi = (counts / space.row_counts - support * usual) / np.sqrt(np.maximum(spread, 1e-12))
         h = effect(counts / np.maximum(rows, 1), usual)
@@ -202,11 +214,13 @@ class Scorer:
     def _judge(self, filters: Indices) -> tuple[Indices, int, list[tuple[Sentence, Score]]]:
         """Return the filters with enough rows, the count of sentences, and the fit ones."""
         space = self.space
-        rows, counts, h, phi = self._departures(filters)
+        rows, counts, h, phi = self._effects(filters)
         enough = rows >= self._fewest_rows
         allowed = np.ones(rows.shape, bool)
         if not space.targets:
-            allowed = (space.column_of[filters][:, :, None] != space.topic_of).all(axis=1)
+            allowed = (
+                space.predicate_columns[filters][:, :, None] != space.summarizer_columns
+            ).all(axis=1)
         alone = filters[:, 1] == EVERY_ROW
         shares = counts[alone] / np.maximum(rows[alone], 1)
         known = (enough & allowed)[alone]
@@ -272,7 +286,7 @@ class _Total:
         inside, covering = zero_lines(1, rows), np.empty(len(filters))
         for place, summarizer in enumerate(summarizers):
             filter_rows(self._lines, filters[place : place + 1], norm, inside)
-            selected = (inside[0] * space.outcomes[space.measured[summarizer]] > 0)[:rows]
+            selected = (inside[0] * space.outcomes[space.summarizer_known[summarizer]] > 0)[:rows]
             matches = np.count_nonzero(selected & self._holds[summarizer])
             covering[place] = matches / (np.count_nonzero(selected) or 1)
         appropriateness = np.abs(self._unrelated[summarizers] - covering)

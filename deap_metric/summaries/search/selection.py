@@ -11,7 +11,13 @@ from deap_metric.kernels.fuzzy.sentences import NORM_CODES, filter_rows, joint_s
 from deap_metric.parallel import thread_map
 from deap_metric.summaries.options import Options
 from deap_metric.summaries.search.scoring import Scorer
-from deap_metric.summaries.search.space import LEAST_EFFECT, Sentence, SentenceSpace, effect
+from deap_metric.summaries.search.space import (
+    LEAST_EFFECT,
+    Sentence,
+    SentenceSpace,
+    effect,
+    fixed_sample,
+)
 from deap_metric.summaries.vocabulary.memberships import FuzzyTable
 from deap_metric.summaries.vocabulary.terms import Floats
 
@@ -32,7 +38,7 @@ class _Candidates:
         self.goodness, self.share, self.support = scores.T
         self.filters = fitness.scorer.space.padded([one.filter for one in sentences])
         self.summarizer = np.array([one.summarizer for one in sentences], int)
-        self.topic = fitness.scorer.space.topic_of[self.summarizer]
+        self.column = fitness.scorer.space.summarizer_columns[self.summarizer]
         self.base_rate = fitness.scorer.space.base_rates[self.summarizer]
 
 
@@ -51,7 +57,7 @@ class SummaryFitness:
         self._reviews: dict[frozenset[Sentence], Review] = {}
         self._lines = lines = scorer.space.lines
         if (count := len(scorer.space.order)) > _OVERLAP_ROWS:
-            sample = np.sort(np.random.default_rng(0).choice(count, _OVERLAP_ROWS, replace=False))
+            sample = fixed_sample(count, _OVERLAP_ROWS)
             self._lines = lines.take(sample, axis=1, out=zero_lines(len(lines), _OVERLAP_ROWS))
 
     @classmethod
@@ -154,9 +160,9 @@ class SummaryFitness:
     def _compare(self, first: _Candidates, second: _Candidates) -> tuple[Floats, np.ndarray]:
         """Return for each pair of sentences their overlap, and whether one repeats the other."""
         overlaps, first_inside, second_inside = self._overlaps(first, second)
-        same_topic = first.topic[:, None] == second.topic
-        repeats = same_topic & (overlaps >= SAME_ROWS)
-        repeats |= same_topic & np.where(
+        same_column = first.column[:, None] == second.column
+        repeats = same_column & (overlaps >= SAME_ROWS)
+        repeats |= same_column & np.where(
             first.goodness[:, None] <= second.goodness,
             _follows(first, second, first_inside),
             _follows(second, first, second_inside.T).T,
@@ -167,25 +173,25 @@ class SummaryFitness:
         return overlaps, repeats
 
     def _columns(self, sentences: _Candidates) -> np.ndarray:
-        columns = self.scorer.space.column_of[sentences.filters]
-        return np.sort(np.column_stack([columns, sentences.topic]), axis=1)
+        columns = self.scorer.space.predicate_columns[sentences.filters]
+        return np.sort(np.column_stack([columns, sentences.column]), axis=1)
 
 
 def _follows(weaker: _Candidates, better: _Candidates, inside: Floats) -> np.ndarray:
     """Tell for each pair whether a reader of the better sentence would have guessed the weaker.
 
     That reader knows the share among the better sentence's rows, and hence among all others.
-    What is left must be an effect of its own, or a third of the whole departure.
+    What is left must be an effect of its own, or a third of the whole effect.
     """
-    share, departure = weaker.share[:, None], effect(weaker.share, weaker.base_rate)[:, None]
+    share, whole = weaker.share[:, None], effect(weaker.share, weaker.base_rate)[:, None]
     outside = np.maximum(1 - better.support, 1e-9)
     elsewhere = (better.base_rate - better.share * better.support) / outside
-    surprise = effect(share, inside * better.share + (1 - inside) * elsewhere) * np.sign(departure)
+    surprise = effect(share, inside * better.share + (1 - inside) * elsewhere) * np.sign(whole)
     return np.where(
         weaker.summarizer[:, None] == better.summarizer,
-        surprise < np.minimum(LEAST_EFFECT, np.abs(departure) / 3),
+        surprise < np.minimum(LEAST_EFFECT, np.abs(whole) / 3),
         # Of rows that are mostly high, it goes without saying that few are low.
-        (departure < 0) & (better.share > better.base_rate) & (inside >= 0.5),
+        (whole < 0) & (better.share > better.base_rate) & (inside >= 0.5),
     )
 
 

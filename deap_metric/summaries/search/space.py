@@ -8,8 +8,8 @@ import numpy as np
 
 from deap_metric.errors import InputError, option
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, WIDTH, Indices, Lines, zero_lines
-from deap_metric.summaries.vocabulary.conditions import Compound, Condition, Predicate
-from deap_metric.summaries.vocabulary.memberships import FuzzyTable, as_outcome
+from deap_metric.summaries.vocabulary.conditions import Compound, Condition, Predicate, as_outcome
+from deap_metric.summaries.vocabulary.memberships import FuzzyTable
 from deap_metric.summaries.vocabulary.terms import Floats
 
 MOST_SUMMARIZERS = 2_000
@@ -36,6 +36,13 @@ def effect(share: Floats, other: Floats) -> Floats:
 def extended(base: Filter, extra: int) -> Filter:
     """Return a filter with one more predicate."""
     return tuple(sorted((*base, extra)))
+
+
+def fixed_sample(rows: int, count: int) -> np.ndarray:
+    """Return the positions of up to `count` of the rows: the same ones in every run, in order."""
+    if count >= rows:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
 
 
 class Sentence(NamedTuple):
@@ -67,13 +74,13 @@ class SentenceSpace:
         The columns by which rows are not independent.
     originals : ndarray of bool
         Which of the table's rows are not copies of an earlier one.
-    known, measured : ndarray
+    predicate_known, summarizer_known : ndarray
         For each predicate and each summarizer, the line of the rows that have its cells.
-    claims, row_counts, base_rates : ndarray
+    summarizer_lines, row_counts, base_rates : ndarray
         For each summarizer: its line, how many rows have its cells, and its share of them.
     least_effects : ndarray
         For each summarizer, the smallest change of share that is news.
-    column_of, topic_of : ndarray
+    predicate_columns, summarizer_columns : ndarray
         The position in `columns` of each predicate's and each summarizer's column.
     filter_counts : list of int
         How many filters there are of 0, 1, 2, ... predicates.
@@ -87,7 +94,7 @@ class SentenceSpace:
             raise InputError(f"{option('given')} needs a {option('target')}. Name one.")
         self._choose_columns()
         table.compare_with_usual(self.outcome)
-        self.quantifiers = list(table.words.quantifiers)
+        self.quantifiers = list(table.vocabulary.quantifiers)
         self._read_rows(self._ample_rows(LEAST_EFFECT))
         # Only now are the rare outcomes known, which need more rows than the others.
         usable = self.row_counts / len(self.order) * self.originals.mean()
@@ -115,9 +122,9 @@ class SentenceSpace:
         predicates = tuple(self.predicates[number] for number in sentence.filter)
         return Compound("and", predicates), self.summarizers[sentence.summarizer]
 
-    def middling(self, condition: Condition) -> int:
+    def middle_terms(self, condition: Condition) -> int:
         """Count a condition's terms that lie between others, as "medium" does."""
-        return sum(self.table.is_middling(predicate) for predicate in condition.predicates())
+        return sum(self.table.is_middle_term(predicate) for predicate in condition.predicates())
 
     def padded(self, filters: Sequence[Filter]) -> Indices:
         """Return filters as the array that kernels take."""
@@ -127,7 +134,9 @@ class SentenceSpace:
 
     def additions(self, base: Filter) -> list[int]:
         """Return the predicates whose column `base` does not use yet."""
-        taken = (self.column_of[:, None] == self.column_of[[EVERY_ROW, *base]]).any(axis=1)
+        taken = (self.predicate_columns[:, None] == self.predicate_columns[[EVERY_ROW, *base]]).any(
+            axis=1
+        )
         return np.flatnonzero(~taken).tolist()
 
     def extensions(self, base: Filter) -> list[Filter]:
@@ -152,28 +161,28 @@ class SentenceSpace:
 
     def _keep_supported_columns(self) -> None:
         """Leave out the columns that gave no predicate, and number the others."""
-        used = dict.fromkeys(one.column for line in self.predicates for one in line.predicates())
+        names = [one.column for predicate in self.predicates for one in predicate.predicates()]
+        used = dict.fromkeys(names)
         self.left_out |= {name: "no common value" for name in self.columns if name not in used}
         self.columns = list(used)
         places = {name: place for place, name in enumerate(self.columns)}
-        names = (one.column for line in self.predicates for one in line.predicates())
-        self.column_of = np.array([-1, *map(places.get, names)])
-        topic = np.full(len(self.summarizers), len(self.columns))
-        self.topic_of = topic if self.targets else self.column_of[1:]
+        self.predicate_columns = np.array([-1, *map(places.get, names)])
+        target = np.full(len(self.summarizers), len(self.columns))
+        self.summarizer_columns = target if self.targets else self.predicate_columns[1:]
 
     def _ample_rows(self, least_effect: float) -> int:
         """Return how many rows confirm any sentence that is large enough to report."""
         options, information = self.options, least_effect**2 * self.options.min_support
-        if options.method != "auto" or options.first_release or not information:
+        # "About 50 rows" is true of a sample or of the table, never of both.
+        counts_rows = any(one.absolute for one in self.table.vocabulary.quantifiers.values())
+        if options.method != "auto" or options.first_release or counts_rows or not information:
             return len(self.table)
         ample = math.ceil(_AMPLE_Z**2 / information)
         return ample if 2 * ample <= len(self.table) else len(self.table)
 
     def _read_rows(self, count: int) -> None:
-        """Take the memberships of `count` rows, which are the same ones in every run."""
-        order = np.arange(len(self.table))
-        if count < len(order):
-            order = np.sort(np.random.default_rng(0).choice(len(order), count, replace=False))
+        """Take the memberships of `count` rows."""
+        order = fixed_sample(len(self.table), count)
         if self.targets:
             # Sorted by the target, most of its terms are zero in any block of rows.
             order = order[self.table.column(self.targets[0]).cells[order].argsort(kind="stable")]
@@ -181,8 +190,8 @@ class SentenceSpace:
         self._number_predicates()
         self._number_summarizers()
         totals = self.outcomes.sum(axis=1, dtype=float)
-        self.row_counts = np.maximum(totals[self.measured], 1)
-        self.base_rates = base = totals[self.claims] / self.row_counts
+        self.row_counts = np.maximum(totals[self.summarizer_known], 1)
+        self.base_rates = base = totals[self.summarizer_lines] / self.row_counts
         # Of a rare outcome, twice the base rate is news enough.
         doubling = np.where(base < 0.5, effect(2 * base, base), np.inf)
         least = _LEAST_EFFECT_GIVEN if self.table.given else LEAST_EFFECT
@@ -209,14 +218,14 @@ class SentenceSpace:
         self.lines = lines[: 1 + len(found) + len(gapped)]
         self.predicates: list[Condition] = [Compound("and", ()), *found]
         known = [EVERY_ROW, *(known_lines.get(one.column, EVERY_ROW) for one in found)]
-        self.known = np.array(known, np.int32)
+        self.predicate_known = np.array(known, np.int32)
 
     def _number_summarizers(self) -> None:
         sample, rows = self.sample, len(self.order)
         if not self.targets:
             self._check_summarizers(len(self.predicates) - 1)
             self.summarizers, self.outcomes = self.predicates[1:], self.lines
-            self.measured = self.known[1:]
+            self.summarizer_known = self.predicate_known[1:]
         else:
             count, summarizers = sample.fillings(self.outcome)
             self._check_summarizers(count)
@@ -224,16 +233,16 @@ class SentenceSpace:
             known = self.outcomes[0, :rows] = sample.known(self.outcome)
             for line, summarizer in zip(self.outcomes[1:], self.summarizers, strict=True):
                 line[:rows] = sample.membership(summarizer) * known
-            self.measured = np.zeros(count, np.int32)
-        self.claims = np.arange(1, len(self.summarizers) + 1, dtype=np.int32)
+            self.summarizer_known = np.zeros(count, np.int32)
+        self.summarizer_lines = np.arange(1, len(self.summarizers) + 1, dtype=np.int32)
 
     def _expected(self) -> Lines:
         assert self.sample.usual is not None
         expected, rows = self._lines(len(self.outcomes)), len(self.order)
         known = self.outcomes[0, :rows]
-        for claim in self.claims if known.any() else ():
-            expected[claim, :rows] = (
-                self.sample.usual.mean(self.outcomes[claim, :rows], known) * known
+        for line in self.summarizer_lines if known.any() else ():
+            expected[line, :rows] = (
+                self.sample.usual.mean(self.outcomes[line, :rows], known) * known
             )
         return expected
 
@@ -255,7 +264,7 @@ class SentenceSpace:
     def _count_filters(self, longest: int) -> list[int]:
         """Count filters by length: the coefficients of Π (1 + terms · x) over the columns."""
         counts = [1] + [0] * min(longest, len(self.columns))
-        for terms in np.bincount(self.column_of[1:]).tolist():
+        for terms in np.bincount(self.predicate_columns[1:]).tolist():
             for length in range(len(counts) - 1, 0, -1):
                 counts[length] += terms * counts[length - 1]
         return counts

@@ -45,7 +45,7 @@ class Column:
         Which rows have a value.
     usual : ndarray, optional
         If the column is compared with what is usual under given conditions, that value for each
-        row. The cells are then the departures from it.
+        row. The cells are then the residuals.
     """
 
     variable: Variable

@@ -1,7 +1,8 @@
 """Filters and summarizers: predicates joined by "and", by "or" or under a quantifier."""
 
 import functools
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 import lark
 
 from deap_metric.errors import InputError
+from deap_metric.io.columns import find_columns
+from deap_metric.summaries.options import Names
 from deap_metric.summaries.vocabulary.terms import category_name
 
 _GRAMMAR = r"""
@@ -37,6 +40,7 @@ QUOTED: /"[^"]*"|'[^']*'/
 %ignore /\s+/
 """
 _MOST_BRACKETS = 100
+_SIGNS_OF_A_CONDITION = re.compile(r"\sis\s|[<>=≤≥≠]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,39 @@ def as_condition(given: ConditionLike) -> Condition:
         for column, term in (given or {}).items()
     )
     return Compound("and", tuple(predicates))
+
+
+def as_outcome(names: Sequence[str], target: Any) -> Condition:
+    """Return a target as a condition: as it was written, or with an open term for each column.
+
+    Examples
+    --------
+    >>> as_outcome(["age", "class"], "class is sick").parts
+    (Predicate(column='class', term='sick'),)
+    """
+    if isinstance(target, Condition | Mapping):
+        return as_condition(target)
+    texts = as_texts(target)
+    try:
+        return open_terms(find_columns(names, texts))
+    except InputError:
+        if len(texts) != 1 or not _SIGNS_OF_A_CONDITION.search(texts[0]):
+            raise
+    condition = as_condition(texts[0])
+    return Compound("and", (condition,)) if isinstance(condition, Predicate) else condition
+
+
+def open_terms(names: Iterable[str]) -> Condition:
+    """Return the condition "a is ? and b is ?" for these columns."""
+    return Compound("and", tuple(Predicate(name, None) for name in names))
+
+
+def as_texts(given: Names) -> list[str]:
+    """Return one column's name, or several, as a list of texts."""
+    if given is None:
+        return []
+    several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    return list(map(str, several))
 
 
 def _parse(text: str) -> Condition:

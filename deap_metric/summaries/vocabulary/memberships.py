@@ -3,12 +3,11 @@
 import copy
 import math
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import product
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -30,14 +29,15 @@ from deap_metric.summaries.vocabulary.columns import (
 from deap_metric.summaries.vocabulary.conditions import (
     EVERYTHING,
     Comparison,
-    Compound,
     Condition,
     Predicate,
     as_condition,
+    as_texts,
+    open_terms,
 )
 from deap_metric.summaries.vocabulary.model import Vocabulary
 from deap_metric.summaries.vocabulary.terms import S_NORMS, T_NORMS, Floats, Term
-from deap_metric.summaries.vocabulary.usual import DEPARTURES, Usual
+from deap_metric.summaries.vocabulary.usual import RESIDUAL_TERMS, Usual
 from deap_metric.wording import listed
 
 Reading = Literal["fuzzy", "trimmed", "plain"]
@@ -46,7 +46,6 @@ Reading = Literal["fuzzy", "trimmed", "plain"]
 _MOST_CLASSES = 100
 # The measures of one sentence read the same few predicates several times.
 _REMEMBERED_CELLS, _REMEMBERED_PREDICATES = 16_000_000, 32
-_SIGNS_OF_A_CONDITION = re.compile(r"\sis\s|[<>=≤≥≠]", re.IGNORECASE)
 
 
 class FuzzyTable:
@@ -67,7 +66,7 @@ class FuzzyTable:
         Where those rows stand in the whole table.
     whole, lacking : int
         How many rows the whole table has, and how many were left out for lack of a given value.
-    words : Vocabulary
+    vocabulary : Vocabulary
     where : Condition
     given : list of str
     usual : Usual or None
@@ -77,16 +76,18 @@ class FuzzyTable:
     def __init__(self, frame: pd.DataFrame, options: Options) -> None:
         if isinstance(frame, str | os.PathLike):
             raise InputError(f"{frame} is a path, not a table. Load it with read_table.")
-        self.options, self.words = options, options.vocabulary or Vocabulary()
-        if not isinstance(self.words, Vocabulary):
-            raise InputError(f"{self.words!r} is not a Vocabulary. Load it with read_vocabulary.")
+        self.options, self.vocabulary = options, options.vocabulary or Vocabulary()
+        if not isinstance(self.vocabulary, Vocabulary):
+            raise InputError(
+                f"{self.vocabulary!r} is not a Vocabulary. Load it with read_vocabulary."
+            )
         self.frame = pd.DataFrame(as_columns(frame, "The table"))
         self.whole, self.positions = len(self.frame), np.arange(len(self.frame))
         self._plain = simplified(self.frame)
         self._places = {name: place for place, name in enumerate(self._plain.columns)}
-        if self.words.variables and self.words.variables.keys().isdisjoint(self._places):
+        if self.vocabulary.variables and self.vocabulary.variables.keys().isdisjoint(self._places):
             raise InputError(
-                f"The vocabulary describes {listed(self.words.variables)}, and the "
+                f"The vocabulary describes {listed(self.vocabulary.variables)}, and the "
                 f"table has no such column. Say which column takes which with {option('assign')}."
             )
         self._categorical = set(self.names(options.categorical))
@@ -104,7 +105,7 @@ class FuzzyTable:
 
     def names(self, given: Names) -> list[str]:
         """Return the columns that one name or several mean, ``FIRST..LAST`` included."""
-        return find_columns(list(self._places), _texts(given))
+        return find_columns(list(self._places), as_texts(given))
 
     def series(self, name: str) -> pd.Series:
         """Return a column's cells."""
@@ -113,7 +114,7 @@ class FuzzyTable:
     def column(self, name: str) -> Column:
         """Return a column with its terms."""
         if name not in self._columns:
-            variable, codes = self.words.variables.get(name), name in self._categorical
+            variable, codes = self.vocabulary.variables.get(name), name in self._categorical
             self._columns[name] = read_column(
                 self.series(name), variable, self.options, codes=codes
             )
@@ -134,8 +135,11 @@ class FuzzyTable:
     def compare_with_usual(self, summarizer: Condition) -> None:
         """Give the terms "lower" and "higher" to each numeric column that `summarizer` leaves open.
 
-        Nothing changes unless there are given columns.
+        What is usual is also fitted as finely as those columns need. Nothing changes unless there
+        are given columns.
         """
+        if self.usual is None:
+            return
         for predicate in summarizer.predicates():
             if predicate.column in self.given:
                 raise InputError(
@@ -143,30 +147,33 @@ class FuzzyTable:
                     f"Leave it out of {option('given')}."
                 )
             column = self.column(predicate.column)
-            is_open = predicate.term is None or predicate.term in DEPARTURES.terms
-            if self.usual and is_open and column.is_continuous and column.usual is None:
-                self._columns[predicate.column] = self.usual.departures(column)
+            is_open = predicate.term is None or predicate.term in RESIDUAL_TERMS.terms
+            if column.usual is not None:
+                continue
+            self.usual.refine(column)
+            if is_open and column.is_continuous:
+                self._columns[predicate.column] = self.usual.residuals(column)
 
     def is_relative(self, condition: Condition) -> bool:
         """Tell whether a condition compares a column with its usual value."""
         return any(self.column(one.column).usual is not None for one in condition.predicates())
 
-    def is_middling(self, predicate: Predicate) -> bool:
+    def is_middle_term(self, predicate: Predicate) -> bool:
         """Tell whether a predicate's term is a range that holds neither end of its column."""
         term = self.term(predicate)
         return not term.is_crisp and bool(term(self.column(predicate.column).ends).max() < 0.5)
 
     def fillings(self, condition: Condition) -> tuple[int, Iterator[Condition]]:
         """Return in how many ways a condition's open terms can be filled in, and those ways."""
-        open_terms = (one for one in condition.predicates() if one.term is None)
-        choices = [self.column(one.column).variable.terms for one in open_terms]
+        unfilled = (one for one in condition.predicates() if one.term is None)
+        choices = [self.column(one.column).variable.terms for one in unfilled]
         return math.prod(map(len, choices)), map(condition.filled, map(iter, product(*choices)))
 
-    def vocabulary(self, names: Iterable[str]) -> Vocabulary:
+    def vocabulary_for(self, names: Iterable[str]) -> Vocabulary:
         """Return the given vocabulary, completed with the terms of the columns in `names`."""
         columns = {name: self.column(name) for name in names}
         made = {name: column.variable for name, column in columns.items() if column.usual is None}
-        return replace(self.words, variables=made | self.words.variables)
+        return replace(self.vocabulary, variables=made | self.vocabulary.variables)
 
     def identifiers(self, target: str | None = None) -> dict[str, str]:
         """Return what each column of names, dates or row numbers holds, unless it was asked for.
@@ -179,7 +186,7 @@ class FuzzyTable:
             # The first rows settle a target of numbers without a pass over all of them.
             if cells.head(1_000).nunique() <= _MOST_CLASSES and cells.nunique() <= _MOST_CLASSES:
                 classes = pd.Series(pd.factorize(cells)[0])
-        chosen = self._categorical | self.words.variables.keys() | set(self.given)
+        chosen = self._categorical | self.vocabulary.variables.keys() | set(self.given)
         found = find_identifiers(self._plain, classes, declared_categories(self._plain))
         return {name: kind for name, kind in found.items() if name not in chosen}
 
@@ -221,17 +228,17 @@ class FuzzyTable:
         if isinstance(condition, Predicate):
             degrees = self._predicate_degrees(condition)
             if reading == "trimmed" and self.term(condition).has_tails:
-                return degrees * (degrees > self.words.threshold)
+                return degrees * (degrees > self.vocabulary.threshold)
             return degrees >= 0.5 if reading == "plain" else degrees
         parts = [self.membership(part, reading) for part in condition.parts]
         plain = reading == "plain"
         if not parts:
             return np.ones(len(self), bool if plain else float)
         if condition.connective == "and":
-            return reduce(T_NORMS["min" if plain else self.words.t_norm], parts)
+            return reduce(T_NORMS["min" if plain else self.vocabulary.t_norm], parts)
         if condition.connective == "or":
-            return reduce(S_NORMS["max" if plain else self.words.s_norm], parts)
-        quantifier = look_up(self.words.quantifiers, condition.connective, "quantifier")
+            return reduce(S_NORMS["max" if plain else self.vocabulary.s_norm], parts)
+        quantifier = look_up(self.vocabulary.quantifiers, condition.connective, "quantifier")
         # A missing cell would otherwise be evidence that "few of these" hold.
         degrees = quantifier(np.sum(parts, axis=0), len(parts)) * self.known(condition)
         return degrees >= 0.5 if plain else degrees
@@ -255,11 +262,11 @@ class FuzzyTable:
             chosen = self.membership(self.where, "plain")
             if not chosen.any():
                 raise InputError("no row meets this condition. Loosen it.")
-        complete = chosen & self.known(_open(self.given))
+        complete = chosen & self.known(open_terms(self.given))
         if not complete.any():
             raise InputError(f"No row has a value in all of {listed(self.given)}. Give fewer.")
         # "High" must mean in the sentences what it meant when it picked the rows.
-        self.words = self.vocabulary(
+        self.vocabulary = self.vocabulary_for(
             one.column
             for one in self.where.predicates()
             if one.term in self.column(one.column).variable.terms
@@ -285,37 +292,6 @@ class FuzzyTable:
         return "one value" if least == greatest else None
 
 
-def as_outcome(names: Sequence[str], target: Any) -> Condition:
-    """Return a target as a condition: as it was written, or with an open term for each column.
-
-    Examples
-    --------
-    >>> as_outcome(["age", "class"], "class is sick").parts
-    (Predicate(column='class', term='sick'),)
-    """
-    if isinstance(target, Condition | Mapping):
-        return as_condition(target)
-    texts = _texts(target)
-    try:
-        return _open(find_columns(names, texts))
-    except InputError:
-        if len(texts) != 1 or not _SIGNS_OF_A_CONDITION.search(texts[0]):
-            raise
-    condition = as_condition(texts[0])
-    return Compound("and", (condition,)) if isinstance(condition, Predicate) else condition
-
-
-def _open(names: Iterable[str]) -> Condition:
-    return Compound("and", tuple(Predicate(name, None) for name in names))
-
-
-def _texts(given: Names) -> list[str]:
-    if given is None:
-        return []
-    several = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
-    return list(map(str, several))
-
-
 def make_vocabulary(
     frame: pd.DataFrame, terms: int = Options.terms, *, categorical: Names = None
 ) -> Vocabulary:
@@ -331,4 +307,4 @@ def make_vocabulary(
         Numeric columns whose values are codes.
     """
     table = FuzzyTable(frame, Options(terms=terms, categorical=categorical))
-    return table.vocabulary(table.describable()[0])
+    return table.vocabulary_for(table.describable()[0])

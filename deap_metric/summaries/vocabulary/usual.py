@@ -19,6 +19,7 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.interpolate import BSpline
 
@@ -30,14 +31,16 @@ from deap_metric.wording import quoted
 
 Basis = NDArray[np.float32]
 
-# Departures are in units of the typical departure, so "higher" is half true at the usual value.
-DEPARTURES = Variable({"lower": Term("falling", -1, 1), "higher": Term("rising", -1, 1)})
+# Residuals are in units of the typical residual, so "higher" is half true at the usual value.
+RESIDUAL_TERMS = Variable({"lower": Term("falling", -1, 1), "higher": Term("rising", -1, 1)})
 
 _ROWS_PER_FUNCTION = 10
 _MOST_PIECES, _MOST_FUNCTIONS, _MOST_CELLS = 10, 300, 200_000_000
 _FEW_VALUES = 12
 # The rarest categories get no indicator of their own, and so must be a small share of the rows.
 _LEAST_COVERED = 0.9
+# How many times finer the splines may be made, and the most of the variance that they may leave.
+_REFINEMENTS, _WORTH_REFINING = (2, 4, 8), 0.95
 _REWEIGHTINGS = 10
 _ROWS_AT_ONCE = 32_768
 
@@ -46,10 +49,10 @@ class Usual:
     """Regressions on the given columns, which must have no gaps."""
 
     def __init__(self, columns: Mapping[str, Column]) -> None:
-        given = list(columns.values())
+        self._given = given = list(columns.values())
         rows = len(given[0].known)
-        most = min(rows // _ROWS_PER_FUNCTION, _MOST_FUNCTIONS, _MOST_CELLS // rows)
-        self._pieces = int(np.clip(most // (3 * len(given)), 1, _MOST_PIECES))
+        self._most = min(rows // _ROWS_PER_FUNCTION, _MOST_FUNCTIONS, _MOST_CELLS // rows)
+        self._pieces = int(np.clip(self._most // (3 * len(given)), 1, _MOST_PIECES))
         blocks = [
             _expanded(column, self._pieces, 3, max(_FEW_VALUES, rows // 5)) for column in given
         ]
@@ -61,9 +64,36 @@ class Usual:
                 )
         coarse = [_expanded(column, min(2, self._pieces), 2, _FEW_VALUES) for column in given]
         for first, second in combinations(coarse, 2):
-            if sum(block.shape[1] for block in blocks) + first.shape[1] * second.shape[1] <= most:
+            width = sum(block.shape[1] for block in blocks) + first.shape[1] * second.shape[1]
+            if width <= self._most:
                 blocks.append((first[:, :, None] * second[:, None, :]).reshape(rows, -1))
         self._basis = np.hstack(blocks)
+
+    def refine(self, target: Column) -> None:
+        """Add finer splines of each given column along which `target` has finer detail.
+
+        The seasons of several years are such detail, if the day is given. Left in the residuals,
+        it would be put down to any column that follows the seasons too.
+        """
+        rows = _at_most(np.flatnonzero(target.known))
+        ranks, weights = pd.Series(target.numbers[rows]).rank().to_numpy(), np.ones(len(rows))
+
+        def unexplained(*blocks: Basis) -> float:
+            """Return the variance that a fit leaves, times the BIC's penalty for its functions."""
+            basis = np.hstack([self._basis[rows], *blocks])
+            left = np.var(ranks - _fitted(basis, ranks, weights))
+            return float(left * len(rows) ** (basis.shape[1] / len(rows)))
+
+        for column in self._given:
+            room = min(self._most, len(rows) // _ROWS_PER_FUNCTION) - self._basis.shape[1]
+            finer = [self._pieces * times for times in _REFINEMENTS if self._pieces * times < room]
+            if column.variable.is_categorical or not finer:
+                continue
+            few = column.take(rows)
+            left = {pieces: unexplained(_expanded(few, pieces, 3, pieces)) for pieces in finer}
+            best = min(left, key=left.__getitem__)
+            if left[best] < _WORTH_REFINING * unexplained():
+                self._basis = np.hstack([self._basis, _expanded(column, best, 3, best)])
 
     def take(self, rows: np.ndarray) -> Self:
         """Return the same regressions on the rows at these positions."""
@@ -77,8 +107,7 @@ class Usual:
 
     def explained(self, column: Column) -> float:
         """Return the share of a column's variation, as its terms see it, that is usual."""
-        rows = np.flatnonzero(column.known)
-        rows = rows[:: 1 + len(rows) // _ROWS_AT_ONCE]  # So many rows settle a share.
+        rows = _at_most(np.flatnonzero(column.known))
         basis, column = self._basis[rows], column.take(rows)
         left = total = 0.0
         for term in list(column.variable.terms.values())[:_FEW_VALUES]:
@@ -89,15 +118,15 @@ class Usual:
         left *= len(rows) / max(1, len(rows) - basis.shape[1])
         return 1 - left / total if total else 0.0
 
-    def departures(self, column: Column) -> Column:
-        """Return a column of numbers as its rows' departures from the usual value.
+    def residuals(self, column: Column) -> Column:
+        """Return a column of numbers as residuals: its rows' differences from the usual value.
 
         The usual value is the median under the row's conditions, so that about half of the rows
-        lie on each side whatever the skew. Departures are divided by their typical size under
+        lie on each side whatever the skew. Residuals are divided by their typical size under
         those conditions, or the rows whose values spread most would decide everything.
         """
         known, values = column.known, np.where(column.known, column.numbers, 0.0)
-        # Misses this small are rounding errors, not departures.
+        # Misses this small are rounding errors, not residuals.
         least = 1e-6 * values[known].std() or 1.0
         basis, usual = self._basis, np.median(values[known])
         for step in range(_REWEIGHTINGS):
@@ -112,12 +141,17 @@ class Usual:
         spread = np.exp(_fitted(basis, np.log(misses + floor), known))
         scaled = np.where(misses > 10 * least, (values - usual) / spread, 0.0)
         scaled /= np.median(np.abs(scaled[known])) or 1.0
-        return Column(DEPARTURES, np.where(known, scaled, np.nan), known, usual)
+        return Column(RESIDUAL_TERMS, np.where(known, scaled, np.nan), known, usual)
 
     def _linked(self, values: np.ndarray, weights: np.ndarray) -> Basis:
         """Add splines of a first fit, which catch effects that multiply or level off."""
         first = _fitted(self._basis, values, weights)
         return np.hstack([self._basis, _splines(first, max(1, self._pieces // 2), 3)])
+
+
+def _at_most(rows: np.ndarray) -> np.ndarray:
+    """Thin the rows of a long table to as many as settle a share of variance."""
+    return rows[:: 1 + len(rows) // _ROWS_AT_ONCE]
 
 
 def _expanded(column: Column, pieces: int, degree: int, most_categories: int) -> Basis:

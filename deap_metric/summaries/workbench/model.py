@@ -55,15 +55,19 @@ class ModelTab(widgets.VBox):
 
     def show(self) -> None:
         """Make every control agree with the session."""
-        session, words, column = self._session, self._session.edits.words, self.column.value
+        session, vocabulary, column = (
+            self._session,
+            self._session.edits.vocabulary,
+            self.column.value,
+        )
         if column not in session.columns:
             column = next(iter(session.columns), None)
         self._showing = True  # These values are not the user's edits.
         try:
             self.column.options, self.column.value = session.columns, column
-            self.type.options = [("", None), *((name, name) for name in words.variables)]
+            self.type.options = [("", None), *((name, name) for name in vocabulary.variables)]
             self.type.value, self.count.value = None, session.edits.terms
-            self.t_norm.value, self.s_norm.value = words.t_norm, words.s_norm
+            self.t_norm.value, self.s_norm.value = vocabulary.t_norm, vocabulary.s_norm
             self.terms.value = "" if column is None else session.text(column)
             self.quantifiers.value = session.text(None)
         finally:
@@ -114,10 +118,10 @@ class ModelTab(widgets.VBox):
         if mistake := session.edits.mistakes.get(column):
             return f'<div role="alert" class="dm-error">{page_text(mistake.reason)}</div>'
         if column is None:
-            figure = plot.quantifiers_figure(session.edits.words.quantifiers)
+            figure = plot.quantifiers_figure(session.edits.vocabulary.quantifiers)
             return str(inline_figure(figure, "The quantifiers"))
         figure = plot.terms_figure(Phrasing(session.table), column)
-        whose = "Your own" if column in session.table.words.variables else "The default"
+        whose = "Your own" if column in session.table.vocabulary.variables else "The default"
         caption = f'<div class="dm-help">{whose} terms, over the column\'s values in grey.</div>'
         return str(inline_figure(figure, f"The terms of {column}")) + caption
 
@@ -151,6 +155,6 @@ class ModelTab(widgets.VBox):
     def _saved(self) -> str:
         """Return this table's vocabulary as TOML, with the edits that serve other tables too."""
         self._session.check()
-        words = self._session.vocabulary
-        variables = self._session.edits.words.variables | words.variables
-        return format_toml(replace(words, variables=variables))
+        vocabulary = self._session.vocabulary
+        variables = self._session.edits.vocabulary.variables | vocabulary.variables
+        return format_toml(replace(vocabulary, variables=variables))

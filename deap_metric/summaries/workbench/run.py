@@ -12,7 +12,14 @@ from matplotlib.figure import Figure
 from deap_metric.errors import InputError
 from deap_metric.evolution.state import Evolution
 from deap_metric.reporting.pages import COLOURS, inline_figure, new_figure
-from deap_metric.summaries.options import METHODS, MOST_PREDICATES, RANKINGS, Options, read_weights
+from deap_metric.summaries.options import (
+    METHODS,
+    MOST_PREDICATES,
+    MOST_SENTENCES,
+    RANKINGS,
+    Options,
+    read_weights,
+)
 from deap_metric.summaries.results.language import LANGUAGES
 from deap_metric.summaries.results.summary import Summary
 from deap_metric.summaries.search.methods import summarize
@@ -142,7 +149,7 @@ def _controls() -> dict[str, Any]:
         "method": widgets.Dropdown(description="Method", options=METHODS),
         "rank_by": widgets.Dropdown(description="Rank by", options=RANKINGS),
         "weights": parts.text_box("Weights", value=", ".join(map(str, Options.weights))),
-        "size": number("Sentences", Options.size, 100),
+        "size": number("Sentences", Options.size, MOST_SENTENCES),
         "max_predicates": number("Predicates", Options.max_predicates, MOST_PREDICATES),
         "generations": number("Generations", Options.generations, 100_000),
         "random_state": number("Seed", 1, 2**31 - 1),

@@ -40,7 +40,7 @@ class Edits:
 
     Attributes
     ----------
-    words : Vocabulary
+    vocabulary : Vocabulary
         Only the terms that were typed or loaded, for this table or any other.
     terms : int
         How many terms the other columns get.
@@ -48,7 +48,7 @@ class Edits:
         By column, and under None for the quantifiers.
     """
 
-    words: Vocabulary
+    vocabulary: Vocabulary
     terms: int = Options.terms
     mistakes: dict[str | None, Mistake] = field(default_factory=dict)
 
@@ -69,8 +69,8 @@ class Session:
         The frame under the edits.
     """
 
-    def __init__(self, frame: pd.DataFrame, source: str, words: Vocabulary) -> None:
-        self.edits = Edits(words)
+    def __init__(self, frame: pd.DataFrame, source: str, vocabulary: Vocabulary) -> None:
+        self.edits = Edits(vocabulary)
         self._earlier: list[Edits] = []
         self.use(frame, source)
 
@@ -84,12 +84,12 @@ class Session:
     @property
     def vocabulary(self) -> Vocabulary:
         """The terms of every column that can be described, with the quantifiers and operators."""
-        return self.table.vocabulary(self.columns)
+        return self.table.vocabulary_for(self.columns)
 
     @property
     def unsuited(self) -> list[str]:
         """The columns whose edited terms are for other values than this table has."""
-        edited, used = self.edits.words.variables, self.table.words.variables
+        edited, used = self.edits.vocabulary.variables, self.table.vocabulary.variables
         return [name for name in self.columns if name in edited and name not in used]
 
     @property
@@ -105,7 +105,7 @@ class Session:
             return _format(self.table.column(column).variable)
         return "\n".join(
             f"{name} = {one.term} rows" if one.absolute else f"{name} = {one.term}"
-            for name, one in self.edits.words.quantifiers.items()
+            for name, one in self.edits.vocabulary.quantifiers.items()
         )
 
     def type_quantifiers(self, text: str) -> None:
@@ -116,7 +116,7 @@ class Session:
         """Take a column's terms as they are typed, with its own range or that of type `like`."""
 
         def read() -> dict[str, Any]:
-            variables = self.edits.words.variables
+            variables = self.edits.vocabulary.variables
             earlier = variables[like] if like else self.table.column(column).variable
             variable = Variable({name: term for name, term, _ in _lines(text)}, earlier.domain)
             if reason := self._misfit(column, variable):
@@ -127,7 +127,7 @@ class Session:
 
     def copy_terms(self, column: str, name: str) -> None:
         """Give a column the terms of another, or of a file's type."""
-        self.type_terms(column, _format(self.edits.words.variables[name]), like=name)
+        self.type_terms(column, _format(self.edits.vocabulary.variables[name]), like=name)
 
     def set_term_count(self, count: int) -> None:
         """Choose how many terms the columns without edits get."""
@@ -135,24 +135,24 @@ class Session:
 
     def set_operators(self, **norms: Any) -> None:
         """Choose `t_norm` or `s_norm`."""
-        self._record(replace(self.edits, words=replace(self.edits.words, **norms)))
+        self._record(replace(self.edits, vocabulary=replace(self.edits.vocabulary, **norms)))
 
     def reset(self, column: str | None) -> None:
         """Give a column its default terms back, or for None restore the default quantifiers."""
-        variables = dict(self.edits.words.variables)
+        variables = dict(self.edits.vocabulary.variables)
         variables.pop(column, None)  # type: ignore[arg-type]
-        quantifiers = QUANTIFIERS.copy() if column is None else self.edits.words.quantifiers
+        quantifiers = QUANTIFIERS.copy() if column is None else self.edits.vocabulary.quantifiers
         self._correct(column, variables=variables, quantifiers=quantifiers)
 
     def load(self, path: Path) -> list[str]:
         """Add a vocabulary file to the edits, and return sentences that say what changed."""
-        old = self.edits.words
+        old = self.edits.vocabulary
         new = read_vocabulary(path, base=replace(old, skipped={}))
         changed = [name for name, one in new.variables.items() if one != old.variables.get(name)]
         retyped = [*changed, None] if new.quantifiers != old.quantifiers else changed
         mistakes = {key: one for key, one in self.edits.mistakes.items() if key not in retyped}
-        self._record(replace(self.edits, words=new, mistakes=mistakes))
-        used = self.table.words.variables
+        self._record(replace(self.edits, vocabulary=new, mistakes=mistakes))
+        used = self.table.vocabulary.variables
         news = []
         if columns := [name for name in changed if name in used]:
             news.append(f"It gives new terms to {listed(columns)}.")
@@ -194,7 +194,7 @@ class Session:
             "source": self.source,
             "categorical": self._plain.options.categorical,
             "terms": self.edits.terms,
-            "vocabulary": self.vocabulary if restricted else self.table.words,
+            "vocabulary": self.vocabulary if restricted else self.table.vocabulary,
         }
 
     def _type(self, column: str | None, text: str, read: Callable[[], dict[str, Any]]) -> None:
@@ -207,7 +207,9 @@ class Session:
     def _correct(self, column: str | None, **changes: Any) -> None:
         mistakes = {key: one for key, one in self.edits.mistakes.items() if key != column}
         self._record(
-            replace(self.edits, words=replace(self.edits.words, **changes), mistakes=mistakes)
+            replace(
+                self.edits, vocabulary=replace(self.edits.vocabulary, **changes), mistakes=mistakes
+            )
         )
 
     def _record(self, edits: Edits) -> None:
@@ -218,11 +220,11 @@ class Session:
     def _adopt(self, edits: Edits) -> None:
         suited = {
             name: variable
-            for name, variable in edits.words.variables.items()
+            for name, variable in edits.vocabulary.variables.items()
             if name in self.columns and not self._misfit(name, variable)
         }
-        words = replace(edits.words, variables=suited)
-        options = replace(self._plain.options, vocabulary=words, terms=edits.terms)
+        vocabulary = replace(edits.vocabulary, variables=suited)
+        options = replace(self._plain.options, vocabulary=vocabulary, terms=edits.terms)
         self.edits, self.table = edits, FuzzyTable(self.frame, options)
 
     def _misfit(self, column: str, variable: Variable) -> str | None:
