@@ -20,12 +20,13 @@ def assert_exact(train, queries, k, matrix=None, n_jobs=None):
 
 
 @pytest.mark.parametrize(("features", "queries", "k"), [(1, 60, 3), (3, 70, 1), (11, 7, 20)])
-@pytest.mark.parametrize("by_boxes", [False, True])
+@pytest.mark.parametrize("path", ["tiles", "boxes"])
 def test_neighbours_equal_the_reference_and_ties_go_to_the_lower_number(
-    case, monkeypatch, kind, features, queries, k, by_boxes
+    case, monkeypatch, kind, features, queries, k, path
 ):
-    if by_boxes:
-        monkeypatch.setattr(neighbours, "_ROWS_PER_CELL", 0)
+    if path == "boxes":
+        monkeypatch.setattr(neighbours, "_LEAST_ROWS_TO_SORT", 100)
+        monkeypatch.setattr(neighbours, "_SHARE_FOR_BOXES", 9)
     X, _, _, matrices = case(kind, 0, 700, features, 2)
     for matrix in None, *matrices[3:]:
         assert_exact(X[queries // 2 :], X[:queries], k, matrix)
@@ -35,6 +36,13 @@ def test_neighbours_equal_the_reference_and_ties_go_to_the_lower_number(
 def test_wide_rows(case, n_jobs):
     X = case("grid", 0, 900, 300, 2)[0]
     assert_exact(X[100:], X[:110], 5, n_jobs=n_jobs)
+
+
+@pytest.mark.parametrize("kind", ["normal", "grid", "outliers"])
+def test_tables_so_long_that_rows_share_their_slots(case, monkeypatch, kind):
+    monkeypatch.setattr(neighbours, "_SHARE_FOR_BOXES", 0)
+    X = case(kind, 0, 40_037, 6, 2)[0]
+    assert_exact(X[10:], X[:37], 4)
 
 
 def test_every_row_may_be_asked_for_and_no_query_at_all():

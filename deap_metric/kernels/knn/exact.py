@@ -47,13 +47,14 @@ class Found(NamedTuple):
     lanes: Singles  # room for one vector
     image: Doubles  # room for one projected row
     spent: Indices  # (1,): the float64 multiply-adds so far
+    measured: Indices  # (1,): the panels measured in float32 so far
 
 
 def new_found(rows: int, rank: int, k: int) -> Found:
     """Allocate the results of searches among `rows` rows, for one thread."""
     least, lanes = np.empty(k, np.float32), np.empty(LANES, np.float32)
-    image, spent = np.empty(rank), np.zeros(1, np.int64)
-    return Found(np.empty(rows, np.int64), np.empty(rows), least, lanes, image, spent)
+    image, counters = np.empty(rank), np.zeros((2, 1), np.int64)
+    return Found(np.empty(rows, np.int64), np.empty(rows), least, lanes, image, *counters)
 
 
 @inline
@@ -93,6 +94,7 @@ def gather(
             panel = vector.lowest_bit(wanted & nearest or wanted)
             wanted ^= 1 << panel
             first = row + panel * LANES
+            found.measured[0] += 1
             lanes = _measure_panel(tree, folds, probe, walk, first, reach, found.lanes)
             lanes &= boxes.lanes_between(start - first, stop - first) if lanes else 0
             while lanes:

@@ -3,8 +3,8 @@
 float32 finds the candidates among the projected rows, and float64 ranks them. Projecting rounds,
 so wherever two distances are too close to call, M(a − b) measures them again, as in the fitness.
 
-A few queries, or those of long and narrow data, walk a tree of boxes. Elsewhere boxes prune
-little, and a tile of queries measures every row.
+A few queries walk a tree of boxes, and so do many if a trial shows that the boxes prune well.
+Otherwise tiles of queries measure every row.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deap_metric.kernels.knn import boxes, exact, panels
-from deap_metric.kernels.knn.exact import Found, Probe, Space
+from deap_metric.kernels.knn.exact import Found, Probe, Space, new_found
 from deap_metric.kernels.knn.panels import NO_FOLD, STRIP, Doubles, Indices, Integers, Singles
 from deap_metric.kernels.knn.projection import ROUNDING
 from deap_metric.kernels.knn.quantisation import UNDERFLOW
@@ -22,8 +22,15 @@ from deap_metric.kernels.simd.jit import inline, kernel, routine
 from deap_metric.kernels.simd.vector import LANES, ROWS, broadcast, load
 from deap_metric.parallel import task_size, thread_count, thread_map
 
-# Boxes prune well with more than this many times 2**axes rows.
-_ROWS_PER_CELL = 500
+# Rows are sorted by place if they are this many, with this few axes.
+_LEAST_ROWS_TO_SORT, _MOST_AXES_TO_SORT = 2000, 24
+# Boxes beat tiles if they leave less than this share of the rows to measure.
+_SHARE_FOR_BOXES = 0.1
+_TRIAL_QUERIES = 8
+# So many tiles of queries take turns on each panel while it is in the cache.
+_TILES = 4
+# A query keeps at most this many distances. Past that, each is the least of several rows'.
+_MOST_SLOTS = 2**14
 # The largest coordinate is scaled to this power of two, so that its square fits in a float32.
 _TOP_EXPONENT = 30
 # A query is drawn in to this, in float32. Its slack then makes every row a candidate.
@@ -48,6 +55,7 @@ class _Points(NamedTuple):
     tree: boxes.Tree
     folds: Integers
     sizes: Indices
+    squares: Singles  # (padded points,): the squared length of each, and infinity for padding
     images: Space  # the projected rows
     rows: Space  # the rows and the matrix
 
@@ -84,19 +92,23 @@ class Index:
         rows *= used.any()
         leaders = panels.first_twins(rows if folds is None else np.column_stack([rows, folds]))
         order = np.flatnonzero(leaders == np.arange(len(rows)))
-        self._by_boxes = len(order) > _ROWS_PER_CELL << len(matrix)
+        sortable = len(order) >= _LEAST_ROWS_TO_SORT and len(matrix) <= _MOST_AXES_TO_SORT
 
         # Scaling by powers of two loses nothing, and keeps any square within range.
         self._shift = -_exponent(rows)
         np.ldexp(rows, self._shift, out=rows)
         self._centre, shift = panels.centre_of(rows), -_exponent(matrix)
         self._weights = np.ldexp(matrix.T, shift, order="C")
+        # A sum of n products is off by at most n roundings of the sum of their sizes.
+        roundings = (len(self._weights) + len(matrix) + 8) * 2.0**-51
+        self._drifts = roundings * np.abs(self._weights).reshape(rows.shape[1], -1).sum(axis=1)
         images, errors = self._project(rows)
         top = _TOP_EXPONENT - _exponent(images, errors.max())
         self._weights, images = np.ldexp(self._weights, top), np.ldexp(images, top, out=images)
+        self._drifts = np.ldexp(self._drifts, top)
         self._error, self._unit = math.ldexp(errors.max(), top), -(self._shift + shift + top)
 
-        if self._by_boxes:
+        if sortable:
             panels.order_by_place(images, order, np.array([0, len(order)]))
         rows, images, count = rows[order], images[order], vector.padded(len(order), STRIP)
         places = np.empty(len(leaders), np.int64)
@@ -106,43 +118,77 @@ class Index:
         tree = boxes.new_tree(count // LANES, images.shape[1])
         panels.pack_panels(images, np.zeros(tree.rank), 1.0, tree.points)
         _fit_boxes(tree)
+        squares = np.einsum("pal,pal->pl", tree.points, tree.points).ravel()
+        squares[len(order) :] = np.inf
         self._points = _Points(
             tree,
             np.resize(0 if folds is None else folds[order], count).astype(np.int32),
             self.sizes,
+            squares,
             Space(images, np.ones((tree.rank, 1)), diagonal=True),
             Space(rows, self._weights.reshape(len(self._columns), -1), matrix.ndim == 1),
         )
+
+        self._spare: list[tuple[boxes.Walk, Found, Found]] = []
+        self._by_boxes = folds is not None or (sortable and self._boxes_prune())
 
     def nearest(
         self, queries: Doubles, k: int, folds: Indices | None = None, n_jobs: int | None = None
     ) -> Nearest:
         """Find the points of each query's `k` nearest rows, and all that tie with the last."""
         rows = np.ldexp(queries.take(self._columns, axis=1), self._shift, dtype=np.float64)
-        images, errors = self._project(rows.clip(-_HORIZON, _HORIZON, out=rows))
-        by_tiles = folds is None and not self._by_boxes and len(rows) >= ROWS // 2
-        folds = np.full(len(rows), NO_FOLD) if folds is None else folds
-        everyone = _Queries(rows, images, errors + self._error, folds)
-        count, rank, threads = len(self.sizes), images.shape[1], thread_count(n_jobs)
-        size = vector.padded(task_size(len(rows), 2 * count * rank + 5000 * k, threads), ROWS)
+        np.minimum(np.maximum(rows, -_HORIZON, out=rows), _HORIZON, out=rows)
+        everyone = self._as_queries(rows, folds)
+        if len(rows) < ROWS // 2:
+            found = self._search(everyone, k, by_tiles=False)
+        else:
+            count, rank = self._points.images.exact.shape
+            threads, by_tiles = thread_count(n_jobs), not self._by_boxes
+            size = task_size(len(rows), 2 * count * rank + 5000 * k, threads)
+            size = vector.padded(size, _TILES * ROWS)
 
-        def answer(first: int) -> Nearest:
-            part = _Queries._make(array[first : first + size] for array in everyone)
-            memory = boxes.new_walk(rank), *(exact.new_found(count, rank, k + 1) for _ in range(2))
-            measured = np.empty((len(self._points.tree.points) * by_tiles, ROWS, LANES), np.float32)
-            return Nearest(*_answer(self._points, part, k, *memory, measured))
+            def search(first: int) -> Nearest:
+                part = _Queries._make(array[first : first + size] for array in everyone)
+                return self._search(part, k, by_tiles)
 
-        parts = thread_map(answer, range(0, len(rows) or 1, size), threads)
-        found = Nearest._make(map(np.concatenate, zip(*parts, strict=True)))
+            parts = thread_map(search, range(0, len(rows), size), threads)
+            found = Nearest._make(map(np.concatenate, zip(*parts, strict=True)))
         np.ldexp(found.distances, self._unit, out=found.distances)
         return found
+
+    def _search(self, queries: _Queries, k: int, by_tiles: bool) -> Nearest:
+        # Allocating takes longer than one search, so memory is kept for the next.
+        try:
+            memory = self._spare.pop()
+        except IndexError:
+            memory = None
+        if memory is None or len(memory[1].least) < k:
+            count, rank = self._points.images.exact.shape
+            memory = boxes.new_walk(rank), new_found(count, rank, k), new_found(count, rank, k)
+        found = Nearest(*_answer(self._points, queries, k, by_tiles, *memory))
+        self._spare.append(memory)
+        return found
+
+    def _boxes_prune(self) -> bool:
+        """Search round a few of the rows themselves, and see how many others that measures."""
+        rows, count = self._points.rows.exact, len(self.sizes)
+        trial = self._as_queries(rows[count // 16 :: count // _TRIAL_QUERIES].copy(), None)
+        self._search(trial, 8, by_tiles=False)
+        measured = self._spare[0][1].measured[0] * LANES
+        return bool(measured < _SHARE_FOR_BOXES * count * len(trial.rows))
+
+    def _as_queries(self, rows: Doubles, folds: Indices | None) -> _Queries:
+        images, errors = self._project(rows)
+        errors += self._error
+        return _Queries(
+            rows, images, errors, np.full(len(rows), NO_FOLD) if folds is None else folds
+        )
 
     def _project(self, rows: Doubles) -> tuple[Doubles, Doubles]:
         """Return the rows' images, and for each a bound on its rounding error."""
         weights, centred = self._weights, rows - self._centre
-        lengths = np.abs(weights).reshape(len(weights), -1).sum(axis=1)
-        errors = np.abs(centred) @ lengths * ((len(weights) + weights.shape[-1] + 8) * 2.0**-51)
-        return centred * weights if weights.ndim == 1 else centred @ weights, errors
+        images = centred * weights if weights.ndim == 1 else centred @ weights
+        return images, np.abs(centred, out=centred) @ self._drifts
 
 
 def _exponent(values: Doubles, least: float = 0) -> int:
@@ -155,49 +201,78 @@ def _fit_boxes(tree: boxes.Tree) -> None:
 
 
 @kernel
+def tally(
+    counts: Indices,
+    points: Indices,
+    votes: Doubles,
+    starts: Indices,
+    columns: Indices,
+    values: Doubles,
+    out: Doubles,
+) -> None:
+    """Add up, for each query, its entries' `votes` times their points' rows of a CSR array."""
+    first = 0
+    for query in range(len(counts)):
+        for entry in range(first, first + counts[query]):
+            for place in range(starts[points[entry]], starts[points[entry] + 1]):
+                out[query, columns[place]] += votes[entry] * values[place]
+        first += counts[query]
+
+
+@kernel
 def _answer(
     points: _Points,
     queries: _Queries,
     k: int,
+    by_tiles: bool,
     walk: boxes.Walk,
     found: Found,
     spare: Found,
-    measured: Singles,
 ) -> tuple[np.ndarray, ...]:
-    """Return the fields of `Nearest`. With room in `measured`, the queries go by tiles."""
-    total, (count, rank) = 0, queries.images.shape
-    counts, entries = np.empty(count, np.int64), np.empty((count * k, 3), np.int64)
-    distances, tile = np.empty(count * k), np.empty((rank, ROWS), np.float32)
+    """Return the fields of `Nearest`."""
+    total, (count, rank), strips = 0, queries.images.shape, len(points.squares) // STRIP
+    counts, distances = np.empty(count, np.int64), np.empty(count * k)
+    entries, depth = np.empty((3, count * k), np.int64), 1 + len(points.squares) // _MOST_SLOTS
+    slots = 2 * ((strips + depth - 1) // depth) if by_tiles else 0
+    measured = np.empty(_TILES * slots * ROWS * LANES, np.float32)
+    tile = np.empty(_TILES * ROWS * rank if by_tiles else 0, np.float32)
     minima = np.empty((2 * k // LANES + 1) * LANES, np.float32)
     for query in range(count):
+        member = query % (_TILES * ROWS)
+        if by_tiles and not member:
+            _measure_all(
+                points, queries.images[query : query + _TILES * ROWS], depth, tile, measured
+            )
         length = _aim(queries.images[query], walk.point)
         slack = 4 * ROUNDING * length + UNDERFLOW + 2 * queries.errors[query]
         probe = Probe(queries.folds[query], k, np.inf, (rank + 16) * ROUNDING, slack)
-        if len(measured):
-            for member in range(0 if query % ROWS else ROWS):
-                _aim(queries.images[min(query + member, count - 1)], tile[:, member])
-            if query % ROWS == 0:
-                _measure_all(points.tree.points, len(points.sizes), tile, measured)
-            size = _take_nearest(measured, query % ROWS, probe, minima, found)
+        if by_tiles:
+            own = measured[(member // ROWS * slots * ROWS + member % ROWS) * LANES :]
+            reach = _reach(own, slots, probe, walk.point, minima)
+            size = _take_within(own, slots, depth, reach, len(points.sizes), found)
         else:
             span = np.int64(0), len(points.sizes)
             size = exact.gather(points.tree, points.folds, probe, walk, span, found, np.int64(0))
             size = exact.shortlist(probe, found, size)
         size = _rank(points, queries, query, k, found, spare, size)
         if total + size > len(distances):  # Ties take more room than k entries a query.
-            entries = _enlarged(entries, total + size)
-            distances = _enlarged(distances, total + size)
-        counts[query] = _list(points.sizes, found, size, k, entries[total:], distances[total:])
+            more_entries, more = (
+                np.empty((3, 2 * (total + size)), np.int64),
+                np.empty(2 * (total + size)),
+            )
+            for place in range(total):
+                more[place] = distances[place]
+                for field in range(3):
+                    more_entries[field, place] = entries[field, place]
+            entries, distances = more_entries, more
+        counts[query] = _list(points.sizes, found, size, k, total, entries, distances)
         total += counts[query]
-    return counts, entries[:total, 0], distances[:total], entries[:total, 1], entries[:total, 2]
+    return counts, entries[0][:total], distances[:total], entries[1][:total], entries[2][:total]
 
 
-@kernel
-def _enlarged(array: np.ndarray, least: int) -> np.ndarray:
-    larger = np.empty((2 * least, *array.shape[1:]), array.dtype)
-    for place in range(array.size):
-        larger.flat[place] = array.flat[place]
-    return larger
+@inline
+def _single(coordinate: float) -> np.float32:
+    return np.float32(min(max(coordinate, -_FARTHEST), _FARTHEST))
 
 
 @inline
@@ -205,53 +280,78 @@ def _aim(image: Doubles, point: Singles) -> float:
     """Write a query's float32 point, and return its length."""
     squares = 0.0
     for axis in range(len(image)):
-        point[axis] = min(max(image[axis], -_FARTHEST), _FARTHEST)
+        point[axis] = _single(image[axis])
         squares += image[axis] * image[axis]
     return math.sqrt(squares)
 
 
 @routine
-def _measure_all(points: Singles, count: int, tile: Singles, out: Singles) -> None:
-    """Fill `out` with the squared distances from a tile of queries to `count` points."""
-    size = points.shape[1] * LANES
-    for panel in range(0, len(points), 2):
-        left = right = tiles.tile_of(broadcast(0))
-        for axis in range(len(tile)):
-            queries, source = tiles.broadcast_tile(tile, axis * ROWS), panel * size + axis * LANES
-            a, b = queries - load(points, source), queries - load(points, source + size)
-            left, right = vector.multiply_add(a, a, left), vector.multiply_add(b, b, right)
-        tiles.store_tile(out, panel * ROWS * LANES, left)
-        tiles.store_tile(out, (panel + 1) * ROWS * LANES, right)
-    for padding in range(count, len(points) * LANES):
-        for member in range(ROWS):
-            out[padding // LANES, member, padding % LANES] = np.nan
+def _measure_all(points: _Points, images: Doubles, depth: int, tile: Singles, out: Singles) -> None:
+    """Fill `out` (tiles, slots, ROWS, LANES) with |x|² − 2 q·x for queries q and points x.
+
+    That is a squared distance less |q|², at half the work. A slot has the least of `depth` panels.
+    """
+    panels, (count, rank) = points.tree.points, images.shape
+    size, slots = panels.shape[1] * LANES, len(out) // (_TILES * ROWS * LANES)
+    for member in range(_TILES * ROWS):
+        for axis in range(rank):
+            place = (member // ROWS * rank + axis) * ROWS + member % ROWS
+            tile[place] = -2 * _single(images[min(member, count - 1), axis])
+    for panel in range(0, len(panels), 2):
+        for part in range((count + ROWS - 1) // ROWS):
+            left = tiles.tile_of(load(points.squares, panel * LANES))
+            right = tiles.tile_of(load(points.squares, (panel + 1) * LANES))
+            for axis in range(rank):
+                queries = tiles.broadcast_tile(tile, (part * rank + axis) * ROWS)
+                source = panel * size + axis * LANES
+                left = vector.multiply_add(queries, load(panels, source), left)
+                right = vector.multiply_add(queries, load(panels, source + size), right)
+            target = (part * slots + panel // 2 // depth * 2) * ROWS * LANES
+            if panel // 2 % depth:
+                left = vector.minimum(left, tiles.load_tile(out, target))
+                right = vector.minimum(right, tiles.load_tile(out, target + ROWS * LANES))
+            tiles.store_tile(out, target, left)
+            tiles.store_tile(out, target + ROWS * LANES, right)
 
 
 @routine
-def _take_nearest(
-    measured: Singles, member: int, probe: Probe, minima: Singles, found: Found
-) -> int:
-    """Find the points that may be among the k nearest to one query of a tile, and count them."""
-    # The k-th least of the minima of 2k or more groups bounds the k-th least distance.
+def _reach(measured: Singles, slots: int, probe: Probe, point: Singles, minima: Singles) -> float:
+    """Return the value of `_measure_all` beyond which no point is among a query's k nearest."""
+    # The k-th least of the minima of 2k or more groups bounds the k-th least value.
     groups, one, zero = len(minima) // LANES, broadcast(1), broadcast(0)
     bound = infinity = broadcast(np.inf)
     for group in range(groups):
         least = infinity
-        for panel in range(group, len(measured), groups):
-            least = vector.minimum(load(measured, (panel * ROWS + member) * LANES), least)
+        for slot in range(group, slots, groups):
+            least = vector.minimum(load(measured, slot * ROWS * LANES), least)
         vector.store(minima, group * LANES, least)
     for group in range(groups):
         least, ranks = load(minima, group * LANES), zero
-        for other in range(len(minima)):
-            ranks = ranks + vector.select(broadcast(minima[other]) <= least, one, zero)
+        for other in minima:
+            ranks = ranks + vector.select(broadcast(other) <= least, one, zero)
         bound = vector.minimum(bound, vector.select(ranks >= broadcast(probe.k), least, infinity))
 
-    reach, count = broadcast(exact.reach_of(probe, vector.reduce_min(bound))), 0
-    for panel in range(len(measured)):
-        lanes = vector.bits(load(measured, (panel * ROWS + member) * LANES) <= reach)
+    # At a distance d the products are off by at most γ (2 |q| + d)², and so by 8 γ |q|² + 2 γ d².
+    square, gamma = 0.0, 2 * probe.growth
+    for coordinate in point:
+        square += np.float64(coordinate) ** 2
+    kth = max(vector.reduce_min(bound) + square * (1 + 8 * gamma), 0.0) / max(1 - 2 * gamma, 0.0)
+    return exact.reach_of(probe, np.float32(kth)) * (1 + 2 * gamma) - square * (1 - 8 * gamma)
+
+
+@routine
+def _take_within(
+    measured: Singles, slots: int, depth: int, reach: float, rows: int, found: Found
+) -> int:
+    """Find the points of all the slots within a query's reach, and return their count."""
+    count = 0
+    for slot in range(slots):
+        lanes = vector.bits(load(measured, slot * ROWS * LANES) <= broadcast(reach))
         while lanes:
-            found.rows[count] = panel * LANES + vector.lowest_bit(lanes)
-            lanes, count = lanes & (lanes - 1), count + 1
+            first = (slot // 2 * depth * 2 + slot % 2) * LANES + vector.lowest_bit(lanes)
+            for row in range(first, min(first + depth * STRIP, rows), STRIP):
+                found.rows[count], count = row, count + 1
+            lanes &= lanes - 1
     return count
 
 
@@ -275,15 +375,17 @@ def _rank(
 
 
 @routine
-def _list(sizes: Indices, found: Found, count: int, k: int, entries: Indices, out: Doubles) -> int:
-    """Write the points found, a distance at a time, until they hold `k` rows. Return how many."""
+def _list(
+    sizes: Indices, found: Found, count: int, k: int, first: int, entries: Indices, out: Doubles
+) -> int:
+    """From `first` on, write the points found until they hold `k` rows, and return how many."""
     start = stop = nearer = 0
     while start < count and nearer < k:
         tied = 0
         while stop < count and found.distances[stop] == found.distances[start]:
             tied, stop = tied + sizes[found.rows[stop]], stop + 1
         for place in range(start, stop):
-            entries[place, 0], out[place] = found.rows[place], math.sqrt(found.distances[place])
-            entries[place, 1], entries[place, 2] = nearer, tied
+            entries[0, first + place], entries[1, first + place] = found.rows[place], nearer
+            entries[2, first + place], out[first + place] = tied, math.sqrt(found.distances[place])
         start, nearer = stop, nearer + tied
     return stop

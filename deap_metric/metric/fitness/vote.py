@@ -6,13 +6,14 @@ class, and between equally common classes to the lower number.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from deap_metric.checks import check_count
-from deap_metric.kernels.knn.neighbours import Index, Nearest
+from deap_metric.kernels.knn.neighbours import Index, Nearest, tally
 from deap_metric.kernels.knn.panels import Doubles, Indices
 
 # Sums of fractions that are equal on paper differ by less than this.
@@ -85,13 +86,21 @@ class Vote:
             (weights[voters], (self.index.point_of, voters)), (len(self.index.sizes), count)
         )
         self.numeric, self.n_jobs = targets.dtype.kind == "f", n_jobs
+        # What each point adds to the totals: its rows' weights by class, or their weighted targets
+        # and their weights.
         if self.numeric:
-            self.tallies = self.members @ np.column_stack([targets, np.ones(count)])
+            columns = csr_array(np.column_stack([targets.astype(np.float64), np.ones(count)]))
         else:
             shape = count, class_count or int(targets.max()) + 1
-            classes = csr_array((np.ones(count), targets, np.arange(count + 1)), shape)
-            self.tallies = self.members @ classes
-            self.class_sizes = weights @ classes
+            columns = csr_array((np.ones(count), targets, np.arange(count + 1)), shape)
+            self.class_sizes = weights @ columns
+        tallies = self.members @ columns
+        self.tallies = (
+            tallies.indptr.astype(np.int64),
+            tallies.indices.astype(np.int64),
+            tallies.data,
+        )
+        self.width = tallies.shape[1]
 
     def neighbours(self, queries: Doubles, k: int, folds: Indices | None = None) -> "Neighbours":
         """Search once, for votes among any number of neighbours up to `k`."""
@@ -110,7 +119,10 @@ class Vote:
     def _in_batches(
         self, answer: Callable[..., np.ndarray], queries: Doubles, k: int, weighting: str
     ) -> np.ndarray:
-        batches = np.split(queries, range(_QUERIES_AT_ONCE, len(queries), _QUERIES_AT_ONCE))
+        batches = (
+            queries[at : at + _QUERIES_AT_ONCE]
+            for at in range(0, len(queries) or 1, _QUERIES_AT_ONCE)
+        )
         return np.concatenate([answer(self.neighbours(b, k), k, weighting) for b in batches])
 
 
@@ -121,25 +133,30 @@ class Neighbours:
     """
 
     def __init__(self, vote: Vote, found: Nearest) -> None:
-        counts, self.points, self.distances, self.nearer, self.tied = found
-        self.vote, self.starts = vote, np.concatenate([[0], counts.cumsum()])
-        self.owners = np.repeat(np.arange(len(counts)), counts)
+        self.vote = vote
+        self.counts, self.points, self.distances, self.nearer, self.tied = found
 
     def shares(self, k: int, weighting: str = "uniform") -> Doubles:
         """Return each class's share of the vote, in an array (queries, classes)."""
-        totals = (self._votes(k, weighting) @ self.vote.tallies).toarray()
+        totals = self._totals(k, weighting)
         return totals / totals.sum(axis=1, keepdims=True)
 
     def predict(self, k: int, weighting: str = "uniform") -> np.ndarray:
         """Return each query's class, or for a numeric target its neighbours' weighted mean."""
         if not self.vote.numeric:
             return winners(self.shares(k, weighting), self.vote.class_sizes)
-        sums, weights = (self._votes(k, weighting) @ self.vote.tallies).T
+        sums, weights = self._totals(k, weighting).T
         return sums / weights
 
     def row_shares(self, k: int, weighting: str = "uniform") -> csr_array:
         """Return each training row's share of the vote, in a sparse array (queries, rows)."""
-        shares = self._votes(k, weighting) @ self.vote.members
+        starts, shape = (
+            np.append(self._firsts, len(self.points)),
+            (len(self.counts), len(self.vote.index.sizes)),
+        )
+        shares = (
+            csr_array((self._votes(k, weighting), self.points, starts), shape) @ self.vote.members
+        )
         shares.data /= np.repeat(shares.sum(axis=1), np.diff(shares.indptr))
         return shares
 
@@ -154,20 +171,33 @@ class Neighbours:
         entries = np.repeat(np.arange(len(sizes)), sizes)
         places = np.arange(len(entries)) - (np.cumsum(sizes) - sizes)[entries]
         rows = members.indices[members.indptr[self.points[entries]] + places]
-        owners = self.owners[entries]
+        owners = self._owners[entries]
         order = np.lexsort((rows, self.nearer[entries], owners))
-        firsts = np.searchsorted(owners, np.arange(len(self.starts) - 1))
+        firsts = np.searchsorted(owners, np.arange(len(self.counts)))
         listed = order[firsts[:, None] + np.arange(k)]
         return self.distances[entries[listed]], rows[listed].astype(np.int64)
 
-    def _votes(self, k: int, weighting: str) -> csr_array:
-        """Return the vote of one row of each point, in a sparse array (queries, points)."""
-        owners, firsts = self.owners, self.starts[:-1]
-        edges = np.maximum.reduceat(np.where(self.nearer <= k, self.distances, 0), firsts)
-        votes = np.clip((k - self.nearer) / self.tied, 0, 1)
-        votes *= WEIGHTS[weighting](self.distances, self.distances[firsts][owners], edges[owners])
-        shape = len(firsts), len(self.vote.index.sizes)
-        return csr_array((votes, self.points, self.starts), shape)
+    @cached_property
+    def _owners(self) -> Indices:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    @cached_property
+    def _firsts(self) -> Indices:
+        return self.counts.cumsum() - self.counts
+
+    def _totals(self, k: int, weighting: str) -> Doubles:
+        totals = np.zeros((len(self.counts), self.vote.width))
+        tally(self.counts, self.points, self._votes(k, weighting), *self.vote.tallies, totals)
+        return totals
+
+    def _votes(self, k: int, weighting: str) -> Doubles:
+        """Return the vote of one row of each entry."""
+        votes = np.minimum(np.maximum(k - self.nearer, 0) / self.tied, 1)
+        if weighting != "uniform":
+            distances, firsts, owners = self.distances, self._firsts, self._owners
+            edges = np.maximum.reduceat(np.where(self.nearer <= k, distances, 0), firsts)
+            votes *= WEIGHTS[weighting](distances, distances[firsts][owners], edges[owners])
+        return votes
 
 
 def winners(shares: Doubles, class_sizes: NDArray[np.number]) -> Indices:
