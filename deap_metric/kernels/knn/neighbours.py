@@ -88,8 +88,8 @@ class Index:
     def __init__(self, rows: Doubles, matrix: Doubles, folds: Indices | None = None) -> None:
         used = np.atleast_2d(matrix).any(axis=0)
         self._columns = np.flatnonzero(used) if used.any() else np.zeros(1, np.int64)
-        rows, matrix = rows.take(self._columns, axis=1), matrix[..., self._columns]
-        rows *= used.any()
+        matrix = matrix[..., self._columns]
+        rows = rows.copy() if used.all() else rows.take(self._columns, axis=1) * used.any()
         leaders = panels.first_twins(rows if folds is None else np.column_stack([rows, folds]))
         order = np.flatnonzero(leaders == np.arange(len(rows)))
         sortable = len(order) >= _LEAST_ROWS_TO_SORT and len(matrix) <= _MOST_AXES_TO_SORT
@@ -102,7 +102,9 @@ class Index:
         # A sum of n products is off by at most n roundings of the sum of their sizes.
         roundings = (len(self._weights) + len(matrix) + 8) * 2.0**-51
         self._drifts = roundings * np.abs(self._weights).reshape(rows.shape[1], -1).sum(axis=1)
-        images, errors = self._project(rows)
+        images, errors = np.empty((len(rows), len(matrix))), np.empty(len(rows))
+        for part in panels.blocks(rows):
+            images[part], errors[part] = self._project(rows[part])
         top = _TOP_EXPONENT - _exponent(images, errors.max())
         self._weights, images = np.ldexp(self._weights, top), np.ldexp(images, top, out=images)
         self._drifts = np.ldexp(self._drifts, top)
@@ -110,7 +112,10 @@ class Index:
 
         if sortable:
             panels.order_by_place(images, order, np.array([0, len(order)]))
-        rows, images, count = rows[order], images[order], vector.padded(len(order), STRIP)
+        if sortable or len(order) < len(rows):
+            rows = rows[order]
+            images = images[order]
+        count = vector.padded(len(order), STRIP)
         places = np.empty(len(leaders), np.int64)
         places[order] = np.arange(len(order))
         self.point_of = places[leaders]
@@ -120,9 +125,11 @@ class Index:
         _fit_boxes(tree)
         squares = np.einsum("pal,pal->pl", tree.points, tree.points).ravel()
         squares[len(order) :] = np.inf
+        point_folds = np.zeros(count, np.int32)
+        point_folds[: len(order)] = 0 if folds is None else folds[order]
         self._points = _Points(
             tree,
-            np.resize(0 if folds is None else folds[order], count).astype(np.int32),
+            point_folds,
             self.sizes,
             squares,
             Space(images, np.ones((tree.rank, 1)), diagonal=True),

@@ -25,6 +25,7 @@ NO_FOLD = -1
 # Past this many, twins are quicker to count as one row than to rank one by one.
 MANY_TWINS = 8
 
+_BLOCK_CELLS = 2**18
 _CENTRE_SAMPLE = 63
 _CROWDING = 2
 _SPREAD_SAMPLE = 24
@@ -138,6 +139,12 @@ def _members(
     return members, slots
 
 
+def blocks(X: Doubles) -> list[slice]:
+    """Cut rows into blocks, so that a large table needs no temporary array of its own size."""
+    size = max(64, _BLOCK_CELLS // X.shape[1])
+    return [slice(first, first + size) for first in range(0, len(X), size)]
+
+
 def hash_cells(X: Doubles) -> NDArray[np.uint64]:
     """Hash each value with its column. The sum of a row's hashes then hashes the row."""
     bits = (X + 0.0).view(np.uint64)  # Adding zero turns −0 into 0.
@@ -153,7 +160,8 @@ def _multipliers(count: int) -> NDArray[np.uint64]:
 
 def first_twins(X: Doubles) -> Indices:
     """Return, for each row, the first row that equals it."""
-    _, firsts, patterns = np.unique(hash_cells(X).sum(axis=1), True, True)
+    keys = np.concatenate([hash_cells(X[part]).sum(axis=1) for part in blocks(X)])
+    _, firsts, patterns = np.unique(keys, return_index=True, return_inverse=True)
     leaders = firsts[patterns]
     # Should two different rows share a hash, the later one is left alone, which only costs time.
     later = np.flatnonzero(leaders != np.arange(len(X)))

@@ -6,11 +6,12 @@ this is the one file to check before raising that bound.
 
 import functools
 import hashlib
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numba
 import numba.extending
@@ -53,7 +54,38 @@ _ROUTINE: dict[str, Any] = _KERNEL | {
 }
 
 
+class _PlainProbe:
+    """A cache folder that is tried by writing one file.
+
+    numba tries it with `TemporaryFile`, which in a folder that Windows will not let it write to
+    retries two billion times under Python 3.11 and 3.12.
+    """
+
+    def ensure_cache_path(self: Any) -> None:
+        probe = Path(self.get_cache_path(), f"{uuid.uuid4().hex[:8]}.tmp")
+        probe.parent.mkdir(parents=True, exist_ok=True)
+        probe.touch()
+        with suppress(OSError):  # On Windows a virus scanner may have it open.
+            probe.unlink()
+
+
+class _CacheFiles(caching.CompileResultCacheImpl):
+    _locator_classes: ClassVar[list[type]] = [
+        type(locator.__name__, (_PlainProbe, locator), {})
+        for locator in caching.CacheImpl._locator_classes
+    ]
+
+    def get_filename_base(self, name: str, flags: str) -> str:
+        # numba notices a change only in the function's own file, so the name depends on all the
+        # kernels. It is short, as Windows allows a path only 260 characters.
+        sources = _source_digest(Path(__file__).parents[1])
+        full_name = sources + super().get_filename_base(name, flags)
+        return hashlib.sha256(full_name.encode()).hexdigest()[:12]
+
+
 class _Cache(caching.FunctionCache):
+    _impl_class = _CacheFiles
+
     def save_overload(self, signature: Any, compiled: Any) -> None:
         # A full disk is no reason to fail a call whose code is already compiled.
         with suppress(OSError):
@@ -65,9 +97,6 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     Division by zero follows numpy: it gives infinity or NaN, and costs no check.
     """
-    # numba notices a change only in the function's own file, and an upgrade leaves its cache
-    # behind. It names the cache after the function, so the name carries a digest of all kernels.
-    function.__qualname__ += f"_{_source_digest(Path(__file__).parents[1])}"
     compiled: Any = numba.njit(nogil=True, **_KERNEL)(function)
     # If neither the install nor the home folder is writable, each process compiles afresh.
     with suppress(RuntimeError):
