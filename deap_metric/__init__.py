@@ -16,6 +16,7 @@ _NAMES = {
     "metric.estimators.classifier": ["EvolvedKNNClassifier"],
     "metric.estimators.regressor": ["EvolvedKNNRegressor"],
     "metric.estimators.saving": ["load", "save"],
+    "metric.estimators.selector": ["EvolvedFeatureSelector"],
     "metric.estimators.transformer": ["EvolvedMetric"],
     "metric.fitness": ["KNNFitness"],
     "metric.genomes": ["DiagonalMatrix", "FullMatrix", "SymmetricMatrix"],

@@ -7,13 +7,14 @@ import click
 
 from deap_metric import __version__
 from deap_metric.cli.command import Program
-from deap_metric.cli.commands import compare, fit, predict, study, summarize, transform
+from deap_metric.cli.commands import compare, fit, predict, select, study, summarize, transform
 
 
 @click.group(
     cls=Program,
     commands=[
         compare.compare,
+        select.select,
         study.study,
         fit.fit,
         predict.predict,

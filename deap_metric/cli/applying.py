@@ -10,6 +10,7 @@ import click
 
 from deap_metric.cli import options, outputs
 from deap_metric.cli.terminal import note
+from deap_metric.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +44,11 @@ def load_model(given: Mapping[str, Any]) -> Any:
 
     announce_compiling()
     model = load(path)
+    if hasattr(model, "get_support"):
+        raise InputError(
+            f"{path} holds a choice of features, not a distance. To make a model of those "
+            "features, run deap-metric fit on the selected.csv that deap-metric select wrote."
+        )
     estimator = model.estimator if isinstance(model, TableModel) else model
     return estimator.set_params(n_jobs=given["n_jobs"])
 

@@ -11,6 +11,7 @@ from deap import algorithms, cma, creator
 import deap_metric as dm
 from deap_metric.evolution.operators import FitnessMax
 from deap_metric.metric.genomes import matrix_of
+from deap_metric.metric.thesis import run_thesis_ga
 from tests import reference
 
 GENERATOR = np.random.default_rng(0)
@@ -176,3 +177,30 @@ def test_several_objectives_need_no_creator_and_suit_every_loop():
 def test_parts_that_do_not_fit_together_are_refused(options, message):
     with pytest.raises(dm.InputError, match=message):
         dm.make_toolbox(X, y, **options)
+
+
+@pytest.mark.parametrize("objective", ["r2", "mae"])
+def test_a_number_is_predicted_through_the_toolbox_and_the_thesiss_search(objective):
+    numbers = np.sin(4 * X[:, 0]) + X[:, 1]
+    toolbox = dm.make_toolbox(X, numbers, "diagonal", k=3, cv=FOLDS, objective=objective)
+    settings, options = dm.GASettings(20, 15), {"k": 3, "cv": FOLDS, "objective": objective}
+    for run in (
+        dm.evolve(toolbox, 15, random_state=0),
+        run_thesis_ga(X, numbers, "diagonal", settings, random_state=0, **options),
+    ):
+        errors = reference.cross_predict(X, numbers, FOLDS, 3, run.best.matrix) - numbers
+        expected = {"r2": 1 - np.mean(errors**2) / numbers.var(), "mae": -np.abs(errors).mean()}
+        assert run.best.fitness.values == pytest.approx((expected[objective],))
+        assert abs(run.best[2]) < 0.3 * abs(run.best[0])
+
+
+def test_a_list_of_objectives_gives_a_front_and_a_perfect_first_one_does_not_end_it():
+    options = {"cv": FOLDS, "objective": ["hits", "margin"], "n_components": 1}
+    for run in (
+        dm.evolve(dm.make_toolbox(X, y, **options), 12, random_state=0),
+        run_thesis_ga(X, y, "full", dm.GASettings(50, 12), random_state=0, **options),
+    ):
+        assert run.stopped_by == "generations"
+        for one in run.front:
+            margin = reference.margin(X, y, FOLDS, 1, one.matrix)
+            assert one.fitness.values == pytest.approx((hits(one.matrix), margin), abs=1e-3)

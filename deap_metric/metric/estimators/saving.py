@@ -1,6 +1,7 @@
 """Saved models: versioned JSON with a checksum, written atomically, that holds no pickle."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,15 @@ from deap_metric.metric.estimators.neighbours import EvolvedKNN
 from deap_metric.metric.estimators.packing import pack, unpack
 from deap_metric.metric.estimators.predictors import PlainKNN
 from deap_metric.metric.estimators.regressor import EvolvedKNNRegressor
+from deap_metric.metric.estimators.selector import EvolvedFeatureSelector
 from deap_metric.metric.estimators.table_model import TableModel
 from deap_metric.metric.estimators.transformer import EvolvedMetric
 from deap_metric.storage.files import Sources
 
 VERSION = 2
 _ESTIMATORS: dict[str, Any] = {
-    kind.__name__: kind for kind in (EvolvedMetric, EvolvedKNNClassifier, EvolvedKNNRegressor)
+    kind.__name__: kind
+    for kind in (EvolvedMetric, EvolvedKNNClassifier, EvolvedKNNRegressor, EvolvedFeatureSelector)
 }
 # A path from another machine is no use, and fitting a loaded model must not write to it.
 _NOT_SAVED = "checkpoint"
@@ -50,6 +53,12 @@ def save(model: Any, path: storage.StrPath, *, sources: Sources = (None,)) -> No
     array([0])
     """
     estimator = model.estimator if isinstance(model, TableModel) else model
+    if isinstance(estimator, EvolvedFeatureSelector) and not vars(estimator).get(
+        "validation_", True
+    ):
+        # Its rows are not saved, so what it would work out from them later is worked out now.
+        with suppress(InputError):  # A table may be too small to hold folds out.
+            estimator.validate()
     packed = _pack_estimator(estimator)
     rows = len(estimator.predictor_.rows) if hasattr(estimator, "predictor_") else 0
     about = {"release": __version__, "holds_training_rows": rows, "table": model is not estimator}
@@ -81,7 +90,8 @@ def load(path: storage.StrPath) -> Any:
         if packed["class"] not in _ESTIMATORS or not all(map(_is_fitted, packed["fitted"])):
             raise ValueError("it holds something other than a model")
         parameters = {name: unpack(value) for name, value in packed["parameters"].items()}
-        estimator = _ESTIMATORS[packed["class"]](**parameters | {_NOT_SAVED: None})
+        parameters.pop(_NOT_SAVED, None)
+        estimator = _ESTIMATORS[packed["class"]](**parameters)
         vars(estimator).update({name: unpack(value) for name, value in packed["fitted"].items()})
         if document["version"] == 1:
             _upgrade(estimator, document.get("table"))

@@ -4,6 +4,7 @@
 
 from deap_metric.metric.plot.clouds import before_after, data
 from deap_metric.metric.plot.curves import convergence
+from deap_metric.metric.plot.fronts import frequencies, front
 from deap_metric.metric.plot.matrices import importances, matrix
 from deap_metric.metric.plot.planes import ellipses, regions
 from deap_metric.metric.plot.scores import comparison, ranks
