@@ -108,6 +108,11 @@ def find_identifiers(
     return {names[at]: kind for at, kind in kinds.items() if kind}
 
 
+def identifier_kind(name: str, values: np.ndarray) -> str | None:
+    """Return what `find_identifiers` would say of a column of numbers that stood among others."""
+    return _kind(pd.Series(values), _read_header(name), declared=False)
+
+
 def names_label(name: str) -> bool:
     """Whether a header says no more than class, label or target, as ``class_label`` does."""
     words = _words(name)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from deap_metric.errors import InputError, option
 from deap_metric.io.columns import Column, Columns, find_columns, text_positions
 from deap_metric.io.readers import cells, sources
 from deap_metric.io.readers.formats import File, open_source
-from deap_metric.io.readers.layout import Cells, Layout, find_layout
+from deap_metric.io.readers.outline import Cells, Outline, find_outline
 from deap_metric.io.readers.parsing import Body
 from deap_metric.io.readers.sources import Row, Source, no_rows
 from deap_metric.wording import counted, listed, quoted
@@ -115,36 +115,40 @@ class TableFile:
         sample, declared = _sample(source), source.declared
         rows = [row.cells for row in sample]
         if declared:
-            layout = Layout(None, 0, declared.numeric)
+            outline = Outline(None, 0, declared.numeric)
         else:
-            layout = find_layout(rows, header, {name.casefold() for name in known})
-        if layout.start == len(rows):
+            outline = find_outline(rows, header, {name.casefold() for name in known})
+        if outline.start == len(rows):
             raise no_rows(source.name)
-        skipped = sample[layout.start - 1].end if layout.start else source.header_lines
+        skipped = sample[outline.start - 1].end if outline.start else source.header_lines
         above = list(islice(source.lines(), skipped))
-        self._layout, self._body = layout, Body(source, layout.width, above, rows[layout.start :])
+        self._outline, self._body = (
+            outline,
+            Body(source, outline.width, above, rows[outline.start :]),
+        )
+        self._sampled = self._body.sampled_columns
         self.name, self.notes = source.name, list(source.notes)
-        self.has_header = bool(declared) or layout.header is not None
+        self.has_header = bool(declared) or outline.header is not None
         self.declared = declared or sources.Declarations([], [], {})
         self.units: dict[str, str] = {}
-        if titles := layout.start if layout.header is None else layout.header:
+        if titles := outline.start if outline.header is None else outline.header:
             self.notes.append(f"skipped {counted(titles, 'row')} above the table")
-        if layout.header is not None and layout.start > layout.header + 1:
-            self.notes.append(f"skipped the units on line {sample[layout.start - 1].line}")
+        if outline.header is not None and outline.start > outline.header + 1:
+            self.notes.append(f"skipped the units on line {sample[outline.start - 1].line}")
 
         if declared:
             given = declared.names
-        elif layout.header is None:
-            given = [""] * layout.width
+        elif outline.header is None:
+            given = [""] * outline.width
         else:
-            given = self._fitted_header(sample[layout.header])
+            given = self._fitted_header(sample[outline.header])
         self.names = self._distinct([name.replace(cells.LITERAL, "") for name in given])
-        used = [at for at, name in enumerate(given) if name or any(self._sampled(at))]
+        used = [at for at, name in enumerate(given) if name or any(self._sampled[at])]
         self.used_names = self.names[used[0] : used[-1] + 1] if used else self.names
 
     def first_values(self, name: str) -> set[str]:
         """Return what a column holds in the first rows."""
-        return set(self._sampled(self.names.index(name))) - cells.MISSING_TEXT
+        return set(self._sampled[self.names.index(name)]) - cells.MISSING_TEXT
 
     def frame(self, ignore: Columns = (), categorical: Columns = ()) -> pd.DataFrame:
         """Read the rows as `read_table` returns them."""
@@ -168,8 +172,8 @@ class TableFile:
         """Read the rows into columns of numbers, and categorical columns of text.
 
         A column that is in neither `text` nor `numbers` is typed by what it holds. With
-        `every_row`, a row of empty cells is kept, and so is a last row such as ``Total`` unless it
-        has a word in a column of `numbers`.
+        `every_row`, a row of empty cells is kept, and so is a last row such as ``Total`` unless that
+        word is in a column of `numbers`.
         """
         text, numbers, skip = set(text), set(numbers), set(skip)
         if declared := self._body.source.declared:
@@ -203,27 +207,22 @@ class TableFile:
     def _is_footer(self, numbers: set[str] | None, row: list[str], above: Iterable[Cells]) -> bool:
         """Whether a last row is totals or a remark, and cannot be a row of data instead.
 
-        `numbers` are the numeric features of a file to predict, in which any other cell may hold
-        anything. In other files, a row of data is like some of the rows `above` it.
+        `numbers` are the numeric features of a file to predict, in which only a word such as Total
+        among them rules a row out. In other files, a row of data is like some of those `above` it.
         """
-        if not self._layout.is_footer(row) or len(row) != len(self.names):
-            return self._layout.is_footer(row)
+        if not self._outline.is_footer(row) or len(row) != len(self.names):
+            return self._outline.is_footer(row)
         if numbers is None:
-            return not self._layout.continues(above, row)
-        return any(
-            cells.is_word(c) for name, c in zip(self.names, row, strict=True) if name in numbers
-        )
-
-    def _sampled(self, position: int) -> Sequence[str]:
-        return self._body.sampled_columns[position]
+            return not self._outline.continues(above, row)
+        return next(compress(self.names, row)) in numbers
 
     def _fitted_header(self, header: Row) -> list[str]:
         (line, _, names), width = header, self._body.width
-        first = self._sampled(0)
+        first = self._sampled[0]
         names_rows = all(first) and len(set(first)) == len(first)
         if len(names) == width + 1 and not names[-1]:
             names = names[:-1]
-        elif len(names) == width - 1 and not any(self._sampled(-1)):
+        elif len(names) == width - 1 and not any(self._sampled[-1]):
             names = [*names, ""]
         elif len(names) == width - 1 and names_rows:  # As R's write.table leaves it.
             self.notes.append("took the header to be one name short, above a column of row names")
@@ -272,7 +271,7 @@ class TableFile:
         values = [value.replace(cells.LITERAL, "") for value in values]
         bare, unit = (values, "") if text else cells.without_unit(values)
         if not (text or numbers):
-            counts = np.roll(np.bincount(codes + 1, minlength=len(values)), -1)
+            counts = np.bincount(codes[codes >= 0], minlength=len(values))
             numbers = cells.holds_numbers(bare, counts)
         if not numbers:
             recoded, categories = pd.factorize(pd.Series(words))

@@ -13,7 +13,12 @@ from deap_metric.checks import as_labels, check_choice
 from deap_metric.errors import InputError, option
 from deap_metric.io import columns
 from deap_metric.io.columns import Column, Columns, Features
-from deap_metric.io.identifiers import MAX_CATEGORIES, find_identifiers, names_label
+from deap_metric.io.identifiers import (
+    MAX_CATEGORIES,
+    find_identifiers,
+    identifier_kind,
+    names_label,
+)
 from deap_metric.io.legacy import find_legacy_identifiers
 from deap_metric.io.readers.cells import MISSING_NUMBER, spelling_key
 from deap_metric.io.readers.formats import File
@@ -137,7 +142,7 @@ def read_dataset(
     task = task or ("classification" if holds_classes else _task(frame[label], file))
     labels = file.labels(frame[label], numeric=task == "regression")
     if target is None and task == "regression" and not pd.isna(labels).all():
-        _refuse_identifier(pd.DataFrame({label: labels}), file.name)
+        _refuse_identifier(label, labels, file.name)
     names = tuple(name for name in file.names if name in frame or name in unread)
     schema = Schema(names, file.has_header, label, task=task, units=file.units, legacy=legacy)
     values = frame[grouping[0]].to_numpy(dtype=object) if grouping else None
@@ -200,12 +205,11 @@ def _refuse_remarks(last: pd.Series, source: object) -> None:
         )
 
 
-def _refuse_identifier(last: pd.DataFrame, source: str) -> None:
+def _refuse_identifier(name: str, values: np.ndarray, source: str) -> None:
     """Row numbers or dates in the last column must not pass for a number to predict."""
-    # Beside a constant, because a count that is the only column is taken for a measurement.
-    if kind := find_identifiers(last.assign(**{" ": 0.5})).get(last.columns[0]):
+    if kind := identifier_kind(name, values):
         raise InputError(
-            f"{source}: the last column, {quoted(last.columns[0])}, holds {kind}. Name the column "
+            f"{source}: the last column, {quoted(name)}, holds {kind}. Name the column "
             f"to predict with {option('target', ...)}, even if it is this one."
         )
 

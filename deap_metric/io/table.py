@@ -186,7 +186,7 @@ class Table:
         """Return the features along which neighbouring rows nearly always share their target."""
         sample = self.take(np.random.default_rng(0).permutation(len(self))[:_ROWS_SAMPLED])
         rows, targets = sample._comparable()[0], sample.targets
-        order = np.argsort(rows, axis=0, kind="stable")
+        order = np.argsort(rows, axis=0)
         steps = np.diff(targets[order], axis=0)
         if self.schema.task == "regression":
             misses, chance, free = steps**2, 2 * targets.var(), 0
@@ -204,11 +204,15 @@ class Table:
     def _comparable(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the rows and labels as numbers that are equal, in any table, where they are."""
         rows = self.numbers.copy() if self.schema.categorical else self.numbers
-        for position in self._categorical_positions:
-            rows[:, position] = _hashed(pd.DataFrame(self.features).iloc[:, position])
+        for position, name in zip(
+            self._categorical_positions, self.schema.categorical, strict=True
+        ):
+            rows[:, position] = _hashed(self.features[name])
         return rows, _hashed(pd.Series(self.labels, index=range(len(self))))
 
 
 def _hashed(column: pd.Series) -> NDArray[np.float64]:
-    values = column.astype(float if column.dtype.kind in "biuf" else "category")
-    return pd.util.hash_pandas_object(values, index=False).to_numpy(dtype=float)
+    codes, values = pd.factorize(column)
+    kind = float if column.dtype.kind in "biuf" else object
+    hashes = pd.util.hash_array(np.asarray(values, kind), categorize=False)
+    return np.append(hashes.astype(float), 0)[codes]  # A gap's code is -1.

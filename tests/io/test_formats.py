@@ -384,3 +384,11 @@ def test_a_merged_value_holds_for_all_its_rows_in_open_document():
     old = xml[xml.index(b"<table:table-row") : xml.rindex(b"</table:table>")]
     frame = read_table(file(edited(book, (old, table))), header=True)
     assert cells_of(frame) == [["north", "oak"], *[["north", "elm"]] * 2, ["south", "oak"]]
+
+
+def test_a_far_cell_is_refused_whatever_the_order_of_its_attributes():
+    far = b'<row><c t="n" r="XFD2000"><v>1</v></c></row></sheetData>'
+    book = edited(workbook(Trees=[HEADER, *ROWS]), (b"</sheetData>", far))
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match="cells in a sheet"):
+        patch.setattr("python_calamine.load_workbook", None)  # It would make room for them all.
+        read_table(file(book))

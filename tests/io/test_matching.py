@@ -1,3 +1,5 @@
+import io
+
 import pytest
 
 from deap_metric.errors import InputError
@@ -118,3 +120,12 @@ def test_a_changed_unit_is_refused_and_a_bare_number_is_not(match):
         assert cells_of(match(content, training)) == [[1, 2600]]
     with pytest.raises(InputError, match=r'"mass" is in "kg", and the training .* in "g"'):
         match("n,mass\n1,2.5 kg\n", training)
+
+
+def test_a_last_row_called_total_is_predicted_though_its_numbers_have_units():
+    rows = "".join(f"{n},{2000 + n * n} g,{'ab'[n % 2]}\n" for n in range(20))
+    schema = read_dataset(io.StringIO(f"id,mass,kind\n{rows}")).schema
+    later = read_matching(io.StringIO("id,mass\n1,2500 g\n2,2550 g\nTotal,2600 g\n"), schema)
+    assert later.features["mass"].tolist() == [2500, 2550, 2600]
+    with pytest.raises(InputError, match="a unit that other cells do not share"):
+        read_matching(io.StringIO("mass\n2500 g\n2600 g\n2.5 kg\n"), schema)

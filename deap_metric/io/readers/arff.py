@@ -55,8 +55,8 @@ def _declarations(source: Source) -> tuple[Declarations, int]:
     """Read the header, up to ``@data``, and count its lines."""
     declared, roles = Declarations([], [], {}), dict[str, list[str]]()
     for number, line in enumerate(map(str.strip, source.lines()), start=1):
-        keyword, rest = (*line.split(maxsplit=1), "", "")[:2]
-        keyword = keyword.lower()
+        keyword = line.split(maxsplit=1)[0].lower() if line else ""
+        rest = line[len(keyword) :].lstrip()
         if keyword.startswith("@data") and declared.names:
             break
         match = _ATTRIBUTE.match(rest) if keyword == "@attribute" else None
@@ -108,8 +108,8 @@ def _rows(source: Source, declared: Declarations, legacy: bool) -> Iterator[list
         for position, value in _SPARSE_CELL.findall(line):
             if not position or int(position) >= len(row):
                 raise InputError(
-                    f"{source.name}, line {number}: there is no attribute {position or value}, as "
-                    "they are counted from 0. Fix the line."
+                    f"{source.name}, line {number}: there is no attribute {quoted(position or value)}. "
+                    "Give each value its attribute's number, counted from 0."
                 )
             row[int(position)] = _unquoted(value)
         yield row

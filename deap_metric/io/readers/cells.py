@@ -92,11 +92,8 @@ def to_number(cell: str, decimal: str) -> float:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """Return the decimal mark that most cells prove: ``1,5`` is proof and ``1,500`` is not."""
-    lead = sum(
-        bool(_SPELLINGS["."].fullmatch(cell)) - bool(_SPELLINGS[","].fullmatch(cell))
-        for cell in cells
-    )
-    return None if lead == 0 else "." if lead > 0 else ","
+    fits = Counter(mark for cell in cells for mark in ".," if _SPELLINGS[mark].fullmatch(cell))
+    return None if fits["."] == fits[","] else max(".,", key=lambda mark: fits[mark])
 
 
 def number_or_text(cell: str) -> str | float:
@@ -181,6 +178,8 @@ def to_numbers(
             problems[position] = f"is beyond ±{LARGEST_NUMBER:g}"
         elif math.isnan(number) and is_number(value):
             problems[position] = "does not have the decimal mark of the other numbers"
+        elif math.isnan(number) and without_unit([value])[1]:
+            problems[position] = "is not a number, or has a unit that other cells do not share"
         elif math.isnan(number) and value not in MISSING_NUMBER:
             problems[position] = "is not a number"
         elif decimal is None and "," in value:

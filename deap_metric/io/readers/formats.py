@@ -27,7 +27,11 @@ File = str | os.PathLike[str] | IO[Any]
 MAX_BYTES = 2_000_000_000
 # Copying a larger file into memory would take a good part of the time that parsing it does.
 _MAPPED_BYTES = 4_000_000
-_UNPACKERS: dict[bytes, Any] = {rb"\x1f\x8b\x08": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
+_UNPACKERS: dict[bytes, Any] = {
+    rb"\x1f\x8b\x08": gzip,
+    rb"BZh\d(1AY|\x17)": bz2,
+    rb"\xfd7zXZ": lzma,
+}
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _UNREAD_FORMATS = {
     "JSON": rb'(\xef\xbb\xbf)?\s*\[?\s*(\{\s*"|\[\s*\[)',
@@ -71,7 +75,7 @@ def open_source(file: File, sheet: Column | None, known: Collection[str], legacy
     if arff.is_arff(source):
         return arff.read_arff(source, legacy)
     if frames.is_libsvm(source) and not legacy:
-        return frames.read_libsvm(source, len(known) - 1)
+        return frames.read_libsvm(source, len(known))
     return text.read_text(source, legacy)
 
 

@@ -53,8 +53,8 @@ def is_libsvm(source: Source) -> bool:
     return all(matches) and any(match and match[1] for match in matches)
 
 
-def read_libsvm(source: Source, width: int) -> Source:
-    """Read a libsvm file, with at least `width` features: a later file may lack the last ones."""
+def read_libsvm(source: Source, known_columns: int) -> Source:
+    """Read a libsvm file. A later one may lack the last of its training table's `known_columns`."""
     from sklearn.datasets import load_svmlight_file  # Slow to import.
 
     try:
@@ -63,9 +63,9 @@ def read_libsvm(source: Source, width: int) -> Source:
     except (ValueError, OverflowError) as error:
         raise InputError(f"{source.name} breaks the libsvm format ({error}). Fix it.") from error
     check_size(source.name, *rows.shape)
-    rows.resize(len(labels), max(rows.shape[1], width + 1))
+    rows.resize(len(labels), max(rows.shape[1], known_columns))
     frame = pd.DataFrame(rows.toarray()).add_prefix("feature_")
     # Most files count from 1. A later one keeps the column, which its training table may have.
-    if width < 0 and not rows[:, 0].nnz:
+    if not known_columns and not rows[:, 0].nnz:
         frame = frame.iloc[:, 1:]
     return from_frame(source.name, frame.assign(label=pd.Series(labels).convert_dtypes()))

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -18,7 +18,7 @@ import pandas as pd
 
 from deap_metric.errors import InputError
 from deap_metric.io.readers import cells
-from deap_metric.io.readers.layout import Cells
+from deap_metric.io.readers.outline import Cells
 from deap_metric.io.readers.sources import Source, from_rows, no_rows, split_lines
 from deap_metric.wording import counted
 
@@ -130,10 +130,9 @@ class Body:
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the rows of data, each of the right width."""
-        data = Source(
-            self.source.name, self.source.content[self._start : self._end].rstrip(b"\r\n")
-        )
-        for line, _, row in self.source.rows(data.lines(), len(self.above) + 1):
+        data = self.source.content[self._start : self._end].rstrip(b"\r\n")
+        lines = Source(self.source.name, data).lines()
+        for line, _, row in self.source.rows(lines, len(self.above) + 1):
             row = row or [""]  # In a table of one column, a blank line is an empty cell.
             if len(row) == self.width + 1 and not row[-1].strip():
                 row.pop()
@@ -149,10 +148,9 @@ class Body:
 
     def _is_regular(self, frame: pd.DataFrame) -> bool:
         """Tell whether pandas is sure to have read what `_rows` would."""
-        words = (
-            column.cat.categories.tolist() for _, column in frame.select_dtypes("category").items()
-        )
-        spelled, delimiter = "\n".join(chain.from_iterable(words)), self.source.delimiter
+        text = frame.select_dtypes("category")
+        spelled = "\n".join(word for at in text for word in text[at].cat.categories.tolist())
+        delimiter = self.source.delimiter
         # After a space, pandas leaves a quoted cell in its quotes. A first row that is too long
         # becomes its index. It skips blank lines, which in a table of one column are cells.
         if ' "' in spelled or not isinstance(frame.index, pd.RangeIndex) or self.width == 1:
@@ -161,7 +159,8 @@ class Body:
         if not len(blank):
             return True
         delimiters = self._count(delimiter.encode(), self._start, self._end)
-        if delimiter in f" {spelled}" or delimiters != len(frame) * (self.width - 1):
+        countable = delimiter != " " and delimiter not in spelled
+        if not countable or delimiters != len(frame) * (self.width - 1):
             return False
         for _, column in frame.items():
             blank = blank[_blank(column.iloc[blank])] if len(blank) else blank
@@ -175,48 +174,40 @@ class Body:
 
     def _typed_read(self, text: Set[int], decimal: str) -> pd.DataFrame:
         """Parse, and parse again as text any column that turns out to hold more than numbers."""
-        read = partial(self._read_csv, decimal=decimal)
         dtypes = {at: _text_dtype(self.sampled_columns[at]) for at in text}
-        marks = sorted(cells.MISSING_NUMBER)
-
-        def read_exactly() -> pd.DataFrame:
-            by_column = {at: [""] if at in dtypes else marks for at in range(self.width)}
-            return read(dtype=dtypes, na_values=by_column)
-
-        if self.width > _WIDE:
-            # Here options by column cost pandas most of its time, and they seldom matter.
-            frame = read(dtype=dtypes if "object" in dtypes.values() else None, na_values=marks)
-            exact = all(_is_whole_text(frame[at]) for at in text)
-        else:
-            frame, exact = read_exactly(), True
+        # In a wide table, options by column cost pandas most of its time, and they seldom matter.
+        by_column = self.width <= _WIDE
+        frame = self._read_csv(dtypes, decimal, by_column=by_column)
         spoiled = [at for at, column in frame.items() if at not in text and not _is_sound(column)]
-        if spoiled or not exact:
+        if spoiled or not (by_column or all(_is_whole_text(frame[at]) for at in text)):
             dtypes |= dict.fromkeys(spoiled, "object")
-            frame = read_exactly()
+            frame = self._read_csv(dtypes, decimal, by_column=True)
         for at in dtypes:
             if not isinstance(frame[at].dtype, pd.CategoricalDtype):
                 frame[at] = _categorical(frame[at].to_numpy())
         return frame
 
-    def _read_csv(self, **options: Any) -> pd.DataFrame:
+    def _read_csv(self, dtypes: dict[int, str], decimal: str, *, by_column: bool) -> pd.DataFrame:
         source = self.source
+        marks: Any = sorted(cells.MISSING_NUMBER)
+        if by_column:
+            marks = {at: [""] if at in dtypes else marks for at in range(self.width)}
         # pandas miscounts the lines to skip after an open quote or a bare carriage return.
         countable = not any(line.count('"') % 2 or line.endswith("\r") for line in self.above)
-        if source.path and countable and self._end == len(source.content):
-            file: Any = source.path.resolve()
-            options["skiprows"] = len(self.above)
-        else:
-            file = io.BytesIO(source.content[self._start : self._end])
+        path = source.path if countable and self._end == len(source.content) else None
         start = source.content[self._start : self._start + _TAIL_BYTES]
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
-                file,
+                path.resolve() if path else io.BytesIO(source.content[self._start : self._end]),
+                skiprows=len(self.above) if path else 0,
                 sep=r"\s+" if source.delimiter == " " else source.delimiter,
                 names=range(self.width),
                 skipinitialspace=f"{source.delimiter} ".encode() in start,  # It slows the parser.
                 keep_default_na=False,
                 compression=None,
-                **options,
+                decimal=decimal,
+                dtype=dtypes if by_column or "object" in dtypes.values() else None,
+                na_values=marks,
                 **_EXACT_FLOATS,
             )
 

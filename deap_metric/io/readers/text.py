@@ -29,7 +29,7 @@ def decode(content: bytes) -> str | None:
     """Return `content` as text, in the first of our encodings in which all of it is valid."""
     # A chunk of one letter turns off the scoring of prose, which a table of numbers would fail.
     match = charset_normalizer.from_bytes(
-        content, 1, 1, np.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        content, chunk_size=1, threshold=np.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
     return None if match is None else str(match)
 
@@ -58,7 +58,7 @@ def read_text(source: Source, legacy: bool) -> Source:
         sample.append(line)
     # The tab stands for all the delimiters that do not occur, which leave one column.
     text = "".join(sample)
-    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in f"\t{text}"]
+    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in text or delimiter == "\t"]
     source.delimiter = max(candidates, key=lambda delimiter: _fit(sample, delimiter))
     if not legacy and '"' in text:
         _honour_quotes(source, text)

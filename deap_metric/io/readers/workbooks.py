@@ -20,12 +20,13 @@ from deap_metric.wording import listed, quoted
 MAX_WORKBOOK_BYTES = 500_000_000
 MAX_WORKBOOK_CELLS = 25_000_000
 _LARGEST_COVER_SHEET = 40
-_FILLED_CELL = re.compile(rb'c r="([A-Z]++)(\d++)"[^>/]*+>')
+_FILLED_CELL = re.compile(rb' r="([A-Z]++)(\d++)"[^>/]*+>')
 _ABOUT_THE_DATA = re.compile(
     r"(?i)code ?book|read ?me|dictionary|legend|description|^(notes|metadata)$"
 )
 _TABLE_TAG = re.compile(rb"<table:(?:covered-)?table(-row|-cell)?(?=[ />])([^<>]*+)")
 _NONZERO_RESULT = re.compile(rb"</f><v>(?!0<)")
+# A formula whose value is absent, or is the pattern that takes the place of %b.
 _UNSAVED = (
     rb'<c( r="\w++")(?![^>]*t="str")[^>/]*+><f[^>]*+>(?:[^<]*+</f>)?(?:<v ?/>|<v>%b</v>)?</c>'
 )
@@ -55,7 +56,8 @@ def read_workbook(
     except calamine.PasswordError as error:
         raise InputError(f"{name} has a password. Save it without one.") from error
     position = book.sheet_names.index(sheet.name)
-    merged = [] if legacy else sheet.merged_cell_ranges if is_excel else _spans(content, position)
+    merged = sheet.merged_cell_ranges if is_excel else _spans(content, position)
+    merged = [] if legacy else merged
     filled = sum(min(bottom, sheet.total_height) - top for (top, _), (bottom, _) in merged)
     if max(filled, (sheet.total_height + 1) * (sheet.total_width + 1)) > MAX_WORKBOOK_CELLS:
         raise too_large(name, MAX_WORKBOOK_CELLS, "cells in a sheet")
@@ -66,8 +68,8 @@ def read_workbook(
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     source = from_rows(name, ([_spelled(cell, legacy) for cell in row] for row in rows))
-    fractions = (at for row in rows for at, c in enumerate(row) if type(c) is float and c % 1)
-    source.typed = set() if legacy else set(fractions)
+    floats = ((at, cell) for row in rows for at, cell in enumerate(row) if type(cell) is float)
+    source.typed = set() if legacy else {at for at, cell in floats if not cell.is_integer()}
     if others := [title for title in titles if title != sheet.name]:
         source.notes.append(
             f"read the sheet {quoted(sheet.name)}, not {listed(others)} "

@@ -29,7 +29,7 @@ _AVERAGE = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class Outline:
     """The positions of the header and of the first row of data, and which columns are numeric."""
 
     header: int | None
@@ -71,8 +71,10 @@ class Layout:
         return all(row) and self.numeric[-1] and within[-1] and 2 * sum(within) > len(within)
 
 
-def find_layout(rows: Sequence[Cells], header: bool | None, known: Collection[str] = ()) -> Layout:
-    """Lay out a table from its first rows, cleaned and not blank.
+def find_outline(
+    rows: Sequence[Cells], header: bool | None, known: Collection[str] = ()
+) -> Outline:
+    """Outline a table from its first rows, cleaned and not blank.
 
     `header` overrules the guess. `known` holds the column names of a table that this one should
     match, in lower case.
@@ -108,12 +110,12 @@ def find_layout(rows: Sequence[Cells], header: bool | None, known: Collection[st
         best = max(top or [start], key=lambda at: _fit_as_header(rows[at], width))
         return _below_header(best, rows, numeric)
     sparse = (at for at in range(start) if _may_be_data(rows[at], numeric))
-    return Layout(None, next(sparse, start), numeric)
+    return Outline(None, next(sparse, start), numeric)
 
 
-def _below_header(header: int, rows: Sequence[Cells], numeric: list[bool]) -> Layout:
+def _below_header(header: int, rows: Sequence[Cells], numeric: list[bool]) -> Outline:
     units = _holds_units(rows[header + 1 :], numeric)
-    return Layout(header, header + 2 if units else header + 1, numeric)
+    return Outline(header, header + 2 if units else header + 1, numeric)
 
 
 def _filled(cells: Cells) -> int:
