@@ -172,8 +172,8 @@ class TableFile:
         """Read the rows into columns of numbers, and categorical columns of text.
 
         A column that is in neither `text` nor `numbers` is typed by what it holds. With
-        `every_row`, a row of empty cells is kept, and so is a last row such as ``Total`` unless that
-        word is in a column of `numbers`.
+        `every_row`, a row of empty cells is kept, and so is a last row such as ``Total`` unless
+        that word is in a column of `numbers`.
         """
         text, numbers, skip = set(text), set(numbers), set(skip)
         if declared := self._body.source.declared:

@@ -128,4 +128,4 @@ def test_a_last_row_called_total_is_predicted_though_its_numbers_have_units():
     later = read_matching(io.StringIO("id,mass\n1,2500 g\n2,2550 g\nTotal,2600 g\n"), schema)
     assert later.features["mass"].tolist() == [2500, 2550, 2600]
     with pytest.raises(InputError, match="a unit that other cells do not share"):
-        read_matching(io.StringIO("mass\n2500 g\n2600 g\n2.5 kg\n"), schema)
+        read_matching(io.StringIO("id,mass\n1,2500 g\n2,2600 g\n3,2.5 kg\n"), schema)

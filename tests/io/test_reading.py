@@ -325,7 +325,7 @@ def test_keel_names_its_output(tmp_path):
         ("1e2", "many", 'line 12, column "length cm"'),
         ("'a, b'\n?", "'a, b'c\n?", "line 10: 5 cells"),
         ("plain,", "", "line 12: 3 cells"),
-        ("1e2,2,plain,?", "{0 1, 4 2}", "line 12: there is no attribute 4"),
+        ("1e2,2,plain,?", "{0 1, 4 2}", 'line 12: there is no attribute "4"'),
         ("string", "relational", "line 5: cannot read"),
         ("@data", "", "line 10: cannot read"),
         (ARFF[80:], "", "line 4|ends before"),

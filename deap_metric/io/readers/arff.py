@@ -108,8 +108,8 @@ def _rows(source: Source, declared: Declarations, legacy: bool) -> Iterator[list
         for position, value in _SPARSE_CELL.findall(line):
             if not position or int(position) >= len(row):
                 raise InputError(
-                    f"{source.name}, line {number}: there is no attribute {quoted(position or value)}. "
-                    "Give each value its attribute's number, counted from 0."
+                    f"{source.name}, line {number}: there is no attribute "
+                    f"{quoted(position or value)}. Give each value its attribute's number, from 0."
                 )
             row[int(position)] = _unquoted(value)
         yield row

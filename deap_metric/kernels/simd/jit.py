@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numba
 import numba.extending
@@ -70,7 +70,7 @@ class _PlainProbe:
 
 
 class _CacheFiles(caching.CompileResultCacheImpl):
-    _locator_classes: ClassVar[list[type]] = [
+    _locator_classes = [  # noqa: RUF012
         type(locator.__name__, (_PlainProbe, locator), {})
         for locator in caching.CacheImpl._locator_classes
     ]
