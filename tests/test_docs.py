@@ -5,14 +5,18 @@ import matplotlib
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
@@ -21,7 +25,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(compile(code, f"{page.name}, example {number}", "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
@@ -29,4 +33,4 @@ def test_links_lead_to_files(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if name_of(page) not in readme] == []

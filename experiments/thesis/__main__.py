@@ -32,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--eeg", type=Path, metavar="FOLDER", help="recordings of BCI Competition III set V")
     add("--out", type=Path, metavar="FOLDER", help="default runs/thesis, or runs/thesis-quick")
     add("--fresh", action="store_true", help="discard the folder's checkpoints, and start again")
-    add("--docs", action="store_true", help="also put the tables and figures in docs/thesis.md")
+    add("--docs", action="store_true", help="also rewrite docs/measurements/thesis.md")
     options = parser.parse_args()
     options.eeg_seeds = options.seeds
     for name, value in (QUICK if options.quick else FULL).items():
@@ -122,13 +122,13 @@ def write_docs(page: str, comparisons: dict, out: Path) -> None:
     images = ensure_writable(DOCS / "images")
     for key in comparisons:
         shutil.copy(out / f"{key}.png", images / f"thesis-{key}.png")
-        page = page.replace(f"({key}.png)", f"(images/thesis-{key}.png)")
+        page = page.replace(f"({key}.png)", f"(../images/thesis-{key}.png)")
     if "random_rotated" in comparisons:
         figures.overview_figure(comparisons["random_rotated"]).savefig(
             images / "overview.png", dpi=130
         )
-    method, _, _ = (DOCS / "thesis.md").read_text(encoding="utf-8").partition(MARKER)
-    write_atomic(DOCS / "thesis.md", f"{method}{MARKER}\n{page}")
+    method, _, _ = (DOCS / "measurements" / "thesis.md").read_text(encoding="utf-8").partition(MARKER)
+    write_atomic(DOCS / "measurements" / "thesis.md", f"{method}{MARKER}\n{page}")
 
 
 def main() -> None:
