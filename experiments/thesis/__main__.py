@@ -127,7 +127,9 @@ def write_docs(page: str, comparisons: dict, out: Path) -> None:
         figures.overview_figure(comparisons["random_rotated"]).savefig(
             images / "overview.png", dpi=130
         )
-    method, _, _ = (DOCS / "measurements" / "thesis.md").read_text(encoding="utf-8").partition(MARKER)
+    method, _, _ = (
+        (DOCS / "measurements" / "thesis.md").read_text(encoding="utf-8").partition(MARKER)
+    )
     write_atomic(DOCS / "measurements" / "thesis.md", f"{method}{MARKER}\n{page}")
 
 
