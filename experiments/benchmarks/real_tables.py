@@ -3,6 +3,7 @@
 python experiments/benchmarks/real_tables.py MIXED/*.csv
 python experiments/benchmarks/real_tables.py REGRESSION/*.csv --task regression
 python experiments/benchmarks/real_tables.py LARGE/*.csv --holdout
+python experiments/benchmarks/real_tables.py MIXED/*.csv --methods Euclidean NCA EvolvedMetric
 
 Each file has a header, and its target last. Peers run at their defaults, on one-hot columns.
 """
@@ -18,6 +19,9 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
+from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import deap_metric as dm
 
@@ -85,7 +89,11 @@ def contestants(part: Part, arguments: argparse.Namespace) -> dict[str, tuple[An
         else (dm.EvolvedKNNClassifier, CatBoostClassifier, RandomForestClassifier)
     )
     seed = arguments.seed
+    nca, nearest = NeighborhoodComponentsAnalysis(random_state=seed), KNeighborsClassifier(1)
     return {
+        "Euclidean": (make_pipeline(StandardScaler(), nearest), filled),
+        "NCA": (make_pipeline(StandardScaler(), nca, nearest), filled),
+        "EvolvedMetric": (make_pipeline(dm.EvolvedMetric(random_state=seed), nearest), part.X),
         "ours": (ours(random_state=seed), part.X),
         "CatBoost": (boosting(random_state=seed, verbose=0, allow_writing_files=False), one_hot),
         "forest": (forest(random_state=seed, n_jobs=-1), filled),
