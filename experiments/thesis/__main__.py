@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import deap_metric as dm
-from deap_metric.metric.comparison.study import Study
+from deap_metric.metric.comparison.study_results import Study
 from deap_metric.reporting.typesetting import to_latex, to_markdown
 from deap_metric.storage import ensure_writable, write_atomic
 from experiments.thesis import domains, figures

@@ -29,6 +29,7 @@ _PARAMETERS = (
     "n_neighbors",
     "objective",
     "cv",
+    "shuffle",
     "generations",
     "population_size",
     "patience",
@@ -51,6 +52,7 @@ _PARAMETERS = (
 @valued("--max-cost", options.Number(0), None, "The most that the features may cost.", "COST")
 @valued("-k --k n_neighbors", options.COUNT, 5, "Neighbours.", "N")
 @valued("--folds cv", click.IntRange(2, 20), 5, "Folds to hold out.", "N")
+@options.shuffle
 @valued("--objective", click.Choice(OBJECTIVES), None, "What to maximise.  [default: brier or r2]")
 @valued("--generations", click.IntRange(0), None, "Most generations.  [default: by size]", "N")
 @valued("--population population_size", click.IntRange(2, MAX_POPULATION), None, "Subsets.", "N")
@@ -78,9 +80,12 @@ def select(costs: tuple[str, ...], **given: Any) -> None:
     cells = len(training) * (given["max_features"] or len(training.schema.features))
     with open_run(*tables.contents(training, test), space=_BYTES_A_CELL * cells) as run:
         selector.fit(training, None).validate(test, progress=not given["quiet"])
+        # The notes on the test table are among both.
+        found = [line for line in selector.notes_ if line not in evidence]
+        note(*found)
         if not given["as_json"]:
             show("\n".join([*_table_lines(selector), "", *headline(selector)]))
-        read = tables.descriptions(training, test) + evidence
+        read = tables.descriptions(training, test) + evidence + found
         _write_results(run, selector, read)
         _write_selected(run, selector, training)
         if given["report"]:

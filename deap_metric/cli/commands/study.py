@@ -13,7 +13,7 @@ from deap_metric.cli.search_options import comparison_options, ga_settings
 from deap_metric.cli.terminal import note, show
 
 if TYPE_CHECKING:
-    from deap_metric.metric.comparison.study import Study
+    from deap_metric.metric.comparison.study_results import Study
     from deap_metric.storage.runs import Run
 
 

@@ -100,6 +100,12 @@ class Fold:
         """Put a method's responses to the test rows beside the truth."""
         return Predictions(self.test_labels, responses, self.holdout.classes)
 
+    def winsorised(self) -> Self:
+        """Return this fold scaled as by our estimators, where a wild value flattens no feature."""
+        if not self.holdout.scale or self.holdout.legacy:
+            return self
+        return replace(self, scaling=Scaling.measure(self.raw_train))
+
     def mapped(self, train: Matrix, test: Matrix) -> Self:
         """Return this fold with other numbers for its rows, which are not to be scaled."""
         return replace(self, raw_train=train, raw_test=test, scaling=_unscaled(train.shape[1]))
@@ -117,7 +123,7 @@ class Holdout:
         The rows that `Split.test` indexes: the test set, or else `table` itself.
     legacy : bool
         True only to resume a version 1 checkpoint, whose searches were given the copies too, and
-        the columns of that version's encoder.
+        the columns and the scaling of that version.
     """
 
     table: Table
@@ -273,7 +279,7 @@ class Holdout:
             raw_train, raw_test = map(encoder.encode, (cells.features, test_cells.features))
         scaling = _unscaled(len(names))
         if self.scale:
-            # Plain standardising, as in scikit-learn: the Euclidean baseline must be the usual one.
+            # As scikit-learn's StandardScaler does, so that the baselines are the usual ones.
             scaling = Scaling.measure(raw_train, winsorise=False)
         return Fold(self, Split(train, test), raw_train, raw_test, names, origins, scaling)
 

@@ -53,6 +53,13 @@ class Estimate(NamedTuple):
         freedom = max(0, len(values) - 1)
         return cls(score, math.sqrt(values.var() * freedom) if freedom else math.inf, freedom)
 
+    def with_error_of(self, other: "Estimate") -> Self:
+        """Add an independent error, with Welch and Satterthwaite's degrees of freedom."""
+        variance = self.error**2 + other.error**2
+        parts = sum(part.error**4 / part.freedom for part in (self, other) if part.freedom)
+        freedom = variance**2 / parts if parts and self.freedom else self.freedom
+        return self._replace(error=math.sqrt(variance), freedom=freedom)
+
     @property
     def interval(self) -> Interval:
         """The 95% interval."""

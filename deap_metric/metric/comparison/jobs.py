@@ -1,6 +1,5 @@
 """From one comparison's data and plan, or a whole study's, through their tasks to the results."""
 
-import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -9,23 +8,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from tqdm.auto import tqdm
 
-from deap_metric.io.matching import evidence_notes
 from deap_metric.metric.comparison.execution import Work, run_locally, run_on_cluster
 from deap_metric.metric.comparison.folder import Folder
 from deap_metric.metric.comparison.holdout import Holdout
 from deap_metric.metric.comparison.methods import fingerprint
+from deap_metric.metric.comparison.notes import notes_on, order_effect
 from deap_metric.metric.comparison.plan import Plan, Task
 from deap_metric.metric.comparison.results import Comparison, FoldResult, MethodResult
-from deap_metric.metric.comparison.scoring import Predictions, Scoring
 from deap_metric.metric.comparison.tasks import check_ahead, score_fold
 from deap_metric.metric.problem import Budget
 from deap_metric.wording import printable
 
-# The order of the rows matters if it moves the score by both this share and this many errors.
-_LEAST_GAP = 0.03
-_LEAST_STANDARD_ERRORS = 2.5
-# This many rows measure that gap well enough, so a larger table is sampled.
-_ROWS_FOR_ORDER = 5_000
 _LIMITS = ("patience", "max_time", "max_evaluations")
 
 
@@ -68,9 +61,10 @@ class Job:
             results[name] = MethodResult.of(
                 folds, results.get(plan.baseline), holdout, plan.scoring
             )
-        effect = _order_effect(holdout, results[plan.baseline], plan.k, self.budget.n_jobs)
+        euclidean = [fold.predictions for fold in results[plan.baseline].folds]
+        effect = order_effect(holdout, plan.k, self.budget.n_jobs, euclidean)
         shown = {name: results[name] for name in plan.methods}
-        return Comparison(shown, effect, self.notes + _notes(holdout, effect), holdout, plan)
+        return Comparison(shown, effect, self.notes + notes_on(holdout, effect), holdout, plan)
 
     def _source(self, task: Task) -> object:
         """Describe a task's method, unless its name does so."""
@@ -115,49 +109,3 @@ def _progress_bar(shown: bool, labels: list[str]) -> Iterator[Callable[[int, flo
                 bar.update(shares.sum() - bar.n)
 
         yield report
-
-
-def _order_effect(
-    holdout: Holdout, baseline: MethodResult, k: int, n_jobs: int | None
-) -> dict[str, float] | None:
-    """Return the Euclidean accuracy or R² in file order and shuffled, if the two differ a lot."""
-    if (other := holdout.in_other_order()) is None:
-        return None
-    scoring, step = (
-        Scoring.of(None, holdout.numeric),
-        math.ceil(len(other.tested) / _ROWS_FOR_ORDER),
-    )
-    rows, theirs = [], []
-    for train, test in other.splits:
-        fold = other.fold_of(train, test[::step])
-        rows.append(test[::step])
-        theirs.append(fold.predictions(fold.vote(None, k, n_jobs, scoring)))
-    ours = [fold.predictions for fold in baseline.folds]
-    first, second = (scoring.over_folds(each) for each in (ours, theirs))
-
-    # McNemar's standard error, for any loss: on a small table two partitions differ by chance.
-    _, here, there = np.intersect1d(holdout.tested, np.concatenate(rows), return_indices=True)
-    changes = Predictions.join(ours).losses[here] - Predictions.join(theirs).losses[there]
-    chance = math.sqrt(np.square(changes).sum()) / len(changes)
-    if not abs(changes.mean()) >= max(_LEAST_GAP, _LEAST_STANDARD_ERRORS * chance):
-        return None
-    in_order, shuffled = (second, first) if holdout.shuffle else (first, second)
-    return {"file_order": in_order, "shuffled": shuffled}
-
-
-def _notes(holdout: Holdout, effect: dict[str, float] | None) -> list[str]:
-    """Say what a reader of the table must know about the rows and their order."""
-    notes = evidence_notes(holdout.table, holdout.test_table if holdout.has_test_set else None)
-    if effect:
-        scoring = Scoring.of(None, holdout.numeric)
-        notes.append(
-            f"Euclidean {scoring.label} is {scoring.text(effect['file_order'])} with folds in file "
-            f"order and {scoring.text(effect['shuffled'])} shuffled. If nearby rows share a time, "
-            "subject or batch, trust file order; if the file is merely sorted, shuffle."
-        )
-    unseen = (~np.isin(holdout.test_labels[b], holdout.labels[a]) for a, b in holdout.splits)
-    if not holdout.numeric and (count := sum(map(np.count_nonzero, unseen))):
-        notes.append(
-            f"Test rows of a class that their training fold lacks count as misses: {count:,}."
-        )
-    return notes

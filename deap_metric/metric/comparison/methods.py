@@ -1,7 +1,7 @@
 """The two kinds of method in a comparison: a search for a distance, and an estimator."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -37,6 +37,7 @@ BUILT_IN = {
     "forest": "scikit-learn's random forest",
     "boosting": "scikit-learn's gradient boosting",
 }
+_BASELINES = ("identity", "nca")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,10 @@ class Fitted:
     seconds: float = 0.0
 
 
+Pose = Callable[[Fold], Problem]
+"""Poses a fold's training rows to a search."""
+
+
 class Method(Protocol):
     """Anything that a comparison can fit to a fold."""
 
@@ -56,32 +61,40 @@ class Method(Protocol):
     def source(self) -> Any:
         """The name, function or estimator that the user gave."""
 
-    def fit(self, fold: Fold, problem: Problem, budget: Budget, scoring: Scoring) -> Fitted:
-        """Learn from the fold's training rows, which `problem` poses to a search."""
+    def fit(self, fold: Fold, pose: Pose, budget: Budget, scoring: Scoring) -> Fitted:
+        """Learn from the fold's training rows."""
 
 
 @dataclass(frozen=True)
 class Distance:
-    """A search for a matrix, under which the comparison's k-NN then predicts."""
+    """A search for a matrix, under which the comparison's k-NN then predicts.
+
+    A search that `evolves` gets its rows scaled as `EvolvedMetric` would scale them.
+    """
 
     source: Any
     search: Search
+    evolves: bool = True
 
-    def fit(self, fold: Fold, problem: Problem, budget: Budget, scoring: Scoring) -> Fitted:
+    def fit(self, fold: Fold, pose: Pose, budget: Budget, scoring: Scoring) -> Fitted:
         """Search, and log the test score of the best so far. No search reads that."""
+        own = fold.winsorised() if self.evolves else fold
+        problem = pose(own)
 
         def watch(run: Evolution) -> bool | None:
             log = run.logbook
             if run.best_generation < run.generation and "held_out" in log[-2]:
                 log[-1]["held_out"] = log[-2]["held_out"]
             elif (matrix := _matrix_in(run.best)) is not None:
-                responses = fold.vote(matrix, problem.k, budget.n_jobs, scoring)
+                responses = own.vote(matrix, problem.k, budget.n_jobs, scoring)
                 log[-1]["held_out"] = scoring(fold.predictions(responses))
             log.header = list(log[0])
             return budget.callback(run) if budget.callback else None
 
         learned = self.search(problem, replace(budget, callback=watch))
-        return Fitted(learned.matrix, None, learned.logbook, learned.seconds)
+        usual = fold.scaling.weights
+        stretch = np.divide(own.scaling.weights, usual, out=np.ones_like(usual), where=usual > 0)
+        return Fitted(learned.matrix * stretch, None, learned.logbook, learned.seconds)
 
 
 @dataclass(frozen=True)
@@ -91,12 +104,12 @@ class Estimator:
     source: Any
     estimator: Any
 
-    def fit(self, fold: Fold, problem: Problem, budget: Budget, scoring: Scoring) -> Fitted:
+    def fit(self, fold: Fold, pose: Pose, budget: Budget, scoring: Scoring) -> Fitted:
         """Fit a seeded clone, and record its responses to the test rows."""
         from sklearn.base import clone, is_classifier, is_regressor
         from sklearn.utils.validation import has_fit_parameter
 
-        model = clone(self.estimator)
+        model, problem = clone(self.estimator), pose(fold)
         # Seeds that the user left open, at any depth, follow the comparison's.
         unset = [name for name, value in model.get_params().items() if value is None]
         seeds = [name for name in unset if name.split("__")[-1] == "random_state"]
@@ -165,7 +178,7 @@ def _method(name: object, source: Any, settings: GASettings, numeric: bool) -> M
     if isinstance(source, str):
         check_choice("A method", source, BUILT_IN)
         if source in SEARCHES:
-            return Distance(source, search_named(source, settings))
+            return Distance(source, search_named(source, settings), source not in _BASELINES)
         return Estimator(source, _estimator_named(source, numeric))
     if hasattr(source, "fit") and not isinstance(source, type):
         _check_estimator(name, source, numeric)

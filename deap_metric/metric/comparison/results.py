@@ -48,12 +48,12 @@ class FoldResult:
 
     predictions: Predictions = field(repr=False)
     score: float
-    fitness: float
-    perfect: float
-    seconds: float
-    logbook: tools.Logbook = field(repr=False)
-    entries: Matrix | None = field(repr=False)
-    weights: Matrix = field(repr=False)
+    fitness: float = math.nan
+    perfect: float = math.nan
+    seconds: float = 0.0
+    logbook: tools.Logbook = field(default_factory=tools.Logbook, repr=False)
+    entries: Matrix | None = field(default=None, repr=False)
+    weights: Matrix | float = field(default=1.0, repr=False)
 
     @property
     def correct(self) -> np.ndarray:

@@ -129,9 +129,6 @@ def compare(
     legacy = folder is not None and folder.legacy
     if legacy:  # Version 1 also took every column as a feature, and any y as classes.
         keep, task = True, "classification"
-    legacy = folder is not None and folder.legacy
-    if legacy:
-        keep, task = True, "classification"
     table = make_table(X, y, groups=groups, keep=keep, task=task)
     holdout = Holdout.of(
         table, test, cv=cv, shuffle=bool(shuffle), scale=bool(scale), seed=seed, legacy=legacy

@@ -9,6 +9,8 @@ Vargha and Delaney (2000). A critique and improvement of the CL common language 
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -19,6 +21,7 @@ from scipy import stats
 
 from deap_metric.errors import InputError
 from deap_metric.metric.comparison.intervals import Estimate
+from deap_metric.metric.comparison.results import Comparison
 
 ALPHA = 0.05
 
@@ -39,6 +42,30 @@ class PairedTest(NamedTuple):
             return cls(mean, -math.inf, math.inf, 1.0)
         p = 2 * stats.t.sf(abs(mean) / error, freedom) if error else mean == 0
         return cls(mean, *estimate.interval, float(p))
+
+
+def held_out_difference(runs: Sequence[Comparison], method: str, against: str) -> Estimate:
+    """Estimate how much better `method` predicts new rows, from one table's run for each seed.
+
+    As in `compare`, both the rows and the folds give an estimate, and the less sure one stands.
+    """
+    over_seeds = Estimate.over_folds([run[method].score - run[against].score for run in runs], 0)
+    # Every seed meets the same test rows, so the rows' error is added to that of the seeds.
+    blocks = np.mean([run[method].jackknife - run[against].jackknife for run in runs], axis=0)
+    over_rows = Estimate.over_blocks(over_seeds.mean, blocks).with_error_of(over_seeds)
+
+    # A fold that several seeds share is one observation, as more seeds are not more rows.
+    by_fold = defaultdict(list)
+    for run in runs:
+        folds = zip(run.holdout.splits, run[method].folds, run[against].folds, strict=True)
+        for split, ours, theirs in folds:
+            rows = id(run.holdout.table), np.sort(split.test).tobytes()
+            by_fold[rows].append(ours.score - theirs.score)
+    changes, holdout = list(map(np.mean, by_fold.values())), runs[0].holdout
+    if len(holdout.splits) == 1 or not np.isfinite(changes).all():
+        return over_rows
+    over_folds = Estimate.over_folds(changes, holdout.test_to_train)._replace(mean=over_seeds.mean)
+    return max(over_rows, over_folds, key=lambda estimate: estimate.interval[1])
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:

@@ -52,7 +52,7 @@ def _warm_up(name: str, numeric: bool, device: str) -> None:
         methods_of([name], GASettings(), numeric), 1, Scoring.of(None, numeric), GASettings()
     )
     brief = Budget(generations=0, population_size=2, n_jobs=1, device=device, random_state=0)
-    plan.methods[name].fit(fold, plan.problem(fold), brief, plan.scoring)
+    plan.methods[name].fit(fold, plan.problem, brief, plan.scoring)
 
 
 def run_task(
@@ -75,11 +75,10 @@ def run_task(
         random_state=derive_seed(holdout.seed, *task),
     )
     fold = holdout.fold(task.fold)
-    method, problem = plan.every_method[task.method], plan.problem(fold)
     # One BLAS thread a task: no oversubscription, and the same rounding wherever it runs.
     with serial_blas():
         started = time.perf_counter()
-        fitted = method.fit(fold, problem, own, plan.scoring)
+        fitted = plan.every_method[task.method].fit(fold, plan.problem, own, plan.scoring)
         seconds = max(fitted.seconds, time.perf_counter() - started)
         return score_fold(replace(fitted, seconds=seconds), fold, plan, budget)
 

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -22,9 +23,10 @@ from deap_metric.io.columns import Columns
 from deap_metric.io.roles import make_table
 from deap_metric.io.table import Schema, Table
 from deap_metric.metric.choices import several
+from deap_metric.metric.comparison.holdout import Holdout
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.problem import Budget, predicts_numbers
-from deap_metric.metric.search.splits import folds_and_blocks, sampled
+from deap_metric.metric.search.splits import sampled
 from deap_metric.metric.selection.held_out import Evidence
 from deap_metric.metric.selection.search import SubsetSearch, strata
 from deap_metric.metric.selection.subsets import Limits
@@ -55,7 +57,10 @@ class EvolvedFeatureSelector(SelectorMixin, BaseEstimator):
     task : {"classification", "regression"}, optional
         By default the objective tells, or else the values of y do.
     cv : int, splitter or array of fold ids, default 5
-        The folds behind `held_out()` and `frequencies()`.
+        The folds behind `held_out()` and `frequencies()`. As in `compare`, a count gives folds in
+        row order, so that rows in time order are not predicted from those beside them.
+    shuffle : bool, default False
+        Whether to shuffle the rows before they are dealt into that many folds.
     keep : column or list of columns, optional
         Columns that may be chosen although they look like row numbers, names or dates.
     population_size : int, default 16
@@ -92,6 +97,7 @@ class EvolvedFeatureSelector(SelectorMixin, BaseEstimator):
     objective: Any = None
     task: str | None = None
     cv: Any = 5
+    shuffle: bool = False
     keep: Columns = ()
     population_size: int | None = None
     generations: int | None = None
@@ -106,10 +112,16 @@ class EvolvedFeatureSelector(SelectorMixin, BaseEstimator):
         """Search the rows `X` with targets `y`. Rows of one group never vouch for each other."""
         table = X if isinstance(X, Table) else self._table(X, y, groups)
         schema, search = table.schema, self._search(table.schema)
-        table, folds = self._rows_and_folds(table)
-        front = search(table)
+        distinct = np.flatnonzero(table.copies == np.arange(len(table)))
+        rows = distinct[sampled(strata(table)[distinct], MAX_ROWS)]
+        folding = {
+            "cv": _folds_of_some(self.cv, table, rows),
+            "shuffle": bool(self.shuffle) and np.isscalar(self.cv),
+            "seed": search.budget.random_state,
+        }
+        front = search(table := table.take(rows))
 
-        self._evidence: Evidence | None = Evidence(search, table, front, folds)
+        self._evidence: Evidence | None = Evidence(search, table, front, folding, len(distinct))
         self.schema_, self.logbook_ = schema, front.logbook
         self.validation_: dict[str, Any] | None = None
         self.subsets_ = [
@@ -150,6 +162,12 @@ class EvolvedFeatureSelector(SelectorMixin, BaseEstimator):
         frame = pd.DataFrame({"features": names, "n_features": list(map(len, names))})
         return frame.assign(cost=costs, score=scores, chosen=[set(one) == chosen for one in names])
 
+    @property
+    def notes_(self) -> list[str]:
+        """What a reader of `held_out()` should know of the rows. Empty until they are validated."""
+        check_is_fitted(self)
+        return (self.validation_ or {}).get("notes", [])
+
     def held_out(self) -> pd.DataFrame:
         """Return, for each row of `front_`, k-NN's accuracy or R² on rows that no search saw.
 
@@ -175,12 +193,7 @@ class EvolvedFeatureSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         if (evidence := getattr(self, "_evidence", None)) is None:
             raise InputError("A loaded selector holds no rows to validate on. Fit it again.")
-        trials = evidence.repeat_in_folds(progress)
-        judged = trials if test is None else [evidence.trial_on(test)]
-        self.validation_ = {
-            "curve": evidence.curve(judged),
-            "frequencies": evidence.frequencies(trials),
-        }
+        self.validation_ = evidence.validate(test, progress)
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -197,7 +210,10 @@ class EvolvedFeatureSelector(SelectorMixin, BaseEstimator):
 
     def _validation(self) -> Any:
         check_is_fitted(self)
-        return self.validation_ or self.validate().validation_
+        if self.validation_ is None:
+            for note in self.validate().notes_:
+                warnings.warn(f"{type(self).__name__}: {note}", stacklevel=3)
+        return self.validation_
 
     def _table(self, X: Any, y: Any, groups: ArrayLike | None) -> Table:
         if y is None:
@@ -227,15 +243,16 @@ class EvolvedFeatureSelector(SelectorMixin, BaseEstimator):
         limits = Limits(costs, self.max_features, self.max_cost)
         return SubsetSearch(limits, self.n_neighbors, self.objective, Budget(**budget))
 
-    def _rows_and_folds(self, table: Table) -> tuple[Table, NDArray[np.intp]]:
-        """Return the rows to search on, without copies and at most `MAX_ROWS`, and their folds."""
-        labels, cv = strata(table), self.cv
-        rows = np.flatnonzero(table.copies == np.arange(len(table)))
-        rows = rows[sampled(labels[rows], MAX_ROWS)]
-        if not np.isscalar(cv):
-            cv = fold_ids(labels, cv, table.groups)[rows]
-        table = table.take(rows)
-        return table, folds_and_blocks(labels[rows], cv, table.groups)[0]
+
+def _folds_of_some(cv: Any, table: Table, rows: NDArray[np.intp]) -> Any:
+    """Turn `cv`, which describes all rows of `table`, into the same folds for some of them."""
+    if np.isscalar(cv):
+        check_count("cv", cv, 2)
+        return cv
+    if not hasattr(cv, "get_n_splits"):
+        return fold_ids(strata(table), cv, table.groups)[rows]
+    splits = Holdout(table, table, cv).splits
+    return check_cv([[np.flatnonzero(np.isin(rows, side)) for side in split] for split in splits])
 
 
 def _costs(given: Any, schema: Schema) -> tuple[float, ...]:

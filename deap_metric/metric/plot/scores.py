@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.comparison.scoring import Scoring
 from deap_metric.metric.comparison.significance import ALPHA
-from deap_metric.metric.comparison.study import Study
+from deap_metric.metric.comparison.study_results import Study
 from deap_metric.reporting.pages import (
     COLOURS,
     add_legend,

@@ -11,7 +11,7 @@ from deap_metric.metric import plot
 from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.comparison.methods import meaning
 from deap_metric.metric.comparison.scores import Errors, Scores
-from deap_metric.metric.comparison.study import Study
+from deap_metric.metric.comparison.study_results import Study
 from deap_metric.metric.plot.inputs import as_matrix, names_of
 from deap_metric.metric.report.sections import comparison_sections, drawn, model_section
 from deap_metric.reporting.pages import render

@@ -1,86 +1,105 @@
-"""Honest scores for a front: each subset is judged on rows that its search never saw."""
+"""Honest scores for a front: each subset is judged on rows that its search never saw.
+
+The folds, the scores and their intervals are those of `compare`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from deap_metric.errors import InputError, located
+from deap_metric.errors import located
 from deap_metric.io.table import Table
-from deap_metric.metric.comparison.intervals import Estimate, accuracy_interval, span
-from deap_metric.metric.comparison.scores import Errors, Scores
+from deap_metric.metric.comparison.holdout import Holdout, Split
+from deap_metric.metric.comparison.notes import notes_on, order_effect
+from deap_metric.metric.comparison.results import FoldResult, MethodResult
+from deap_metric.metric.comparison.scoring import Predictions, Scoring
 from deap_metric.metric.fitness.vote import Vote
-from deap_metric.metric.selection.ranking import Indices
 from deap_metric.metric.selection.search import Front, SubsetFitness, SubsetSearch
 
-ByFold = list[np.ndarray]
-
-
-class Trial(NamedTuple):
-    """A front, the rows from which it was found, and the rows on which it is judged."""
-
-    front: Front
-    training: Table
-    test: Table
+Predictor = Callable[[tuple[int, ...]], Predictions]
+"""From some features to what k-NN on them predicts for one fold's test rows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A search's front with its rows, from which held-out scores are worked out when wanted."""
+    """A search's front with its rows, from which held-out scores are worked out when wanted.
+
+    `folding` holds the arguments of `Holdout` that deal the folds. `table` may be a sample, of
+    `distinct_rows`.
+    """
 
     search: SubsetSearch
     table: Table
     front: Front
-    folds: Indices
+    folding: dict[str, Any]
+    distinct_rows: int
 
-    def repeat_in_folds(self, progress: bool) -> list[Trial]:
-        """Run the whole search again without each fold."""
-        search, trials = self.search.quietly(), []
-        for fold in tqdm(
-            np.unique(self.folds), unit="fold", leave=False, disable=None if progress else True
-        ):
-            training, test = (
-                self.table.take(np.flatnonzero(side))
-                for side in (self.folds != fold, self.folds == fold)
+    def validate(self, test: Table | None, progress: bool) -> dict[str, Any]:
+        """Repeat the search without each fold, and return the `curve`, `frequencies` and `notes`.
+
+        With a `test` table, the curve is that of the front itself on its rows.
+        """
+        folds = Holdout(self.table, self.table, **self.folding)
+        holdout = folds if test is None else Holdout(self.table, test)
+        search, hidden = self.search.quietly(), None if progress else True
+        with located("With a fold held out, "):
+            fronts = [
+                # In the table's order, in which the search keeps a row from those beside it.
+                search(self.table.take(np.sort(split.train)))
+                for split in tqdm(folds.splits, unit="fold", leave=False, disable=hidden)
+            ]
+        chosen = np.concatenate([front.chosen for front in fronts])
+        counts = np.bincount(chosen, minlength=len(self.table.schema.features))
+        notes = notes_on(holdout, order_effect(holdout, search.k, search.budget.n_jobs))
+        if len(self.table) < self.distinct_rows:
+            notes.append(
+                f"The search and k-NN use a sample of {len(self.table):,} of the "
+                f"{self.distinct_rows:,} rows."
             )
-            with located("With a fold held out, "):
-                trials.append(Trial(search(training), training, test))
-        return trials
+        return {
+            "curve": self._curve(holdout, fronts if test is None else [self.front]),
+            "frequencies": (counts / len(fronts)).tolist(),
+            "notes": notes,
+        }
 
-    def trial_on(self, test: Table) -> Trial:
-        """Judge the front itself, on those rows of another table that copy no training row."""
-        rows = np.flatnonzero(~self.table.copies_in(test))
-        if not len(rows):
-            raise InputError("Every test row is a copy of a training row, so none is held out.")
-        return Trial(self.front, self.table, test.take(rows))
-
-    def curve(self, trials: Sequence[Trial]) -> list[dict[str, float]]:
+    def _curve(self, holdout: Holdout, fronts: Sequence[Front]) -> list[dict[str, float]]:
         """Return the held-out figures at each cost on the front.
 
-        Each trial uses its own best subset within that cost. So the figures are those of the way
+        Each fold uses its own best subset within that cost. So the figures are those of the way
         of choosing, since a subset that was chosen with all the rows has none left to be judged on.
         """
-        predictors = [_predictor(trial, self.search) for trial in trials]
+        predictors = [
+            self._predictor(holdout, split, front)
+            for split, front in zip(holdout.splits, fronts, strict=True)
+        ]
         every_feature = tuple(range(len(self.table.schema.features)))
-        baselines = self._figures(trials, [predict(every_feature) for predict in predictors])
+        baseline = _figures(holdout, [predict(every_feature) for predict in predictors])
         curve = []
         for subset, training in zip(self.front.subsets, self._training_scores(), strict=True):
             cost = subset.fitness.values[1]
-            pairs = zip(trials, predictors, strict=True)
-            predictions = [predict(tuple(trial.front.within(cost))) for trial, predict in pairs]
-            others = {"training": training, "all_features": baselines["held_out"]}
-            curve.append({"cost": cost, **self._figures(trials, predictions), **others})
+            pairs = zip(fronts, predictors, strict=True)
+            predictions = [predict(tuple(front.within(cost))) for front, predict in pairs]
+            others = {"training": training, "all_features": baseline["held_out"]}
+            curve.append({"cost": cost, **_figures(holdout, predictions), **others})
         return curve
 
-    def frequencies(self, trials: Sequence[Trial]) -> list[float]:
-        """Return for each feature the share of the trials that chose it."""
-        chosen = np.concatenate([trial.front.chosen for trial in trials])
-        return (
-            np.bincount(chosen, minlength=len(self.table.schema.features)) / len(trials)
-        ).tolist()
+    def _predictor(self, holdout: Holdout, split: Split, front: Front) -> Predictor:
+        points, targets = front.points, holdout.labels[np.sort(split.train)]
+        queries = points.of(holdout.test_table.take(split.test))
+
+        @cache
+        def predict(features: tuple[int, ...]) -> Predictions:
+            columns = np.flatnonzero(np.isin(points.origins, features))
+            rows = points.training.take(columns, axis=1)
+            vote = Vote(rows, targets, n_jobs=self.search.budget.n_jobs)
+            responses = {"predict": vote.predict(queries.take(columns, axis=1), self.search.k)}
+            return Predictions(holdout.test_labels[split.test], responses, holdout.classes)
+
+        return predict
 
     def _training_scores(self) -> list[float]:
         """Return the accuracy or R² of the front's subsets, on the rows that chose them."""
@@ -92,47 +111,15 @@ class Evidence:
         scores = SubsetFitness(knn, points.origins, self.search.limits).batch(self.front.subsets)
         return [score / knn.perfect for score, _ in scores]
 
-    def _figures(self, trials: Sequence[Trial], predictions: list[np.ndarray]) -> dict[str, float]:
-        measure = _r2_figures if self.table.schema.task == "regression" else _accuracy_figures
-        test_to_train = len(trials[0].test) / len(trials[0].training)
-        return measure([trial.test.labels for trial in trials], predictions, test_to_train)
 
-
-def _predictor(trial: Trial, search: SubsetSearch) -> Callable[[tuple[int, ...]], np.ndarray]:
-    """Return a function from some features to the labels that k-NN gives the trial's test rows."""
-    points, training = trial.front.points, trial.training
-    queries = points.of(trial.test)
-
-    @cache
-    def predict(features: tuple[int, ...]) -> np.ndarray:
-        columns = np.flatnonzero(np.isin(points.origins, features))
-        rows = points.training.take(columns, axis=1)
-        vote = Vote(rows, training.targets, n_jobs=search.budget.n_jobs)
-        predicted = vote.predict(queries.take(columns, axis=1), search.k)
-        return predicted if vote.numeric else training.classes[predicted]
-
-    return predict
-
-
-def _accuracy_figures(
-    truths: ByFold, predictions: ByFold, test_to_train: float
-) -> dict[str, float]:
-    outcomes = [truth == predicted for truth, predicted in zip(truths, predictions, strict=True)]
-    scores = Scores.of(np.concatenate(truths), np.concatenate(outcomes))
-    low, high = accuracy_interval(outcomes, sum(map(len, truths)), test_to_train)
-    others = {"balanced_accuracy": scores.balanced_accuracy, "guess": scores.commonest_share}
-    return {"held_out": scores.accuracy, "low": low, "high": high, **others}
-
-
-def _r2_figures(truths: ByFold, predictions: ByFold, test_to_train: float) -> dict[str, float]:
-    """Give R² an interval that spans one over the rows and one over the folds."""
-    truth, predicted = np.concatenate(truths), np.concatenate(predictions)
-    errors, variance = Errors.of(truth, predicted), truth.var() or np.nan
-    # Each row's part in the error of R², which is a ratio of two means: the delta method.
-    parts = ((truth - predicted) ** 2 - (1 - errors.r2) * (truth - truth.mean()) ** 2) / variance
-    by_rows = Estimate(errors.r2, parts.std() / len(truth) ** 0.5, len(truth) - 1).interval
-    by_fold = [
-        1 - np.mean((a - b) ** 2) / variance for a, b in zip(truths, predictions, strict=True)
-    ]
-    low, high = span(by_rows, by_fold, test_to_train)
-    return {"held_out": errors.r2, "low": low, "high": min(high, 1), "mae": errors.mae, "guess": 0}
+def _figures(holdout: Holdout, predictions: Sequence[Predictions]) -> dict[str, float]:
+    scoring = Scoring.of(None, holdout.numeric)
+    folds = [FoldResult(fold, scoring(fold)) for fold in predictions]
+    result = MethodResult.of(folds, None, holdout, scoring)
+    figures = dict(zip(("held_out", "low", "high"), (result.score, *result.interval), strict=True))
+    if holdout.numeric:
+        return figures | {"mae": result.mae, "guess": 0}
+    return figures | {
+        "balanced_accuracy": result.balanced_accuracy,
+        "guess": result.commonest_share,
+    }

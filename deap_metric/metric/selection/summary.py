@@ -23,7 +23,10 @@ def headline(selector: Any) -> list[str]:
             "features and {guess:.1%} for guessing the commonest class. "
             "Balanced accuracy: {balanced_accuracy:.1%}."
         )
-    return [f"Chose {len(features)} of {total}: {', '.join(features)}.", scores.format(**figures)]
+    lines = [f"Chose {len(features)} of {total}: {', '.join(features)}.", scores.format(**figures)]
+    if not figures["low"] > figures["guess"]:
+        lines.append("That is not clearly better than guessing.")
+    return lines
 
 
 def score_table(selector: Any) -> pd.DataFrame:

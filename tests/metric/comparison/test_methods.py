@@ -86,6 +86,23 @@ def test_our_own_transformer_is_followed_by_the_vote_too(data):
     assert scores(dm.compare(*data, {"ours": metric}, cv=2)["ours"]) == pytest.approx(expected)
 
 
+def test_wild_values_flatten_a_feature_for_the_baseline_but_not_for_a_search():
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    y = X[:, 0] > 0
+    X[::100, 0] *= 1e5
+    methods = {
+        "identity": "identity",
+        "stock": "diagonal",
+        "own": lambda X, y: dm.make_toolbox(X, y, "diagonal"),
+        "estimator": dm.EvolvedMetric(genome="diagonal", generations=10),
+    }
+    result = dm.compare(X, y, methods, cv=3, settings=dm.GASettings(20, 10), random_state=0)
+    assert result["identity"].accuracy < 0.6
+    assert min(result[name].accuracy for name in ("stock", "own", "estimator")) > 0.9
+    fold = result["stock"].folds[0]
+    assert fold.logbook[-1]["held_out"] == fold.accuracy
+
+
 def test_models_that_read_columns_get_the_cells(data):
     frame = pd.DataFrame(data[0], columns=list("abc")).assign(kind=np.where(data[1], "p", "q"))
     encoder = make_column_transformer((OneHotEncoder(), ["kind"]), ("passthrough", ["a"]))

@@ -71,6 +71,17 @@ def test_more_seeds_on_one_test_set_are_not_more_rows(data):
     assert few["p"].item() == pytest.approx(many["p"].item())
 
 
+def test_more_seeds_on_the_same_folds_are_not_more_folds(data):
+    few, many = (dm.study({"one": data}, "identity,guess", seeds).tests() for seeds in (1, 8))
+    assert few["p"].item() == pytest.approx(many["p"].item())
+
+
+def test_an_objective_for_numbers_settles_the_task(data):
+    X, _ = data
+    study = dm.study({"counts": (X, np.arange(len(X)) % 3)}, "identity", 1, objective="r2")
+    assert study["counts"][0].holdout.numeric
+
+
 def test_holm_steps_down_and_never_reorders():
     assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
 

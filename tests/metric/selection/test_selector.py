@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
@@ -15,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import deap_metric as dm
 from deap_metric.metric.selection import search, subsets
+from deap_metric.metric.selection.summary import headline
 
 WINE, CULTIVAR = load_wine(return_X_y=True, as_frame=True)
 
@@ -143,6 +145,28 @@ def test_the_held_out_curve_is_that_of_a_selector_refitted_in_each_fold():
     assert selector.held_out()["held_out"].iloc[-1] == pytest.approx(np.mean(correct), abs=0.012)
     assert selector.frequencies().tolist() == np.mean(picks, axis=0).tolist()
     assert selector.held_out()["guess"][0] == 71 / 178
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_features_that_only_drift_in_time_predict_nothing(classes):
+    walks = np.random.default_rng(1).normal(size=(400, 9)).cumsum(axis=0)
+    X, y = walks[:, 1:], np.repeat([0, 1, 0, 1, 1, 0, 1, 0], 50) if classes else walks[:, 0]
+    selector = select(X, y, 3)
+    with pytest.warns(UserWarning, match="with folds in file order"):
+        last = selector.held_out().iloc[-1]
+    assert last["low"] < last["guess"]
+    assert "not clearly better than guessing" in headline(selector)[-1]
+    assert select(X, y, 3, shuffle=True).validate().held_out()["low"].iloc[-1] > 0.6
+
+
+@pytest.mark.parametrize("cv", [4, TimeSeriesSplit(3)])
+def test_all_features_score_as_they_do_in_compare(cv):
+    X, y = make_friedman1(200, 6, random_state=0)
+    X, y = np.vstack([X, X[:9]]), np.r_[y, y[:9]]
+    curve = select(X, y, 2, cv=cv).held_out()
+    assert curve["all_features"][0] == pytest.approx(
+        dm.compare(X, y, "identity", cv=cv)["identity"].r2
+    )
 
 
 def test_a_feature_that_only_names_the_group_is_not_chosen():
