@@ -4,8 +4,10 @@ from pathlib import Path
 import matplotlib
 import pytest
 
+import deap_metric
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def name_of(page):
@@ -34,3 +36,9 @@ def test_links_lead_to_files(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in (ROOT / "docs").glob("*.md") if name_of(page) not in readme] == []
+
+
+def test_the_reference_shows_every_public_name():
+    reference = "".join(page.read_text("utf-8") for page in (ROOT / "docs" / "api").glob("*.md"))
+    shown = set(re.findall(r":: deap_metric\.(\w+)", reference))
+    assert set(deap_metric.__all__) <= shown
