@@ -63,14 +63,13 @@ def noise_alarms(X: np.ndarray, y: np.ndarray, seed: int) -> list[bool]:
     """Say whether each of `compare`, `study` and `select` claims a gain."""
     comparison = dm.compare(X, y, "diagonal,full,auto", random_state=seed, **SHORT)
     best = max(comparison.results.values(), key=lambda result: result.score)
-    guess = 0 if comparison.holdout.numeric else best.commonest_share
     study = dm.study({"noise": (X, y)}, "identity,diagonal", 3, evaluations=None, **SHORT)
     (test,) = study.tests().itertuples()
     selector = dm.EvolvedFeatureSelector(3, n_jobs=1, random_state=seed).fit(X, y)
     chosen = selector.held_out().iloc[-1]
     return [
         best.difference_interval[0] > 0,
-        best.interval[0] > guess,
+        best.interval[0] > best.guess,
         test.p_holm < 0.05 and test.difference > 0,
         chosen["low"] > chosen["guess"],
     ]

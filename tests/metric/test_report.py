@@ -41,7 +41,8 @@ def test_a_comparison_leads_with_its_answer_and_keeps_text_as_text(table):
     )
     assert not re.search(r"<(script|b|i|u|link)>|https?://", page)
     lead = text_of(page[page.index("<h1>") : page.index("<h2>")])
-    assert "<b>one two The best method is diagonal" in lead and "gain lies above zero" in lead
+    assert lead.endswith("<b>one two") and "The best method is diagonal" in lead
+    assert "gain lies above zero" in lead
     assert "<script> (" in lead and "=1+1 (" in lead
     diagonal = result["diagonal"]
     numbers = [diagonal.accuracy, *diagonal.interval, diagonal.difference]

@@ -82,16 +82,17 @@ def select(costs: tuple[str, ...], **given: Any) -> None:
         selector.fit(training, None).validate(test, progress=not given["quiet"])
         # The notes on the test table are among both.
         found = [line for line in selector.notes_ if line not in evidence]
-        note(*found)
-        if not given["as_json"]:
-            show("\n".join([*_table_lines(selector), "", *headline(selector)]))
-        read = tables.descriptions(training, test) + evidence + found
-        _write_results(run, selector, read)
+        if given["as_json"]:
+            note(*found)
+        else:
+            show("\n".join([*_table_lines(selector), "", *headline(selector), *found]))
+        read = tables.descriptions(training, test) + evidence
+        _write_results(run, selector, read + found)
         _write_selected(run, selector, training)
         if given["report"]:
             from deap_metric.metric.report.selection import selection_report
 
-            title = Path(given["data"]).name
+            title = f"{Path(given['data']).name}: the features chosen"
             page = selection_report(selector, title=title, notes=read, settings=run.config)
             run.write("report.html", page)
 

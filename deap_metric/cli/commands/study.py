@@ -40,10 +40,12 @@ def study(data: tuple[Path | str, ...], methods: list[str], seeds: int, **given:
     from deap_metric.io.roles import read_dataset
     from deap_metric.metric.comparison import study as studies
     from deap_metric.metric.comparison.plan import DEFAULT_GENOMES
+    from deap_metric.metric.problem import predicts_numbers
 
     named = studies.by_name(data)
-    read = {name: read_dataset(source, target=given["target"]) for name, source in named.items()}
-    note(*(lines := [table.description[0] for table in read.values()]))
+    task = "regression" if predicts_numbers(given["objective"]) else None
+    read = {name: read_dataset(at, target=given["target"], task=task) for name, at in named.items()}
+    note(*(lines := [line for table in read.values() for line in table.description]))
     with open_run(*tables.contents(*read.values())) as run:
         result = studies.study(
             read,

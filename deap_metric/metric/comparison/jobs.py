@@ -1,6 +1,7 @@
 """From one comparison's data and plan, or a whole study's, through their tasks to the results."""
 
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -83,7 +84,9 @@ def run_jobs(jobs: Sequence[Job], scheduler: str | None, progress: bool) -> list
     if todo:
         work = [Work(job.holdout, job.plan, task, job.budget) for job, task in todo]
         labels = [f"{job.title}{task.method}, fold {task.fold + 1}" for job, task in todo]
-        with _progress_bar(progress, labels) as report:
+        with _progress_bar(progress, labels) as report, warnings.catch_warnings():
+            # Our estimators would warn of each fold's rows, as of a category that only it lacks.
+            warnings.filterwarnings("ignore", category=UserWarning, module=r"deap_metric\.")
             finished = (
                 run_locally(work, report) if scheduler is None else run_on_cluster(work, scheduler)
             )

@@ -46,16 +46,22 @@ def order_effect(
     return {"file_order": scoring.over_folds(in_order), "shuffled": scoring.over_folds(shuffled)}
 
 
+def order_notes(holdout: Holdout, effect: dict[str, float] | None) -> list[str]:
+    """Put an `order_effect` in words, if there is one."""
+    if not effect:
+        return []
+    scoring = Scoring.of(None, holdout.numeric)
+    return [
+        f"Euclidean {scoring.label} is {scoring.stated(effect['file_order'])} with folds in file "
+        f"order and {scoring.stated(effect['shuffled'])} shuffled. If nearby rows share a time, "
+        "subject or batch, trust file order; if the file is merely sorted, shuffle."
+    ]
+
+
 def notes_on(holdout: Holdout, effect: dict[str, float] | None) -> list[str]:
     """Tell of copies, of an `order_effect`, and of classes that a training fold lacks."""
     notes = evidence_notes(holdout.table, holdout.test_table if holdout.has_test_set else None)
-    if effect:
-        scoring = Scoring.of(None, holdout.numeric)
-        notes.append(
-            f"Euclidean {scoring.label} is {scoring.text(effect['file_order'])} with folds in file "
-            f"order and {scoring.text(effect['shuffled'])} shuffled. If nearby rows share a time, "
-            "subject or batch, trust file order; if the file is merely sorted, shuffle."
-        )
+    notes += order_notes(holdout, effect)
     unseen = (~np.isin(holdout.test_labels[b], holdout.labels[a]) for a, b in holdout.splits)
     if not holdout.numeric and (count := sum(map(np.count_nonzero, unseen))):
         notes.append(

@@ -18,8 +18,6 @@ from deap_metric.storage.identity import digest
 
 DEFAULT_GENOMES = tuple(name for name in SEARCHES if name != "nca")
 
-# One neighbour's number carries all of its noise, so a mean of several is the usual baseline.
-_K_FOR_NUMBERS = 5
 # Past any of these, five folds of one of the thesis's genomes take minutes or learn nothing.
 _MOST_FEATURES = 2_000
 _MOST_GENES = 250_000
@@ -65,7 +63,7 @@ class Plan:
         objective: Any,
     ) -> Self:
         """Check a user's arguments, for a number to predict or for classes."""
-        k = (_K_FOR_NUMBERS if numeric else 1) if k is None else k
+        k = default_k(numeric) if k is None else k
         check_count("k", k)
         if inner_cv != "loo":
             check_count("inner_cv", inner_cv, 2)
@@ -142,6 +140,11 @@ class Plan:
         genes = max((_gene_counts(features).get(name, 0) for name in self.built_in), default=0)
         pairs = rows**2 if "nca" in self.built_in else 0
         return 8 * max(8 * rows * features, 4 * pairs, 6 * self.settings.population_size * genes)
+
+
+def default_k(numeric: bool) -> int:
+    """Return 1, or 5 for a number to predict, since one neighbour's carries all its noise."""
+    return 5 if numeric else 1
 
 
 def default_genomes(rows: int, features: int) -> tuple[list[str], list[str]]:

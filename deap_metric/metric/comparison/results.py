@@ -16,7 +16,7 @@ from deap_metric.metric.comparison import intervals
 from deap_metric.metric.comparison.holdout import Fold, Holdout
 from deap_metric.metric.comparison.intervals import Estimate, Interval
 from deap_metric.metric.comparison.plan import Plan
-from deap_metric.metric.comparison.scores import MOST_CLASSES_SHOWN, Errors, Scores
+from deap_metric.metric.comparison.scores import MOST_CLASSES_SHOWN, Errors, Scores, amount
 from deap_metric.metric.comparison.scoring import Predictions, Scoring
 from deap_metric.wording import printable, quoted
 
@@ -174,6 +174,11 @@ class MethodResult:
         if baseline is None:
             return result
         return replace(result, difference_interval=result.interval_of(baseline, holdout, scoring))
+
+    @property
+    def guess(self) -> float:
+        """The accuracy of always guessing the commonest class, or the R² of the mean."""
+        return self.figures.commonest_share if isinstance(self.figures, Scores) else 0.0
 
     def interval_of(self, other: Self | None, holdout: Holdout, scoring: Scoring) -> Interval:
         """Return the 95% interval of the score, or of its difference from another method's."""
@@ -334,7 +339,7 @@ class Comparison:
         unit = ", in percent" if self.plan.scoring.is_share else ""
         spread = "" if first.spread is None else ", ± their standard deviation"
         if self.holdout.numeric:
-            guess = f"Guessing the median has a mean error of {first.guess_mae:.4g}."
+            guess = f"Guessing the median has a mean error of {amount(first.guess_mae)}."
         else:
             guess = f"Guessing the commonest class is right in {first.commonest_share:.1%} of rows."
         return (
@@ -347,7 +352,7 @@ class Comparison:
         spread = "" if result.spread is None else f" ± {scoring.text(result.spread):>4}"
         cells = {f"held-out {scoring.label}": scoring.text(result.score) + spread}
         if self.holdout.numeric:
-            others = {"R²": f"{100 * result.r2:.1f}", "mean error": f"{result.mae:.4g}"}
+            others = {"R²": f"{100 * result.r2:.1f}", "mean error": amount(result.mae)}
         else:
             shares = {"accuracy": result.accuracy, "balanced": result.balanced_accuracy}
             others = {label: f"{100 * share:.1f}" for label, share in shares.items()}
@@ -355,7 +360,7 @@ class Comparison:
         gain = (scoring.text(x, "+") for x in (result.difference, *result.difference_interval))
         fitness = result.training_fitness
         # An estimator has no fitness, and an error or a cost is no share of anything.
-        plain = "" if math.isnan(fitness) else f"{fitness:.4g}"
+        plain = "" if math.isnan(fitness) else amount(fitness)
         return cells | {
             "vs Euclidean (95%)": ""
             if name == self.plan.baseline

@@ -87,6 +87,11 @@ class Errors:
 
     def __str__(self) -> str:
         return (
-            f"R² {self.r2:.1%}, and a mean absolute error of {self.mae:.4g} against "
-            f"{self.guess_mae:.4g} for guessing the median."
+            f"R² {self.r2:.1%}, and a mean absolute error of {amount(self.mae)} against "
+            f"{amount(self.guess_mae)} for guessing the median."
         )
+
+
+def amount(number: float, sign: str = "") -> str:
+    """Write a number in a target's units: to four digits, but a price or a count in full."""
+    return format(number, f"{sign},.0f" if 1_000 <= abs(number) < 1e12 else f"{sign}z.4g")

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from deap_metric.errors import InputError, option
+from deap_metric.metric.comparison.scores import amount
 from deap_metric.wording import suggestion
 
 Responses = dict[str, np.ndarray]
@@ -155,7 +156,11 @@ class Scoring:
 
     def text(self, score: float, sign: str = "") -> str:
         """Write a score, or with `sign` "+" a difference."""
-        return format(self.unit * score, f"{sign}z.1f" if self.is_share else f"{sign}z.4g")
+        return format(100 * score, f"{sign}z.1f") if self.is_share else amount(score, sign)
+
+    def stated(self, score: float) -> str:
+        """Write a score for a sentence, with its percent sign if it is a share."""
+        return self.text(score) + ("%" if self.is_share else "")
 
 
 def _replay(predictions: Predictions) -> Any:

@@ -115,7 +115,9 @@ device, scheduler, progress
                     inner_cv=inner_cv,
                     objective=objective,
                 )
-                own, notes = replace(budget, checkpoint=path), list(holdout.table.description[1:])
+                # Whoever made a table has already been told what was done to it.
+                notes = [] if source is holdout.table else list(holdout.table.description[1:])
+                own = replace(budget, checkpoint=path)
                 jobs.append(Job(holdout, plan, own, folder, f"{name}, seed {seed}, ", notes))
     done = iter(run_jobs(jobs, scheduler, progress))
     return Study({name: [next(done) for _ in numbers] for name in named}, limit)

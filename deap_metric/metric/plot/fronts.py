@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from deap_metric.errors import InputError
 from deap_metric.evolution.fronts import first_front
+from deap_metric.metric.selection.summary import scoring_of
 from deap_metric.reporting.pages import (
     COLOURS,
     add_legend,
@@ -86,8 +87,7 @@ def frequencies(selector: Any, *, ax: Axes | None = None) -> Axes:
 
 def _selector_front(selector: Any, labels: Sequence[str] | None, ax: Axes) -> Axes:
     curve, subsets = selector.held_out(), selector.front_
-    numeric = selector.schema_.task == "regression"
-    costs, scores = curve["cost"], curve * (1 if numeric else 100)
+    costs, scores = curve["cost"], 100 * curve
     ax.fill_between(costs, scores["low"], scores["high"], color=COLOURS[0], alpha=0.15, lw=0)
     ax.plot(costs, scores["held_out"], "o-", color=COLOURS[0], label="held out (95% band)")
     ax.plot(costs, scores["training"], "^:", c="#555555", mfc="none", label="training (flatters)")
@@ -95,12 +95,12 @@ def _selector_front(selector: Any, labels: Sequence[str] | None, ax: Axes) -> Ax
     ring: dict[str, Any] = {"ms": 14, "mfc": "none", "mew": 1.5, "color": COLOURS[2]}
     ax.plot(costs[chosen], scores["held_out"][chosen], "o", label="chosen", **ring)
     ax.axhline(scores["all_features"].iloc[0], c=COLOURS[5], ls="-.", label="all features")
-    guess = "the mean" if numeric else "commonest class"
+    guess = "the mean" if "mae" in curve else "commonest class"
     ax.axhline(scores["guess"].iloc[0], c=COLOURS[4], ls="--", label=guess)
     counts_features = (subsets["n_features"] == costs).all()
     if counts_features:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    usual = "R²" if numeric else "accuracy (%)", "features" if counts_features else "cost"
+    usual = f"{scoring_of(selector).label} (%)", "features" if counts_features else "cost"
     ylabel, xlabel = (plain(name, 60) for name in labels or usual)
     ax.set(xlabel=xlabel, ylabel=ylabel)
     add_legend(ax)

@@ -1,6 +1,7 @@
 """One self-contained HTML page about a comparison, a study or a fitted model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from numpy.typing import ArrayLike
 from deap_metric.metric import plot
 from deap_metric.metric.comparison import Comparison
 from deap_metric.metric.comparison.methods import meaning
-from deap_metric.metric.comparison.scores import Errors, Scores
+from deap_metric.metric.comparison.scores import Errors, Scores, amount
 from deap_metric.metric.comparison.study_results import Study
 from deap_metric.metric.plot.inputs import as_matrix, names_of
 from deap_metric.metric.report.sections import comparison_sections, drawn, model_section
 from deap_metric.reporting.pages import render
+from deap_metric.wording import listed
 
 _MOST_CURVES = 12
 
@@ -41,6 +43,7 @@ def comparison_report(
     table = comparison.holdout.table
     ranked = sorted(comparison.results, key=lambda name: -comparison[name].score)
     distances = [name for name in ranked if name in comparison.distances]
+    in_order = replace(comparison, results={name: comparison[name] for name in ranked})
     return render(
         "metric/report/comparison.html",
         title=title or f"Predicting {table.schema.target}: the methods compared",
@@ -48,8 +51,9 @@ def comparison_report(
         settings=settings,
         comparison=comparison,
         ranked=ranked,
+        amount=amount,
         meanings={name: meaning(method) for name, method in comparison.plan.methods.items()},
-        scores=drawn(1.7 + 0.42 * len(ranked), plot.comparison, comparison),
+        scores=drawn(1.7 + 0.42 * len(ranked), plot.comparison, in_order),
         sections=comparison_sections(comparison, distances),
     )
 
@@ -57,7 +61,7 @@ def comparison_report(
 def study_report(
     study: Study,
     *,
-    title: str = "The methods compared on several tables",
+    title: str | None = None,
     notes: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> str:
@@ -77,10 +81,11 @@ def study_report(
     ranked = min(len(study.comparisons), len(study.methods)) > 1
     return render(
         "metric/report/study.html",
-        title=title,
+        title=title or f"The methods compared on {listed(study.comparisons)}",
         notes=notes,
         settings=settings,
         study=study,
+        amount=amount,
         ranks=drawn(1.6 + 0.4 * len(study.methods), plot.ranks, study) if ranked else None,
         curves=curves,
     )
@@ -125,6 +130,7 @@ def model_report(
         notes=notes,
         settings=settings,
         model=model,
+        amount=amount,
         kind=type(model).__name__,
         count=len(labels),
         axes=len(as_matrix(model)),

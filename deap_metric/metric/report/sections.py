@@ -31,6 +31,7 @@ _WIDEST_DIAGONAL = 500
 _FEATURES_LISTED, _LEVELS_LISTED, _AXES_LISTED = 30, 8, 24
 _ROWS_DRAWN = 1_200
 _HEIGHT = 3.6
+_SHORTEST_CURVE = 3
 
 
 class Feature(NamedTuple):
@@ -137,7 +138,10 @@ def model_section(model: Any, X: Any, y: np.ndarray, inputs: Sequence[str]) -> S
         features=_features(names, model.feature_importances_[None, used], matrix, origins),
         feature_count=len(names),
         folds=1,
-        search=_search([model.logbook_] if model.logbook_ else [], own_fitness=True),
+        search=_search(
+            [model.logbook_] if len(model.logbook_ or ()) >= _SHORTEST_CURVE else [],
+            own_fitness=True,
+        ),
         own_fitness=True,
         clouds=_clouds(frame, y[sample], matrix, numeric, len(y)),
     )

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from deap_metric.metric.plot.fronts import frequencies, front
+from deap_metric.metric.plot.fronts import front
 from deap_metric.metric.report.sections import drawn
-from deap_metric.metric.selection.summary import headline, score_table
+from deap_metric.metric.selection.summary import headline, score_table, scoring_of
 from deap_metric.reporting.pages import render
 
 
@@ -23,11 +23,11 @@ def selection_report(
     selector : EvolvedFeatureSelector
     title : str
     notes : sequence of str
-        Lines about the data, shown first.
+        Lines about the data.
     settings : mapping, optional
         Listed at the end.
     """
-    shown = min((selector.frequencies() > 0).sum() + 1, 20)
+    shares, subsets = selector.frequencies(), selector.front_
     return render(
         "metric/report/selection.html",
         title=title,
@@ -35,7 +35,12 @@ def selection_report(
         settings=settings,
         headline=headline(selector),
         table=score_table(selector),
-        chosen=selector.front_["chosen"].tolist(),
+        cautions=[note for note in selector.notes_ if note not in notes],
+        scoring=scoring_of(selector),
+        subsets=subsets["features"].tolist(),
+        chosen=subsets.loc[subsets["chosen"], "features"].item(),
+        frequencies=shares[(shares > 0) | selector.support_].sort_values(
+            ascending=False, kind="stable"
+        ),
         curve=drawn(4.2, front, selector),
-        stability=drawn(1.4 + 0.28 * shown, frequencies, selector),
     )

@@ -117,9 +117,5 @@ def _figures(holdout: Holdout, predictions: Sequence[Predictions]) -> dict[str, 
     folds = [FoldResult(fold, scoring(fold)) for fold in predictions]
     result = MethodResult.of(folds, None, holdout, scoring)
     figures = dict(zip(("held_out", "low", "high"), (result.score, *result.interval), strict=True))
-    if holdout.numeric:
-        return figures | {"mae": result.mae, "guess": 0}
-    return figures | {
-        "balanced_accuracy": result.balanced_accuracy,
-        "guess": result.commonest_share,
-    }
+    other = "mae" if holdout.numeric else "balanced_accuracy"
+    return figures | {other: getattr(result, other), "guess": result.guess}

@@ -4,26 +4,32 @@ from typing import Any
 
 import pandas as pd
 
+from deap_metric.metric.comparison.scores import amount
+from deap_metric.metric.comparison.scoring import Scoring
 from deap_metric.wording import counted
+
+
+def scoring_of(selector: Any) -> Scoring:
+    """Return what the selector's held-out scores are: accuracy or R²."""
+    return Scoring.of(None, selector.schema_.task == "regression")
 
 
 def headline(selector: Any) -> list[str]:
     """Return sentences on which features were chosen, and how they do on held-out rows."""
     (row,) = selector.front_.index[selector.front_["chosen"]]
     features, figures = selector.front_.loc[row, "features"], selector.held_out().loc[row]
-    total = counted(len(selector.schema_.features), "feature")
-    if selector.schema_.task == "regression":
-        scores = (
-            "Held-out R² of k-NN: {held_out:.3f}, against {all_features:.3f} with all features "
-            "and 0 for guessing the mean. Mean absolute error: {mae:.4g}."
-        )
+    total, scoring = counted(len(selector.schema_.features), "feature"), scoring_of(selector)
+    if "mae" in figures:
+        guess, other = "the mean", f"Mean absolute error: {amount(figures['mae'])}."
     else:
-        scores = (
-            "Held-out accuracy of k-NN: {held_out:.1%}, against {all_features:.1%} with all "
-            "features and {guess:.1%} for guessing the commonest class. "
-            "Balanced accuracy: {balanced_accuracy:.1%}."
-        )
-    lines = [f"Chose {len(features)} of {total}: {', '.join(features)}.", scores.format(**figures)]
+        guess = "the commonest class"
+        other = f"Balanced accuracy: {figures['balanced_accuracy']:.1%}."
+    stated = figures.map(scoring.stated)
+    lines = [
+        f"Chose {len(features)} of {total}: {', '.join(features)}.",
+        f"Held-out {scoring.label} of k-NN: {stated['held_out']}, against {stated['all_features']} "
+        f"with all features and {stated['guess']} for guessing {guess}. {other}",
+    ]
     if not figures["low"] > figures["guess"]:
         lines.append("That is not clearly better than guessing.")
     return lines
@@ -32,8 +38,7 @@ def headline(selector: Any) -> list[str]:
 def score_table(selector: Any) -> pd.DataFrame:
     """Return a row of text for each subset on the front."""
     curve = selector.held_out()
-    style = "{:.3f}" if selector.schema_.task == "regression" else "{:.1%}"
-    scores = curve.map(style.format)
+    scores = curve.map(scoring_of(selector).text)
     return pd.DataFrame(
         {
             "Cost": curve["cost"].map("{:,.6g}".format),

@@ -233,7 +233,7 @@ def test_rows_in_time_order_get_both_figures(shuffle):
     effect = result.order_effect
     assert effect["shuffled" if shuffle else "file_order"] == result["identity"].accuracy
     assert effect["shuffled"] > effect["file_order"] + 0.2
-    assert f"{100 * effect['shuffled']:.1f} shuffled" in str(result)
+    assert f"{effect['shuffled']:.1%} shuffled" in str(result)
 
 
 def test_rows_in_no_order_get_no_note(comparison):

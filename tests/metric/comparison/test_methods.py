@@ -103,6 +103,15 @@ def test_wild_values_flatten_a_feature_for_the_baseline_but_not_for_a_search():
     assert fold.logbook[-1]["held_out"] == fold.accuracy
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_category_that_a_fold_lacks_is_no_cause_for_a_warning(data):
+    X, y = data
+    frame = pd.DataFrame(X).rename(columns=str).assign(kind=np.resize(["a", "b"], len(X)))
+    frame.loc[0, "kind"] = "rare"
+    model = dm.EvolvedKNNClassifier("identity")
+    assert dm.compare(frame, y, [model], cv=2)["EvolvedKNNClassifier"].accuracy > 0.5
+
+
 def test_models_that_read_columns_get_the_cells(data):
     frame = pd.DataFrame(data[0], columns=list("abc")).assign(kind=np.where(data[1], "p", "q"))
     encoder = make_column_transformer((OneHotEncoder(), ["kind"]), ("passthrough", ["a"]))
