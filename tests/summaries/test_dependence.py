@@ -8,7 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 from deap_metric.summaries import Quantifier, Term, Vocabulary, make_fitness, summarize
-from deap_metric.summaries.search.dependence import serial_inflation
+from deap_metric.summaries.search.serial import serial_inflation
 
 
 def noise(rng, rows=600, memory=0.0):
@@ -21,7 +21,37 @@ def repeats(rng):
     return pd.concat([noise(rng, 100)] * 6).sample(frac=1, random_state=0)
 
 
+def schools(rng, count=60, pupils=12):
+    """Each school has four measurements and a level of y, and its pupils differ in two columns."""
+    frame = noise(rng, count).round(2).drop(columns="e")
+    frame = frame.loc[frame.index.repeat(pupils)].rename_axis("number").reset_index()
+    frame["y"] += rng.normal(size=len(frame))
+    frame["age"], frame["siblings"] = rng.integers(0, [[12], [5]], (2, len(frame)))
+    return frame.sample(frac=1, random_state=0)
+
+
+def dated(rng, rows=600):
+    return noise(rng, rows, memory=1).assign(date=pd.date_range("2020", periods=rows))
+
+
+def panel(rng, column):
+    """Four series, listed day by day."""
+    series = [dated(rng, 200).assign(**{column: f"no. {number}"}) for number in range(4)]
+    return pd.concat(one.eval("y = y - y.mean()") for one in series).sort_values("date")
+
+
 NOISE = {
+    "hidden groups": lambda rng: schools(rng).drop(columns="number"),
+    "dated, sorted by the target": lambda rng: dated(rng).sort_values("y"),
+    "dated day first, shuffled": lambda rng: (
+        dated(rng)
+        .assign(date=lambda f: f.date.dt.strftime("%d/%m/%Y"))
+        .sample(frac=1, random_state=0)
+    ),
+    "numbered, sorted by the target": lambda rng: (
+        noise(rng, memory=1).assign(id=range(600)).sort_values("y")
+    ),
+    "a few drifting patients": lambda rng: panel(rng, "patient"),
     "slow": lambda rng: noise(rng, 2000, 0.9),
     "drifting": lambda rng: noise(rng, memory=1),
     "drifting, by year": lambda rng: noise(rng, memory=1).assign(year=np.arange(600) // 50),
@@ -39,12 +69,45 @@ def test_dependent_noise_confirms_nothing(kind):
     assert "taking the rows as independent" not in str(summaries[0])
 
 
+def test_the_series_of_a_panel_are_told_apart():
+    frames = [panel(np.random.default_rng(seed), "shop") for seed in range(20)]
+    assert sum(bool(summarize(frame, "y", ignore="shop")) for frame in frames) <= 1
+
+
+def test_hidden_groups_are_found_with_no_target():
+    frames = [
+        schools(np.random.default_rng(seed)).drop(columns=["number", "y"]) for seed in range(10)
+    ]
+    summaries = [summarize(frame, max_predicates=2) for frame in frames]
+    assert sum(map(bool, summaries)) <= 1
+    assert "Rows that agree in these columns are one group: a, b, c, d." in summaries[0].notes
+    assert "taking 60 groups" in str(summaries[0])
+
+
+def test_a_sentence_may_name_one_of_the_hidden_groups():
+    frame = schools(np.random.default_rng(0), 25, 40)
+    summary = summarize(frame.assign(school=frame.pop("number").map("s{}".format)), "y")
+    assert "taking 25 groups" in str(summary)
+    assert {name for one in summary for name in one.columns} == {"school", "y"}
+
+
+def test_other_units_and_clusters_of_symptoms_are_no_groups():
+    rng = np.random.default_rng(0)
+    disease = rng.integers(0, 15, 900)
+    typical = rng.random((900, 24)) > np.linspace(0, 0.4, 24)
+    symptoms = np.where(typical, rng.integers(0, 3, (15, 24))[disease], 0)
+    clinic = pd.DataFrame(symptoms).assign(y=disease.astype(str))
+    calls = noise(rng).assign(minutes=rng.integers(0, 300, 600)).eval("price = minutes * 4 // 5")
+    for frame in (clinic, calls):
+        assert "one group" not in str(summarize(frame, "y", max_predicates=1))
+
+
 def test_the_inflation_is_that_of_a_correlation_between_two_series():
     def z_and_inflation(seed):
         frame = noise(np.random.default_rng(seed), 1000, 0.8)[["a", "y"]]
         space = make_fitness(frame, "y").scorer.space
         correlation = np.corrcoef(space.lines[1, :1000], space.outcomes[1, :1000])[0, 1]
-        return correlation * 1000**0.5, serial_inflation(space, space.outcomes, np.empty(0))[1, 0]
+        return correlation * 1000**0.5, serial_inflation(space, space.outcomes)[1, 0]
 
     z, inflation = np.transpose([z_and_inflation(seed) for seed in range(150)])
     assert inflation.mean() > 2

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from deap_metric.errors import InputError
 from deap_metric.summaries import query, summarize
@@ -52,6 +53,26 @@ def test_a_weak_effect_is_found_and_a_follower_is_not(law, batch):
     assert count("tungsten", planted) >= 18
     assert count("glow", planted) <= 1
     assert sum(bool(search(seed, 0)) for seed in range(20, 40)) <= 1
+
+
+@pytest.mark.parametrize("groups", ["tungsten", None])
+def test_the_fit_to_a_few_groups_leaves_their_differences_to_be_explained(groups):
+    frames = [creep(seed, 0.8, batch=25).sample(frac=1, random_state=0) for seed in range(20)]
+    summaries = [summarize(frame, "stress", given=GIVEN, groups=groups) for frame in frames]
+    assert count("tungsten", summaries) >= 18
+    assert count("glow", summaries) <= 1
+
+
+def test_rows_at_high_risk_confirm_nothing_by_their_wider_spread():
+    def patients(seed):
+        rng = np.random.default_rng(seed)
+        age = rng.normal(size=3000)
+        among_the_old = rng.random((3000, 10)) < 0.3 * expit(4 * (age[:, None] - 1.2))
+        sick = rng.random(3000) < expit(3 * age - 5)
+        return pd.DataFrame(among_the_old).assign(age=age, sick=sick)
+
+    summaries = [summarize(patients(seed), "sick", given="age") for seed in range(40)]
+    assert sum(map(bool, summaries)) <= 2
 
 
 def test_without_given_the_follower_passes_for_a_cause():

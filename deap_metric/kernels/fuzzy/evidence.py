@@ -30,6 +30,7 @@ def evidence(
     summarizers: Indices,
     signs: Floats,
     bars: Floats,
+    inflations: Floats,
     groups: Indices,
     correlations: Floats,
 ) -> Floats:
@@ -45,6 +46,9 @@ def evidence(
     bars
         For each sentence: the z-score to reach against the base rate; that for each predicate;
         and the smallest change of share that counts, as Cohen's h.
+    inflations
+        For each sentence, how many times the rows' order widens the variance of its tests. The
+        larger of this and the groups' design effect is taken.
     groups, correlations
         Each row's group, or no entries for independent rows; and for each line of `outcomes`, its
         correlation within groups.
@@ -68,13 +72,16 @@ def evidence(
             _product(lines, rest, has_outcome, context)
             bar = bars[index, 0 if position < 0 else 1]
             effect, z, fraction, share, spread = _compare(inside, context, outcome)
-            if not (signs[index] * effect >= bars[index, 2] and z >= bar):
+            inflation = inflations[index]
+            if not (signs[index] * effect >= bars[index, 2] and z >= bar * math.sqrt(inflation)):
                 break
             if len(groups) and bar > 0:
                 contrast = (fraction, share, spread, correlations[summarizers[index, 0]])
-                z /= math.sqrt(_design_effect(inside, context, outcome, contrast, groups, by_group))
-                if not z >= bar:
-                    break
+                design = _design_effect(inside, context, outcome, contrast, groups, by_group)
+                inflation = max(inflation, design)
+            z /= math.sqrt(inflation)
+            if not z >= bar:
+                break
             if position < 0:
                 result[index] = z
     return result

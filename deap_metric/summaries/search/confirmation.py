@@ -14,13 +14,16 @@ from scipy.special import ndtr, ndtri
 
 from deap_metric.kernels.fuzzy.evidence import evidence
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, Indices, zero_lines
-from deap_metric.summaries.search import dependence
+from deap_metric.summaries.search.groups import intraclass_correlation
+from deap_metric.summaries.search.serial import serial_inflation
 from deap_metric.summaries.search.space import Sentence, SentenceSpace
 from deap_metric.summaries.vocabulary.terms import Floats
 
 # A useless predicate gets one chance with each true sentence, of which there are about this many.
 _TRUE_SENTENCES = 10
 _NOTABLE_INFLATION = 1.5
+# A column names the groups if it has a category for nearly each.
+_NAMED_SHARE = 0.9
 
 
 class Confirmation:
@@ -37,8 +40,6 @@ class Confirmation:
 
     Attributes
     ----------
-    repeated : list of str
-        If no groups were named, the columns that give some because rows repeat in them.
     groups : ndarray
         The group of each row that the search reads, or no entries.
     """
@@ -52,8 +53,7 @@ class Confirmation:
         if not space.originals.all():
             self._outcomes = self._outcomes.copy()
             self._outcomes[:, np.flatnonzero(~space.originals[space.order])] = 0
-        self.repeated = [] if space.groups else dependence.repeated_columns(space)
-        self.groups = dependence.group_numbers(space, space.groups or self.repeated)
+        self.groups = space.groups[space.order] if space.grouping else space.groups
         self.group_count = int(self.groups.max(initial=-1)) + 1
         self._correlations = np.zeros(len(space.outcomes))
         if self.group_count:
@@ -62,10 +62,12 @@ class Confirmation:
             ):
                 known = self._outcomes[known_line, : len(self.groups)] > 0
                 outcome = self._outcomes[line, : len(self.groups)][known]
-                self._correlations[line] = dependence.within_correlation(
-                    outcome, self.groups[known]
-                )
-        self._inflation = dependence.serial_inflation(space, self._outcomes, self.groups)
+                self._correlations[line] = intraclass_correlation(outcome, self.groups[known])
+        self._inflation = serial_inflation(space, self._outcomes)
+        self._names_a_group = self._group_names()
+        # Residuals spread more under some conditions than others, as a risk does near 50%. With
+        # each row as a group of its own, the sandwich estimate allows for that.
+        self._ungrouped = np.arange(len(space.order) if space.table.given else 0, dtype=np.int32)
 
         summarizers = max(1, len(space.summarizers))
         # Tests by filter length. The further factor of 2 is for the two directions.
@@ -93,18 +95,24 @@ class Confirmation:
         summarizer_lines = np.column_stack(
             [space.summarizer_lines[summarizers], space.summarizer_known[summarizers]]
         )
-        widening = self._widening(filters, summarizers)
-        bars = np.column_stack(
-            [
-                self._bars[lengths] * widening[:, None] if strict else np.zeros((len(filters), 2)),
-                space.least_effects[summarizers],
-            ]
-        )
-        sentences = (filters, self._outcomes, summarizer_lines, signs, bars)
-        z = evidence(
-            space.lines, space.predicate_known, *sentences, self.groups, self._correlations
-        )
-        return np.where(z >= 0, np.minimum(ndtr(-z / widening) * self._tests[lengths], 1), np.nan)
+        bars = np.column_stack([self._bars[lengths] * strict, space.least_effects[summarizers]])
+        inflation, z = self._serial_inflation(filters, summarizers), np.empty(len(filters))
+        by_row = self._is_by_row(filters)
+        for chosen, groups in ((~by_row, self.groups), (by_row, self._ungrouped)):
+            if chosen.any():
+                z[chosen] = evidence(
+                    space.lines,
+                    space.predicate_known,
+                    filters[chosen],
+                    self._outcomes,
+                    summarizer_lines[chosen],
+                    signs[chosen],
+                    bars[chosen],
+                    inflation[chosen],
+                    groups,
+                    self._correlations,
+                )
+        return np.where(z >= 0, np.minimum(ndtr(-z) * self._tests[lengths], 1), np.nan)
 
     def is_confounded(self, sentence: Sentence) -> bool:
         """Tell whether a predicate earns its place only by standing in for the given columns.
@@ -119,7 +127,8 @@ class Confirmation:
         line, summarizer = space.summarizer_lines[sentence.summarizer], sentence.summarizer
         denies = space.table.vocabulary.quantifiers[space.quantifiers[sentence.quantifier]].denies
         bar = self._bars[len(sentence.filter), 1] if space.options.confirm else 0.0
-        bar *= self._widening(space.padded([sentence.filter]), np.array([summarizer]))[0]
+        inflation = self._serial_inflation(space.padded([sentence.filter]), np.array([summarizer]))
+        (by_row,) = self._is_by_row(space.padded([sentence.filter]))
         bars = np.array([[bar, bar, space.least_effects[summarizer]]])
         for predicate in sentence.filter:
             rest = [
@@ -130,22 +139,43 @@ class Confirmation:
             context, outcome = lines[0, :rows], space.outcomes[line, :rows]
             usual = space.sample.usual.mean(outcome, context)
             lines[1, :rows] = outcome - usual + np.average(outcome, weights=context)
-            test = (
+            (z,) = evidence(
+                space.lines,
+                space.predicate_known,
                 space.padded([(predicate,)]),
                 lines,
                 np.array([[1, 0]], np.int32),
                 np.array([-1.0 if denies else 1.0]),
                 bars,
+                inflation,
+                self._ungrouped if by_row else self.groups,
+                self._correlations[[0, line]],
             )
-            correlations = self._correlations[[0, line]]
-            if (
-                evidence(space.lines, space.predicate_known, *test, self.groups, correlations)[0]
-                < 0
-            ):
+            if z < 0:
                 return True
         return False
 
-    def _widening(self, filters: Indices, summarizers: np.ndarray) -> Floats:
-        """Return how many times the rows' order widens each sentence's standard errors."""
+    def _is_by_row(self, filters: Indices) -> np.ndarray:
+        """Tell for each filter whether its tests take no account of groups."""
+        return self._names_a_group[filters].any(axis=1) | (self.group_count == 0)
+
+    def _serial_inflation(self, filters: Indices, summarizers: np.ndarray) -> Floats:
+        """Return how many times the rows' order widens the variance of each sentence's tests."""
         # A filter changes at least as often from row to row as its steadiest predicate.
-        return np.sqrt(self._inflation[filters, summarizers[:, None]].max(axis=1))
+        return self._inflation[filters, summarizers[:, None]].max(axis=1)
+
+    def _group_names(self) -> np.ndarray:
+        """Tell for each predicate whether it names one of the groups that repeats gave.
+
+        A sentence about "school = North" claims nothing of other schools, so its rows all count.
+        """
+        space = self.space
+        naming = [
+            place
+            for place, name in enumerate(space.columns)
+            if space.grouping == "repeats"
+            and name in space.group_columns
+            and space.table.column(name).variable.is_categorical
+            and space.table.series(name).nunique() >= _NAMED_SHARE * self.group_count
+        ]
+        return np.isin(space.predicate_columns, naming)

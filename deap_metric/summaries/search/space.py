@@ -8,6 +8,7 @@ import numpy as np
 
 from deap_metric.errors import InputError, option
 from deap_metric.kernels.fuzzy.sentences import EVERY_ROW, WIDTH, Indices, Lines, zero_lines
+from deap_metric.summaries.search.groups import find_group_columns, group_numbers
 from deap_metric.summaries.vocabulary.conditions import Compound, Condition, Predicate, as_outcome
 from deap_metric.summaries.vocabulary.memberships import FuzzyTable
 from deap_metric.summaries.vocabulary.terms import Floats
@@ -23,6 +24,8 @@ _LEAST_EFFECT_GIVEN = 0.15
 _AMPLE_Z = 6
 # A column that the given ones explain this well is one of them under another name.
 _FOLLOWS = 0.9
+# Groups are looked for among this many rows at most.
+_GROUPING_ROWS = 65_536
 
 Filter = tuple[int, ...]
 """Numbers of predicates, ascending, each on another column."""
@@ -70,8 +73,12 @@ class SentenceSpace:
         Their memberships in the predicates and in the summarizers.
     expected : ndarray or None
         Laid out as `outcomes`: the memberships that are usual under the given conditions.
-    groups : list of str
-        The columns by which rows are not independent.
+    groups : ndarray
+        The group of each of the table's rows, or no entries if they are independent.
+    group_columns : list of str
+        The columns in which a group's rows agree.
+    grouping : {"named", "subjects", "repeats", None}
+        Where those come from: the options, a column of subjects, or the values themselves.
     originals : ndarray of bool
         Which of the table's rows are not copies of an earlier one.
     predicate_known, summarizer_known : ndarray
@@ -93,7 +100,9 @@ class SentenceSpace:
         if table.given and not self.targets:
             raise InputError(f"{option('given')} needs a {option('target')}. Name one.")
         self._choose_columns()
-        table.compare_with_usual(self.outcome)
+        self._choose_groups()
+        table.compare_with_usual(self.outcome, self.groups)
+        self._leave_out_followers()
         self.quantifiers = list(table.vocabulary.quantifiers)
         self._read_rows(self._ample_rows(LEAST_EFFECT))
         # Only now are the rare outcomes known, which need more rows than the others.
@@ -148,12 +157,28 @@ class SentenceSpace:
         table, fixed = self.table, self.targets + self.table.given
         usable, left_out = table.describable(next(iter(self.targets), None))
         self.left_out = {name: why for name, why in left_out.items() if name not in fixed}
-        subjects = [name for name, why in self.left_out.items() if why == "subjects"]
-        # One patient's rows are not independent, whether or not the user thought to say so.
-        guessed = [] if self.options.first_release else subjects[:1]
-        self.groups = table.names(self.options.groups) or guessed
         self.columns = [name for name in usable if name not in fixed]
         self.originals = table.originals(self.columns + fixed[1:], *fixed[:1])
+
+    def _choose_groups(self) -> None:
+        """Take the groups that were named, or else any that the table shows."""
+        table = self.table
+        self.grouping: str | None = "named"
+        names = table.names(self.options.groups)
+        if not (names or self.options.first_release):
+            self.grouping = "subjects"
+            names = [name for name, why in self.left_out.items() if why == "subjects"][:1]
+            if not names:
+                rows = np.flatnonzero(self.originals)
+                rows = rows[fixed_sample(len(rows), _GROUPING_ROWS)]
+                self.grouping = "repeats"
+                names = find_group_columns(table, self.columns + table.given, rows)
+        self.grouping = self.grouping if names else None
+        self.group_columns, self.groups = names, group_numbers(table, names)
+
+    def _leave_out_followers(self) -> None:
+        """Leave out the columns that the given ones all but determine."""
+        table = self.table
         for name in self.columns:
             if table.usual and table.usual.explained(table.column(name)) > _FOLLOWS:
                 self.left_out[name] = "follows what is given"

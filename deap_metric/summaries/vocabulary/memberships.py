@@ -62,6 +62,8 @@ class FuzzyTable:
     ----------
     frame : pandas.DataFrame
         The rows that meet `where` and have a value in every `given` column.
+    plain : pandas.DataFrame
+        The same, with durations as seconds and names as text.
     positions : ndarray
         Where those rows stand in the whole table.
     whole, lacking : int
@@ -70,7 +72,7 @@ class FuzzyTable:
     where : Condition
     given : list of str
     usual : Usual or None
-        Regressions on the given columns, if there are any.
+        Regressions on the given columns, once `compare_with_usual` has made them.
     """
 
     def __init__(self, frame: pd.DataFrame, options: Options) -> None:
@@ -83,8 +85,8 @@ class FuzzyTable:
             )
         self.frame = pd.DataFrame(as_columns(frame, "The table"))
         self.whole, self.positions = len(self.frame), np.arange(len(self.frame))
-        self._plain = simplified(self.frame)
-        self._places = {name: place for place, name in enumerate(self._plain.columns)}
+        self.plain = simplified(self.frame)
+        self._places = {name: place for place, name in enumerate(self.plain.columns)}
         if self.vocabulary.variables and self.vocabulary.variables.keys().isdisjoint(self._places):
             raise InputError(
                 f"The vocabulary describes {listed(self.vocabulary.variables)}, and the "
@@ -98,7 +100,7 @@ class FuzzyTable:
         self.lacking = 0
         if self.where != EVERYTHING or self.given:
             self._restrict()
-        self.usual = Usual({name: self.column(name) for name in self.given}) if self.given else None
+        self.usual: Usual | None = None
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -109,7 +111,7 @@ class FuzzyTable:
 
     def series(self, name: str) -> pd.Series:
         """Return a column's cells."""
-        return self._plain.iloc[:, look_up(self._places, name, "column")]
+        return self.plain.iloc[:, look_up(self._places, name, "column")]
 
     def column(self, name: str) -> Column:
         """Return a column with its terms."""
@@ -132,14 +134,15 @@ class FuzzyTable:
         taken.usual = self.usual and self.usual.take(rows)
         return taken
 
-    def compare_with_usual(self, summarizer: Condition) -> None:
-        """Give the terms "lower" and "higher" to each numeric column that `summarizer` leaves open.
+    def compare_with_usual(self, summarizer: Condition, groups: np.ndarray | None = None) -> None:
+        """Fit what is usual under the given columns, if there are any.
 
-        What is usual is also fitted as finely as those columns need. Nothing changes unless there
-        are given columns.
+        Each numeric column that `summarizer` leaves open gets the terms "lower" and "higher".
+        `groups` holds each row's group, if rows are not independent.
         """
-        if self.usual is None:
+        if not self.given:
             return
+        self.usual = Usual({name: self.column(name) for name in self.given}, groups)
         for predicate in summarizer.predicates():
             if predicate.column in self.given:
                 raise InputError(
@@ -187,7 +190,7 @@ class FuzzyTable:
             if cells.head(1_000).nunique() <= _MOST_CLASSES and cells.nunique() <= _MOST_CLASSES:
                 classes = pd.Series(pd.factorize(cells)[0])
         chosen = self._categorical | self.vocabulary.variables.keys() | set(self.given)
-        found = find_identifiers(self._plain, classes, declared_categories(self._plain))
+        found = find_identifiers(self.plain, classes, declared_categories(self.plain))
         return {name: kind for name, kind in found.items() if name not in chosen}
 
     def describable(self, target: str | None = None) -> tuple[list[str], dict[str, str]]:
@@ -272,7 +275,7 @@ class FuzzyTable:
             if one.term in self.column(one.column).variable.terms
         )
         self.lacking, self.positions = int((chosen & ~complete).sum()), np.flatnonzero(complete)
-        self.frame, self._plain = self.frame[complete], self._plain[complete]
+        self.frame, self.plain = self.frame[complete], self.plain[complete]
         self._columns, self._degrees = {}, {}
 
     def _numbers(self, name: str) -> np.ndarray:

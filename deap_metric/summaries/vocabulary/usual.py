@@ -46,15 +46,22 @@ _ROWS_AT_ONCE = 32_768
 
 
 class Usual:
-    """Regressions on the given columns, which must have no gaps."""
+    """Regressions on the given columns, which must have no gaps.
 
-    def __init__(self, columns: Mapping[str, Column]) -> None:
+    A column that is constant within `groups` has one observation a group. Its basis is sized by
+    those, or the fit would pass through every group and leave nothing to explain.
+    """
+
+    def __init__(self, columns: Mapping[str, Column], groups: np.ndarray | None = None) -> None:
         self._given = given = list(columns.values())
         rows = len(given[0].known)
         self._most = min(rows // _ROWS_PER_FUNCTION, _MOST_FUNCTIONS, _MOST_CELLS // rows)
-        self._pieces = int(np.clip(self._most // (3 * len(given)), 1, _MOST_PIECES))
+        self._observations = [_observations(column, groups) for column in given]
+        room = np.minimum(self._most, np.array(self._observations) // _ROWS_PER_FUNCTION)
+        self._pieces = np.clip(room // (3 * len(given)), 1, _MOST_PIECES).tolist()
         blocks = [
-            _expanded(column, self._pieces, 3, max(_FEW_VALUES, rows // 5)) for column in given
+            _expanded(column, pieces, 3, max(_FEW_VALUES, rows // 5))
+            for column, pieces in zip(given, self._pieces, strict=True)
         ]
         for name, block in zip(columns, blocks, strict=True):
             if block.any(axis=1).mean() < _LEAST_COVERED:
@@ -62,11 +69,15 @@ class Usual:
                     f"Column {quoted(name)} has too many different values, and too few rows of "
                     "each, to be held fixed. Merge its categories, or give it as a number."
                 )
-        coarse = [_expanded(column, min(2, self._pieces), 2, _FEW_VALUES) for column in given]
-        for first, second in combinations(coarse, 2):
-            width = sum(block.shape[1] for block in blocks) + first.shape[1] * second.shape[1]
-            if width <= self._most:
-                blocks.append((first[:, :, None] * second[:, None, :]).reshape(rows, -1))
+        coarse = [
+            _expanded(column, min(2, pieces), 2, _FEW_VALUES)
+            for column, pieces in zip(given, self._pieces, strict=True)
+        ]
+        for a, b in combinations(range(len(given)), 2):
+            products = coarse[a].shape[1] * coarse[b].shape[1]
+            width = sum(block.shape[1] for block in blocks) + products
+            if width <= self._most and products <= max(room[a], room[b]):
+                blocks.append((coarse[a][:, :, None] * coarse[b][:, None, :]).reshape(rows, -1))
         self._basis = np.hstack(blocks)
 
     def refine(self, target: Column) -> None:
@@ -78,21 +89,25 @@ class Usual:
         rows = _at_most(np.flatnonzero(target.known))
         ranks, weights = pd.Series(target.numbers[rows]).rank().to_numpy(), np.ones(len(rows))
 
-        def unexplained(*blocks: Basis) -> float:
+        def unexplained(observations: int, *blocks: Basis) -> float:
             """Return the variance that a fit leaves, times the BIC's penalty for its functions."""
             basis = np.hstack([self._basis[rows], *blocks])
             left = np.var(ranks - _fitted(basis, ranks, weights))
-            return float(left * len(rows) ** (basis.shape[1] / len(rows)))
+            added = basis.shape[1] - self._basis.shape[1]
+            return float(left * observations ** (added / observations))
 
-        for column in self._given:
-            room = min(self._most, len(rows) // _ROWS_PER_FUNCTION) - self._basis.shape[1]
-            finer = [self._pieces * times for times in _REFINEMENTS if self._pieces * times < room]
+        for column, pieces, count in zip(
+            self._given, self._pieces, self._observations, strict=True
+        ):
+            count = min(count, len(rows))
+            room = min(self._most, count // _ROWS_PER_FUNCTION) - self._basis.shape[1]
+            finer = [pieces * times for times in _REFINEMENTS if pieces * times < room]
             if column.variable.is_categorical or not finer:
                 continue
             few = column.take(rows)
-            left = {pieces: unexplained(_expanded(few, pieces, 3, pieces)) for pieces in finer}
+            left = {more: unexplained(count, _expanded(few, more, 3, more)) for more in finer}
             best = min(left, key=left.__getitem__)
-            if left[best] < _WORTH_REFINING * unexplained():
+            if left[best] < _WORTH_REFINING * unexplained(count):
                 self._basis = np.hstack([self._basis, _expanded(column, best, 3, best)])
 
     def take(self, rows: np.ndarray) -> Self:
@@ -146,7 +161,14 @@ class Usual:
     def _linked(self, values: np.ndarray, weights: np.ndarray) -> Basis:
         """Add splines of a first fit, which catch effects that multiply or level off."""
         first = _fitted(self._basis, values, weights)
-        return np.hstack([self._basis, _splines(first, max(1, self._pieces // 2), 3)])
+        return np.hstack([self._basis, _splines(first, max(1, max(self._pieces) // 2), 3)])
+
+
+def _observations(column: Column, groups: np.ndarray | None) -> int:
+    """Count a column's rows, taking those with the same group and value as one."""
+    if groups is None or not len(groups):
+        return len(column.known)
+    return len(pd.DataFrame({"group": groups, "value": column.numbers}).drop_duplicates())
 
 
 def _at_most(rows: np.ndarray) -> np.ndarray:

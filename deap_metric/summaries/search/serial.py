@@ -1,6 +1,4 @@
-"""Rows that are not independent observations: those of one group, and neighbours in time.
-
-A test that took them as independent would count the same evidence many times, and confirm chance.
+"""Rows in time order, whose neighbours are alike and so count as fewer observations.
 
 References
 ----------
@@ -10,22 +8,21 @@ two series.
 """
 
 import math
+import warnings
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from scipy import fft
 
-from deap_metric.errors import InputError
-from deap_metric.io.copies import find_twins
-from deap_metric.kernels.fuzzy.sentences import Indices, Lines
+from deap_metric.kernels.fuzzy.sentences import Lines
 from deap_metric.summaries.search.space import SentenceSpace
 from deap_metric.summaries.vocabulary.columns import Column
 from deap_metric.summaries.vocabulary.conditions import Condition
 from deap_metric.summaries.vocabulary.terms import Floats
 
-# With a smaller share of repeats than this, taking them as independent changes no test.
-_LEAST_REPEATS = 0.1
-_MANY_VALUES = 30
+# With this many groups, the sandwich estimate allows for any order within them.
+_MANY_GROUPS = 50
 # Neighbours are alike if their correlation is this large, and this many standard errors.
 _LEAST_CORRELATION, _LEAST_Z = 0.1, 3.0
 # Neighbours that are this alike within a block of sorted rows drift, and so do the blocks' means.
@@ -33,56 +30,7 @@ _DRIFT = 0.6
 _MOST_BLOCKS, _BLOCK_ROWS = 20, 30
 
 
-def repeated_columns(space: SentenceSpace) -> list[str]:
-    """Return the columns in which rows repeat each other, as a steel's tests do in its alloy.
-
-    There are none if few rows repeat, or if they do so by chance or by design.
-    """
-    if not space.targets or space.options.first_release:
-        return []
-    sample, originals = space.sample, space.originals[space.order]
-    # A column with a new value in almost every row is a reading, and would hide the repeats.
-    counts = {name: len(np.unique(sample.column(name).numbers)) for name in space.columns}
-    names = [name for name in counts if counts[name] <= (1 - _LEAST_REPEATS) * originals.sum()]
-    if len(names) < 2:
-        return []
-    twins = find_twins(np.array([sample.column(name).numbers for name in names], float).T)
-    firsts = twins == np.arange(len(twins))
-    distinct = int(firsts.sum())
-    # A designed experiment tries most combinations of its settings, and its replicates all count.
-    is_design = 2 * distinct >= math.prod(counts[name] for name in names)
-    if is_design or (originals & ~firsts).mean() < _LEAST_REPEATS:
-        return []
-    # Chance does not pair up the values of two columns that each have many.
-    if sum(counts[name] >= max(_MANY_VALUES, distinct / 2) for name in names) >= 2:
-        return names
-    return names if (originals & ~sample.originals(names)).mean() >= _LEAST_REPEATS else []
-
-
-def group_numbers(space: SentenceSpace, names: list[str]) -> Indices:
-    """Return the group of each row that the search reads, or no entries for no columns."""
-    if not names:
-        return np.empty(0, np.int32)
-    keys = pd.DataFrame({name: space.table.series(name).to_numpy() for name in names})
-    # Rows that lack a key form one group, which errs on the side of caution.
-    numbers = keys.groupby(names, dropna=False, sort=False).ngroup().to_numpy(np.int32)
-    if numbers.max() == 0:
-        raise InputError(f"All rows are in one group by {', '.join(names)}. Choose other groups.")
-    return numbers[space.order]
-
-
-def within_correlation(outcome: np.ndarray, groups: Indices) -> float:
-    """Return the share of an outcome's variance that lies between groups."""
-    sizes = np.bincount(groups)
-    freedom = len(outcome) - np.count_nonzero(sizes)
-    if freedom == 0 or outcome.var() == 0:
-        return 0.0
-    means = np.bincount(groups, outcome) / np.maximum(sizes, 1)
-    within = np.sum((outcome - means[groups]) ** 2) / freedom
-    return max(0.0, float(1 - within / outcome.var()))
-
-
-def serial_inflation(space: SentenceSpace, outcomes: Lines, groups: Indices) -> Floats:
+def serial_inflation(space: SentenceSpace, outcomes: Lines) -> Floats:
     """Return, by predicate and summarizer, how many times the rows' order widens a test's variance.
 
     Two unrelated columns that both wander in time seem related. Bartlett's factor allows for that:
@@ -94,20 +42,66 @@ def serial_inflation(space: SentenceSpace, outcomes: Lines, groups: Indices) -> 
     space : SentenceSpace
     outcomes : ndarray
         The summarizers' memberships as the tests see them, laid out as `space.outcomes`.
-    groups : ndarray
-        Each row's group, or no entries. A group counts here by its first row.
     """
     inflation = np.ones((len(space.predicates), len(space.summarizers)))
-    if space.groups:  # The groups are then the independent observations, in whatever order.
+    groups = space.groups[space.order] if space.grouping in ("named", "subjects") else None
+    if groups is not None and groups.max() + 1 >= _MANY_GROUPS:
         return inflation
-    rows = np.argsort(space.order)
-    rows = rows[space.originals[space.order[rows]]]
-    if len(groups):
-        rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
-    if len(rows) < _BLOCK_ROWS:
-        return inflation
+    for rows in _time_orders(space):
+        rows, same_group = rows[space.originals[space.order[rows]]], None
+        if groups is not None:
+            rows = rows[np.argsort(groups[rows], kind="stable")]
+            same_group = np.diff(groups[rows]) == 0
+        if len(rows) >= _BLOCK_ROWS:
+            inflation = np.maximum(inflation, _inflation(space, outcomes, rows, same_group))
+    return inflation
+
+
+def _time_orders(space: SentenceSpace) -> Iterator[np.ndarray]:
+    """Yield the search's rows as the table lists them, then by its dates or its row numbers."""
+    listed = np.argsort(space.order)
+    yield listed
+    for kind in ("dates", "row numbers"):
+        if names := [name for name, why in space.left_out.items() if why == kind]:
+            cells = space.table.plain.iloc[space.order[listed]]
+            times = _time_ranks(cells[names[0]])
+            order = np.lexsort([times, _series_numbers(cells, times)])
+            if (np.diff(order) != 1).any():
+                yield listed[order]
+            return
+
+
+def _time_ranks(cells: pd.Series) -> np.ndarray:
+    """Rank dates or numbers. Text is read day first if that makes dates of more of it."""
+    positions, times = pd.factorize(cells, use_na_sentinel=False)
+    if cells.dtype.kind not in "iufM":
+        with warnings.catch_warnings(action="ignore"):  # pandas warns of each format it guesses.
+            readings = [
+                pd.to_datetime(times.astype(str), errors="coerce", dayfirst=day_first, utc=True)
+                for day_first in (False, True)
+            ]
+        times = max(readings, key=lambda dates: dates.notna().sum())
+    return pd.Series(times).rank(method="first", na_option="bottom").to_numpy(int)[positions]
+
+
+def _series_numbers(cells: pd.DataFrame, times: np.ndarray) -> np.ndarray:
+    """Tell apart the series of a panel, such as shops: those that have one row for each time."""
+    if times.max() < len(times):
+        for _, column in cells.items():
+            numbers, names = pd.factorize(column)
+            long_enough = len(names) * _BLOCK_ROWS <= len(times)
+            if long_enough and pd.Index(numbers * len(times) + times).is_unique:
+                return numbers
+    return np.zeros(len(times), int)
+
+
+def _inflation(
+    space: SentenceSpace, outcomes: Lines, rows: np.ndarray, same_group: np.ndarray | None
+) -> Floats:
+    """Return Bartlett's factors for the rows in one order."""
+    inflation = np.ones((len(space.predicates), len(space.summarizers)))
     names = [*space.targets, *space.table.given, *space.columns]
-    keys, blocks = _sorting({name: space.sample.column(name) for name in names}, rows)
+    keys, blocks = _sorting({name: space.sample.column(name) for name in names}, rows, same_group)
     if 2 * blocks[-1] >= len(rows):  # Sorting alone explains the order, as in a full design.
         return inflation
 
@@ -133,12 +127,14 @@ def serial_inflation(space: SentenceSpace, outcomes: Lines, groups: Indices) -> 
     return inflation
 
 
-def _sorting(columns: dict[str, Column], rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+def _sorting(
+    columns: dict[str, Column], rows: np.ndarray, same_group: np.ndarray | None
+) -> tuple[list[str], np.ndarray]:
     """Return the columns by which `rows` are sorted, and number the runs that are alike in them.
 
     Sorting makes neighbours alike too, but takes nothing from the evidence.
     """
-    keys, same_block = [], np.ones(len(rows) - 1, bool)
+    keys, same_block = [], np.ones(len(rows) - 1, bool) if same_group is None else same_group
     while found := [name for name in columns if _is_sorted(columns[name], rows, same_block)]:
         keys += found
         values, block_rows = _values(columns[found[0]], rows), len(rows) / (1 + np.sum(~same_block))
