@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from deap_metric.errors import InputError
+from deap_metric.io.readers import cells
 from deap_metric.io.readers.cells import clean, counterparts
 from deap_metric.wording import counted, listed, quoted, suggestion
 
@@ -24,6 +25,7 @@ Features = Any
 """A DataFrame of numbers and categories, or an array of float64. A gap is NaN in both."""
 
 _NUMBERS = ("decimal", "integer", "floating", "mixed-integer-float")
+_VALUES_SAMPLED = 2_000
 
 
 def as_columns(X: Any, name: str = "X") -> Features:
@@ -37,10 +39,13 @@ def as_columns(X: Any, name: str = "X") -> Features:
     _check_shape(X.shape, X.dtype.kind == "c", name)
     try:
         return np.asarray(X, dtype=np.float64)
-    except ValueError:
-        # An array has one type for all columns, so beside text its numbers are objects or text.
-        frame = pd.DataFrame(X)
-    for position in frame.columns:
+    except (TypeError, ValueError):
+        # scikit-learn's checks expect NumPy's own error for a cell such as a dict.
+        if any(isinstance(cell, dict) for cell in X[0]):
+            raise
+    # An array has one type for all columns, so beside text its numbers are objects or text.
+    frame = _checked_frame(pd.DataFrame(X), name)
+    for position in frame.select_dtypes(exclude=["datetime", "datetimetz"]):
         with suppress(TypeError, ValueError):
             frame[position] = pd.to_numeric(frame[position])
     return frame
@@ -54,9 +59,9 @@ def _from_other_library(X: Any, name: str) -> Features:
         frame = frame.collect()
     if isinstance(frame, nw.DataFrame):
         # Column by column, because `to_pandas` needs pyarrow.
-        cells = pd.DataFrame({column.name: column.to_numpy() for column in frame.iter_columns()})
+        table = pd.DataFrame({column.name: column.to_numpy() for column in frame.iter_columns()})
         kinds = (nw.Categorical, nw.Enum)
-        return cells.astype({name: "category" for name in cells if frame.schema[name] in kinds})
+        return table.astype({name: "category" for name in table if frame.schema[name] in kinds})
     try:
         return np.asarray(X)
     except ValueError as error:
@@ -133,6 +138,35 @@ def numbers_of(features: Features, skip: Iterable[int] = ()) -> NDArray[np.float
         raise InputError(
             f"A column of numbers in training now holds something else: {error}. Fix the cell."
         ) from error
+
+
+def spells_numbers(column: pd.Series) -> bool:
+    """Tell whether a column of text begins as truth values do, or as numbers that were misread.
+
+    Digits alone, or a few levels, may be codes that were kept as text on purpose. A fraction, a
+    unit or a mark such as ``?`` among many values is what stops pandas from reading numbers.
+    """
+    values = [clean(str(value)) for value in column.dropna().unique()[:_VALUES_SAMPLED]]
+    filled = [value for value in values if value not in cells.MISSING_NUMBER]
+    bare, unit = cells.without_unit(filled)
+    if not filled or not all(map(cells.is_number, bare)):
+        return bool(filled) and cells.are_truths(filled)
+    measured = len(filled) > cells.FEW_LEVELS and not all(map(str.isdigit, filled))
+    return measured or bool(unit) or len(filled) < len(values)
+
+
+def parse_numbers(column: pd.Series) -> tuple[NDArray[np.float64], str]:
+    """Read a column of text as a file's column of numbers is read. Return its unit too."""
+    codes, distinct = pd.factorize(column)
+    values = [*(clean(str(value)) for value in distinct), ""]  # A gap's code is -1.
+    bare, unit = cells.without_unit(values)
+    numbers, problems = cells.to_numbers(bare, unit, None)
+    for at, problem in problems.items():
+        raise InputError(
+            f"Column {quoted(column.name)} held numbers in training, and {quoted(values[at])} "
+            f"{problem}. Fix the cell."
+        )
+    return numbers[codes], unit
 
 
 def find_column(names: Sequence[str], column: Column, noun: str = "column") -> str:

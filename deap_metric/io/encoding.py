@@ -17,7 +17,13 @@ from deap_metric.io import columns
 from deap_metric.io.columns import Features
 from deap_metric.io.identifiers import MAX_CATEGORIES
 from deap_metric.io.imputing import Imputer
-from deap_metric.io.ranges import column_quantiles, find_gap_codes, measure_ranges, range_doubts
+from deap_metric.io.ranges import (
+    column_quantiles,
+    find_gap_codes,
+    measure_ranges,
+    range_doubts,
+    without_new_codes,
+)
 from deap_metric.io.readers.cells import counterparts, spelling_key
 from deap_metric.io.readers.sources import MAX_CELLS
 from deap_metric.io.table import Table
@@ -37,7 +43,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     It takes an array, or a frame of pandas, polars or the like, whose columns it finds by name.
 
     A value such as -999, which repeats and lies far outside all the rest of its column, is taken
-    for a missing one.
+    for a missing one. In later rows, a far -99, -999 or the like is one even if training had none.
 
     Parameters
     ----------
@@ -126,8 +132,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         named = hasattr(self, "feature_names_in_")
         features = columns.select_columns(X, self._names, [self._names], named, type(self).__name__)
         numbers = self._without_codes(self._numbers(features, self.categories_))
+        taken: list[str] = []
+        if self.gap_codes:
+            numbers, taken = without_new_codes(self.ranges_, numbers, self._names)
         if doubts is not None:
-            doubts += range_doubts(self.ranges_, numbers, self._names)
+            doubts += taken + range_doubts(self.ranges_, numbers, self._names)
         gaps = np.isnan(numbers)
         if self.imputer_ and gaps.any():
             numbers = np.ascontiguousarray(self.imputer_.fill(numbers))
@@ -190,6 +199,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return {
             "names": self._names if hasattr(self, "feature_names_in_") else None,
             "gap_codes": np.ma.masked_invalid(self.gap_codes_).tolist(),
+            "finds_gap_codes": bool(self.gap_codes),
             "indicated": np.flatnonzero(self.indicated_).tolist(),
             "ranges": self.ranges_.tolist(),
             "fill_values": self.fill_values_.tolist(),
@@ -200,7 +210,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @classmethod
     def from_dict(cls, state: Mapping[str, Any]) -> Self:
         """Rebuild a fitted encoder from `to_dict`. Call it under `storage.explain_damage`."""
-        encoder = cls()
+        encoder = cls(gap_codes=bool(state.get("finds_gap_codes")))
         encoder.fill_values_ = check_array([state["fill_values"]], dtype=float)[0]
         width = len(encoder.fill_values_)
         names = np.reshape(state["names"] or columns.names_of(np.empty((0, width))), width)

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from deap_metric.checks import as_labels
 from deap_metric.errors import InputError
 from deap_metric.io.columns import Column, match_names
-from deap_metric.io.ranges import measure_ranges, range_doubts
+from deap_metric.io.ranges import measure_ranges, range_doubts, without_new_codes
 from deap_metric.io.readers.cells import counterparts, is_number, spelling_key
 from deap_metric.io.readers.formats import File
 from deap_metric.io.reading import TableFile
-from deap_metric.io.roles import without_unlabelled
+from deap_metric.io.roles import without_gap_marks, without_unlabelled
 from deap_metric.io.table import Schema, Table
 from deap_metric.io.targets import numeric_targets
 from deap_metric.wording import counted, listed, quoted
@@ -48,8 +48,9 @@ def evidence_notes(training: Table, test: Table | None = None) -> list[str]:
             f"Test rows that are copies of training rows: {copies:,} of {len(test):,}. They were "
             "not held out, so the score leaves them out."
         )
-    ranges = measure_ranges(training.numbers)
-    return notes + range_doubts(ranges, test.numbers, training.schema.features)
+    ranges, names = measure_ranges(training.numbers), training.schema.features
+    numbers, taken = without_new_codes(ranges, test.numbers, names)
+    return notes + taken + range_doubts(ranges, numbers, names)
 
 
 def read_matching(
@@ -105,22 +106,12 @@ def read_matching(
     elif schema.target in found:
         labels, remarks = _labels(frame[schema.target], schema)
         file.notes += remarks
-    _check_units(file, found, schema)
+    for name, column in found.items():
+        schema.check_unit(name, file.units.get(column), file.name)
     if empty := list(features.columns[features.isna().all()]):
         file.notes.append(f"found no values in {listed(empty)}")
     table = Table(features, labels, None, schema, file.name, tuple(file.notes), matched=True)
     return without_unlabelled(table) if labelled else table
-
-
-def _check_units(file: TableFile, found: dict[str, str], schema: Schema) -> None:
-    """Refuse a column in another unit. Bare numbers may be in any, so their values must tell."""
-    for name, column in found.items():
-        trained, unit = schema.units.get(name), file.units.get(column)
-        if trained and unit and trained != unit:
-            raise InputError(
-                f"{file.name}: column {quoted(column)} is in {quoted(unit)}, and the training "
-                f"table's was in {quoted(trained)}. Convert it to {quoted(trained)}."
-            )
 
 
 def _by_position(table: TableFile, schema: Schema, labelled: bool) -> dict[str, str]:
@@ -167,7 +158,7 @@ def _choose(table: TableFile, schema: Schema, choices: list[dict[str, str]]) -> 
 
 def _labels(column: pd.Series, schema: Schema) -> tuple[np.ndarray, list[str]]:
     """Spell the labels as in training, so that ``1.0`` here is not a miss for ``1`` there."""
-    codes, values = pd.factorize(column)
+    codes, values = pd.factorize(without_gap_marks(column, schema.classes))
     as_trained = counterparts(values, schema.classes, spelling_key)
     notes = []
     if respelled := [value for value, trained in as_trained.items() if value != trained]:

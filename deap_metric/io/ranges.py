@@ -70,6 +70,25 @@ def find_gap_codes(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(_far_out(codes, np.fmin.reduce(rest), np.fmax.reduce(rest)), codes, np.nan)
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def without_new_codes(
+    ranges: NDArray[np.float64], numbers: NDArray[np.float64], names: Sequence[str]
+) -> tuple[NDArray[np.float64], list[str]]:
+    """Make gaps of -99, -999 and the like in later rows, where they are far out, and say so.
+
+    Each cell is judged alone. Positive nines stay, since 999 may be a new highest price.
+    """
+    if not (numbers <= -min(_NINES)).any():
+        return numbers, []
+    coded = np.isin(-numbers, _NINES) & _far_out(numbers, ranges[0], ranges[1])
+    notes = [
+        f"Took {code:g} in {listed(np.array(names)[(coded & (numbers == code)).any(axis=0)])} for "
+        "a missing value, since it lies far from the training table's values."
+        for code in np.unique(numbers[coded])
+    ]
+    return np.where(coded, np.nan, numbers), notes
+
+
 def _far_out(codes: np.ndarray, low: np.ndarray, high: np.ndarray) -> NDArray[np.bool_]:
     nines = np.isin(np.abs(codes), _NINES)
     far = np.maximum(low - codes, codes - high) > np.where(nines, 1, 5) * (high - low)

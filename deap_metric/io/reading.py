@@ -277,13 +277,13 @@ class TableFile:
             recoded, categories = pd.factorize(pd.Series(words))
             return pd.Categorical.from_codes(recoded.astype(codes.dtype)[codes], categories)
         typed = bool(source.typed) and self.names.index(name) in source.typed
-        numeric, problems = cells.to_numbers(bare, None if typed else self._body.decimal, typed)
+        decimal = None if typed else self._body.decimal
+        numeric, problems = cells.to_numbers(bare, unit, decimal, typed)
         advice = f"Fix the cell, read the column as categories with {option('categorical', name)}"
         self._refuse(name, codes, values, problems, advice)
         if unit:
             self.units[name] = unit
-        if unit == "%":  # As a workbook stores it, so that its CSV export is the same table.
-            numeric /= 100
+        if unit == "%":
             self.notes.append(f"read the percentages of {quoted(name)} as fractions")
         elif unit:
             self.notes.append(f"read {quoted(name)} without its unit {quoted(unit)}")

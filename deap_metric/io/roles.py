@@ -1,7 +1,9 @@
 """From a file, a frame or arrays to a `Table`: which columns are features, label and groups."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -27,6 +29,8 @@ from deap_metric.io.reading import TableFile
 from deap_metric.io.table import Schema, Table
 from deap_metric.io.targets import FEW_CLASSES, TASKS, find_task, numeric_targets
 from deap_metric.wording import counted, listed, quoted
+
+_WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.0)?")
 
 
 def make_table(
@@ -139,6 +143,10 @@ def read_dataset(
     if target is None:
         _refuse_remarks(frame[label], file.name)
     holds_classes = legacy or label in roles.categorical or label in file.declared.levels
+    if not holds_classes:
+        frame[label] = without_gap_marks(
+            frame[label], {*frame[label].cat.categories} - MISSING_NUMBER
+        )
     task = task or ("classification" if holds_classes else _task(frame[label], file))
     labels = file.labels(frame[label], numeric=task == "regression")
     if target is None and task == "regression" and not pd.isna(labels).all():
@@ -168,6 +176,13 @@ def without_unlabelled(table: Table) -> Table:
         return table
     note = f"left out {counted(int(unlabelled.sum()), 'row')} with no label"
     return replace(table.take(np.flatnonzero(~unlabelled)), notes=(*table.notes, note))
+
+
+def without_gap_marks(labels: pd.Series, classes: Collection[str]) -> pd.Series:
+    """Among `classes` that are plain whole numbers, take a label such as ``NA`` for a gap."""
+    if len(classes) < 2 or not all(map(_WHOLE_NUMBER.fullmatch, classes)):
+        return labels
+    return labels.cat.remove_categories(MISSING_NUMBER.intersection(labels.cat.categories))
 
 
 class _Roles(NamedTuple):
@@ -242,6 +257,7 @@ def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Tab
     if table.schema.legacy:
         found = find_legacy_identifiers(table.features, table.labels)
     else:
+        table = _with_spelled_numbers(table, {*roles.categorical, *roles.ignore, *declared.levels})
         labels = table.labels if classifying else None
         found = find_identifiers(table.features, labels, declared.levels)
         found |= {name: declared.left_out[name] for name in names if name in declared.left_out}
@@ -274,14 +290,28 @@ def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Tab
     )
 
 
+def _with_spelled_numbers(table: Table, as_text: Collection[str]) -> Table:
+    """Make numbers of truth values, and of the numbers that a frame holds as text."""
+    features, units = table.features, dict(table.schema.units)
+    for name in (features.columns[at] for at in columns.text_positions(features)):
+        if name not in as_text and columns.spells_numbers(features[name]):
+            with suppress(InputError):  # A word further down leaves it a column of text.
+                numbers, unit = columns.parse_numbers(features[name])
+                features = features.copy(deep=False)
+                features[name] = numbers
+                units |= {name: unit} if unit else {}
+    return replace(table, features=features, schema=replace(table.schema, units=units))
+
+
 def _left_out(kinds: Mapping[str, str]) -> list[str]:
     by_kind = defaultdict(list)
     for name, kind in kinds.items():
         by_kind[kind].append(name)
-    parts = [f"{listed(names)} ({kind})" for kind, names in by_kind.items()]
-    if by_kind.keys() - {"empty", "ignored"}:
-        parts.append(f"which {option('keep', ...)} brings back")
-    return [f"left out {', '.join(parts)}"] if parts else []
+    parts = {kind: f"{listed(names)} ({kind})" for kind, names in by_kind.items()}
+    for_good = [parts.pop(kind) for kind in ("empty", "ignored") if kind in parts]
+    undo = [f"which {option('keep', ...)} brings back"] if parts else []
+    groups = [*parts.values(), *undo], for_good
+    return [f"left out {', '.join(group)}" for group in groups if group]
 
 
 def _doubts(features: Features, schema: Schema) -> list[str]:

@@ -9,8 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deap_metric.errors import option
-from deap_metric.io.columns import Features, numbers_of, select_columns
+from deap_metric.errors import InputError, option
+from deap_metric.io.columns import (
+    Features,
+    numbers_of,
+    parse_numbers,
+    select_columns,
+    text_positions,
+)
 from deap_metric.io.copies import find_copies, find_twins
 from deap_metric.wording import counted, listed, quoted
 
@@ -53,7 +59,21 @@ class Schema:
     def select(self, X: Any, owner: str = "training") -> Features:
         """Return the features of later rows: by name from any frame, by position from an array."""
         orders = [self.inputs, self.features, self.columns]
-        return select_columns(X, self.features, orders, self.has_header, owner)
+        features = select_columns(X, self.features, orders, self.has_header, owner)
+        for name in {self.features[at] for at in text_positions(features)} - {*self.categorical}:
+            numbers, unit = parse_numbers(features[name])
+            self.check_unit(name, unit, "X")
+            features = features.copy(deep=False)
+            features[name] = numbers
+        return features
+
+    def check_unit(self, name: str, unit: str | None, source: str) -> None:
+        """Refuse a column in another unit. Bare numbers may be in any, so their values tell."""
+        if unit and (trained := self.units.get(name, unit)) != unit:
+            raise InputError(
+                f"{source}: column {quoted(name)} is in {quoted(unit)}, and the training "
+                f"table's was in {quoted(trained)}. Convert it to {quoted(trained)}."
+            )
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:

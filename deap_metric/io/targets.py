@@ -37,8 +37,8 @@ def find_task(y: Any, *, typed: bool = False) -> str:
     counts = labels.value_counts()
     values = counts.index[:2_000]
     if typed:
-        bare, _ = without_unit([value for value in values if value not in MISSING_NUMBER] or [""])
-        values = to_numbers(bare, ".")[0]
+        filled = [value for value in values if value not in MISSING_NUMBER] or [""]
+        values = to_numbers(*without_unit(filled), ".")[0]
     numbers = np.asarray(values, dtype=float)
     numbers = numbers[np.isfinite(numbers)]
     if len(numbers) <= 0.9 * len(values):

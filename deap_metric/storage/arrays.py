@@ -27,7 +27,7 @@ def pack_array(values: ArrayLike, *, readable: bool = False) -> dict[str, Any]:
         return {**about, "values": array.ravel().tolist()}
     if dtype.kind not in _BINARY_KINDS:
         raise TypeError(f"an array of {array.dtype} cannot be saved")
-    if array.size > _READABLE_CELLS and _is_diagonal(array):
+    if array.size > _READABLE_CELLS and is_diagonal(array):
         entries = pack_array(array.diagonal(0, -2, -1), readable=readable)
         return {"type": "diagonal", "entries": entries}
     content = np.ascontiguousarray(array, dtype=dtype).reshape(-1).view(np.uint8)
@@ -56,7 +56,7 @@ def unpack_array(packed: Mapping[str, Any]) -> np.ndarray:
     return flat.reshape(packed["shape"]).astype(dtype.newbyteorder("="), copy=False)
 
 
-def _is_diagonal(array: np.ndarray) -> bool:
+def is_diagonal(array: np.ndarray) -> bool:
     """Tell whether this is a diagonal matrix, or a stack of them: gigabytes of zeros if wide."""
     square = array.ndim >= 2 and array.shape[-2] == array.shape[-1]
     return square and np.count_nonzero(array) == np.count_nonzero(array.diagonal(0, -2, -1))

@@ -178,8 +178,8 @@ def test_the_report_gives_the_accuracy_on_a_test_table(shell, plants):
 
 def test_an_option_that_would_not_do_what_it_says_is_pointed_out(shell, plants):
     quick = "fit plants.csv --no-report --generations 0"
-    assert "does not use --sigma. " in shell(f"{quick} --sigma 0.1 --out run").stderr
-    assert "does not use" not in shell(f"{quick} --sigma 0.1 --genome diagonal").stderr
+    assert "--sigma would apply only" in shell(f"{quick} --sigma 0.1 --out run").stderr
+    assert "would apply" not in shell(f"{quick} --sigma 0.1 --genome diagonal").stderr
     assert "cannot write .xls files" in shell.error("predict run plants.csv -o labels.xls")
     assert not Path("labels.xls").exists()
 

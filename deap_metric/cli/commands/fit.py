@@ -59,8 +59,10 @@ def fit(**given: Any) -> None:
     The options from --sigma to --win-probability set the genetic algorithm of diagonal, symmetric
     and full.
     """
-    if given["genome"] == "auto" and (unused := changed_operators(given)):
-        note(f"The auto genome does not use {', '.join(unused)}. Choose another with --genome.")
+    from deap_metric.metric.genomes import GENOMES
+
+    if given["genome"] not in GENOMES and (unused := changed_operators(given)):
+        note(f"{', '.join(unused)} would apply only with --genome {' or '.join(GENOMES)}.")
     task = given["task"] or ("regression" if given["objective"] in NUMERIC_OBJECTIVES else None)
     training, test = tables.load_training(given | {"task": task})
     if given["class_weight"] and training.schema.task == "regression":
@@ -186,8 +188,9 @@ def _write_tables(run: Run, model: Any, importances: dict[str, float]) -> None:
     import pandas as pd
 
     from deap_metric.io import export
+    from deap_metric.storage.arrays import is_diagonal
 
-    matrix = model.components_.diagonal() if model.genome == "diagonal" else model.components_
+    matrix = model.components_.diagonal() if is_diagonal(model.components_) else model.components_
     export.write_matrix(run, "matrix", matrix, model.encoded_names_)
     shares = pd.DataFrame(importances.items(), columns=["feature", "importance"])
     export.write_csv(run, "importances.csv", shares)

@@ -13,6 +13,7 @@ MISSING_TEXT = frozenset({"", "?", "<null>"})
 MISSING_NUMBER = MISSING_TEXT | {
     *("NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null", "None")
 }
+TRUTHS = {"true": "1", "false": "0"}
 LABEL_NAMES = frozenset({"class", "label", "target"})
 # A reader puts this invisible letter before a cell that its file quotes, and so means as a word.
 LITERAL = "\u2060"
@@ -161,14 +162,22 @@ def without_unit(values: Sequence[str]) -> tuple[list[str], str]:
     return bare, usual
 
 
+def are_truths(values: Iterable[str]) -> bool:
+    """Whether cleaned cells are all true, false or missing."""
+    return all(value.lower() in TRUTHS or value in MISSING_NUMBER for value in values)
+
+
 def to_numbers(
-    values: Sequence[str], usual_decimal: str | None, typed: bool = False
+    values: Sequence[str], unit: str, usual_decimal: str | None, typed: bool = False
 ) -> tuple[np.ndarray, dict[int, str]]:
     """Convert a column's distinct values, and say by position what is wrong with any of them.
 
-    `usual_decimal` is the file's decimal mark, for a column that does not prove its own. With
-    `typed`, values in Python's spelling are a workbook's numbers, whatever mark its text has.
+    `values` and `unit` are as `without_unit` returns them. `usual_decimal` is the file's decimal
+    mark, for a column that does not prove its own. With `typed`, values in Python's spelling are a
+    workbook's numbers, whatever mark its text has.
     """
+    if are_truths(values):
+        values = [TRUTHS.get(value.lower(), value) for value in values]
     exact = set(filter(_PLAIN["."].fullmatch, values)) if typed else set()
     decimal = decimal_mark(set(values) - exact) or usual_decimal
     numbers = [to_number(value, "." if value in exact else decimal or ".") for value in values]
@@ -184,4 +193,5 @@ def to_numbers(
             problems[position] = "is not a number"
         elif decimal is None and "," in value:
             problems[position] = "has a comma that may mark either decimals or thousands"
-    return np.array(numbers), problems
+    # A workbook stores 12% as 0.12, and its CSV export must be the same table.
+    return np.array(numbers) / (100 if unit == "%" else 1), problems

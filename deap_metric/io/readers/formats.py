@@ -76,7 +76,7 @@ def open_source(file: File, sheet: Column | None, known: Collection[str], legacy
         return arff.read_arff(source, legacy)
     if frames.is_libsvm(source) and not legacy:
         return frames.read_libsvm(source, len(known))
-    return text.read_text(source, legacy)
+    return text.read_text(source, known, legacy)
 
 
 def _content(file: File) -> tuple[str, Content]:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from itertools import dropwhile, islice
@@ -10,7 +11,7 @@ from itertools import dropwhile, islice
 import charset_normalizer
 import numpy as np
 
-from deap_metric.io.readers.cells import DATE, LITERAL, MISSING_TEXT, is_number
+from deap_metric.io.readers.cells import DATE, LITERAL, MISSING_TEXT, clean, is_number
 from deap_metric.io.readers.sources import Source, not_a_table, split_lines
 
 # What spreadsheets write. Left to choose among all encodings, detectors misread short accents.
@@ -49,7 +50,7 @@ def as_utf8(source: Source) -> Source:
     return source
 
 
-def read_text(source: Source, legacy: bool) -> Source:
+def read_text(source: Source, known: Collection[str], legacy: bool) -> Source:
     """Take the delimiter that splits the first lines most evenly, into the plainest cells."""
     sample: list[str] = []
     for line in islice(filter(str.strip, source.lines()), _SAMPLE_LINES):
@@ -59,6 +60,11 @@ def read_text(source: Source, legacy: bool) -> Source:
     # The tab stands for all the delimiters that do not occur, which leave one column.
     text = "".join(sample)
     candidates = [delimiter for delimiter in _DELIMITERS if delimiter in text or delimiter == "\t"]
+    # A known name alone on the first line heads one column, whose cells may be "2,5" or "3 kg".
+    top, second = (clean(line).strip('"').casefold() for line in [*sample, "", ""][:2])
+    names = {name.casefold() for name in known}
+    if top in names and names.isdisjoint(re.split(r'\s*["\t;|,]\s*', second) + second.split()):
+        candidates = ["\t"]
     source.delimiter = max(candidates, key=lambda delimiter: _fit(sample, delimiter))
     if not legacy and '"' in text:
         _honour_quotes(source, text)
