@@ -141,10 +141,10 @@ def numbers_of(features: Features, skip: Iterable[int] = ()) -> NDArray[np.float
 
 
 def spells_numbers(column: pd.Series) -> bool:
-    """Tell whether a column of text begins as truth values do, or as numbers that were misread.
+    """Tell whether a column of text holds truth values, or numbers that a parser left as text.
 
-    Digits alone, or a few levels, may be codes that were kept as text on purpose. A fraction, a
-    unit or a mark such as ``?`` among many values is what stops pandas from reading numbers.
+    What stops a parser is a unit, a mark such as ``?``, or a decimal comma. Digits alone, leading
+    zeros and a few levels such as 1.1 and 1.10 are codes, which were kept as text on purpose.
     """
     values = [clean(str(value)) for value in column.dropna().unique()[:_VALUES_SAMPLED]]
     filled = [value for value in values if value not in cells.MISSING_NUMBER]
@@ -152,7 +152,8 @@ def spells_numbers(column: pd.Series) -> bool:
     if not filled or not all(map(cells.is_number, bare)):
         return bool(filled) and cells.are_truths(filled)
     measured = len(filled) > cells.FEW_LEVELS and not all(map(str.isdigit, filled))
-    return measured or bool(unit) or len(filled) < len(values)
+    padded = any(value.isdigit() and value.startswith("0") and value != "0" for value in filled)
+    return not padded and (measured or bool(unit) or len(filled) < len(values))
 
 
 def parse_numbers(column: pd.Series) -> tuple[NDArray[np.float64], str]:

@@ -67,6 +67,28 @@ def find_twins(rows: NDArray[np.float64]) -> NDArray[np.int64]:
     return firsts[patterns]
 
 
+def find_copies_across(
+    rows: NDArray[np.float64],
+    targets: NDArray[np.float64],
+    later_rows: NDArray[np.float64],
+    later_targets: NDArray[np.float64],
+) -> NDArray[np.bool_]:
+    """Tell which of `later_rows` are copies of `rows`, even if their targets were changed."""
+    count, both = len(rows), np.r_[rows, later_rows]
+    twins = find_twins(both)[count:]
+    if not (twins < count).any():
+        return twins < count
+    # However discrete a table is, chance does not deal out just the same rows and targets again.
+    tables = np.c_[rows, targets], np.c_[later_rows, later_targets]
+    if count >= _MANY_PATTERNS and np.array_equal(*(np.sort(_row_keys(one)) for one in tables)):
+        return twins < count
+    given = np.r_[targets, later_targets]
+    originals = find_copies(both, given)
+    if (given[twins] != later_targets).any():
+        originals = np.minimum(originals, find_copies(both, np.r_[targets, given[twins]]))
+    return originals[count:] < count
+
+
 def _beyond_chance(
     expected: NDArray[np.float64], repeated: NDArray[np.bool_], disputed: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:

@@ -17,7 +17,8 @@ from deap_metric.io.columns import (
     select_columns,
     text_positions,
 )
-from deap_metric.io.copies import find_copies, find_twins
+from deap_metric.io.copies import find_copies, find_copies_across
+from deap_metric.io.readers.cells import spelling_key
 from deap_metric.wording import counted, listed, quoted
 
 _ROWS_SAMPLED = 1_000
@@ -161,16 +162,17 @@ class Table:
         """For each row, the position of the first row that it is a copy of, or its own."""
         return find_copies(*self._comparable())
 
+    @cached_property
+    def replicates(self) -> NDArray[np.int64]:
+        """For each row, the first that has its features and not by chance, whatever its target.
+
+        Such rows are one specimen measured again. Each is evidence, but they belong in one fold.
+        """
+        return find_copies(self._comparable()[0])
+
     def copies_in(self, other: "Table") -> NDArray[np.bool_]:
         """Tell which rows of a later table are copies of rows of this one, even relabelled."""
-        rows, labels = map(
-            np.concatenate, zip(self._comparable(), other._comparable(), strict=True)
-        )
-        originals = find_copies(rows, labels)
-        as_first_seen = np.r_[labels[: len(self)], labels[find_twins(rows)[len(self) :]]]
-        if (as_first_seen != labels).any():
-            originals = np.minimum(originals, find_copies(rows, as_first_seen))
-        return originals[len(self) :] < len(self)
+        return find_copies_across(*self._comparable(), *other._comparable())
 
     @cached_property
     def description(self) -> tuple[str, ...]:
@@ -227,12 +229,14 @@ class Table:
         for position, name in zip(
             self._categorical_positions, self.schema.categorical, strict=True
         ):
-            rows[:, position] = _hashed(self.features[name])
+            rows[:, position] = _hashed(self.features[name], any_spelling=True)
         return rows, _hashed(pd.Series(self.labels, index=range(len(self))))
 
 
-def _hashed(column: pd.Series) -> NDArray[np.float64]:
+def _hashed(column: pd.Series, any_spelling: bool = False) -> NDArray[np.float64]:
     codes, values = pd.factorize(column)
-    kind = float if column.dtype.kind in "biuf" else object
+    if any_spelling:  # As the encoder matches a later table's categories.
+        values = [str(spelling_key(str(value))) for value in values]
+    kind = float if column.dtype.kind in "biuf" and not any_spelling else object
     hashes = pd.util.hash_array(np.asarray(values, kind), categorize=False)
     return np.append(hashes.astype(float), 0)[codes]  # A gap's code is -1.

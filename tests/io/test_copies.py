@@ -82,3 +82,29 @@ def test_chance_twins_of_training_rows_are_no_copies(rows):
     labels, half = np.random.default_rng(0).integers(0, 2, len(rows)), len(rows) // 2
     training = make_table(rows[:half], labels[:half], keep=True)
     assert not training.copies_in(match_table(rows[half:], labels[half:], training.schema)).any()
+
+
+def test_a_discrete_table_given_again_as_the_test_is_all_copies():
+    rows, labels, order = (
+        RNG.integers(0, 2, (300, 3)),
+        RNG.integers(0, 2, 300),
+        RNG.permutation(300),
+    )
+    training = make_table(rows, labels)
+    assert training.copies_in(match_table(rows[order], labels[order], training.schema)).all()
+
+
+@pytest.mark.parametrize(("levels", "respell"), [("12", int), (["Yes", "No"], str.upper)])
+def test_a_copy_is_found_though_its_category_is_spelled_otherwise(levels, respell):
+    frame = pd.DataFrame(RNG.normal(size=(150, 3))).add_prefix("x")
+    frame["kind"], labels = RNG.choice(list(levels), 150), RNG.integers(0, 2, 150)
+    training, later = make_table(frame[:100], labels[:100]), frame[70:].copy()
+    later["kind"] = later["kind"].map(respell)
+    assert training.copies_in(match_table(later, labels[70:], training.schema)).sum() == 30
+
+
+def test_a_specimen_measured_again_is_a_replicate_and_no_copy():
+    specimens = np.r_[0:100, 0:100, 0:37]
+    table = make_table(RNG.normal(size=(100, 4))[specimens], RNG.normal(size=237))
+    np.testing.assert_array_equal(table.copies, np.arange(237))
+    np.testing.assert_array_equal(table.replicates, specimens)

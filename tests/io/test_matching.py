@@ -129,3 +129,12 @@ def test_a_last_row_called_total_is_predicted_though_its_numbers_have_units():
     assert later.features["mass"].tolist() == [2500, 2550, 2600]
     with pytest.raises(InputError, match="a unit that other cells do not share"):
         read_matching(io.StringIO("id,mass\n1,2500 g\n2,2600 g\n3,2.5 kg\n"), schema)
+
+
+def test_one_column_is_not_split_at_its_units_or_decimal_commas(match):
+    training = "mass,kind\n2500 g,a\n3100 g,b\n"
+    assert cells_of(match("mass\n2500 g\n2600 g\n", training)) == [[2500], [2600]]
+    assert cells_of(match("Mass\n2,5\n3,5\n", training)) == [[2.5], [3.5]]
+    assert cells_of(match("Mass\nkind,mass\na,1\nb,2\n", training)) == [[1], [2]]
+    with pytest.raises(InputError, match=r'line 4, column "mass": "2\.5 kg"'):
+        match("mass\n2500 g\n2600 g\n2.5 kg\n", training)

@@ -127,8 +127,9 @@ def test_roles_by_name_or_number_and_the_account_of_them(read):
         "3 groups."
     )
     assert data.description[1] == (
-        'Left out 1 row with no label; left out "id" (row numbers), "blank" (empty), "note" '
-        "(ignored), which keep=... brings back; 2 missing cells filled from the training rows."
+        'Left out 1 row with no label; left out "id" (row numbers), which keep=... brings back; '
+        'left out "blank" (empty), "note" (ignored); 2 missing cells filled from the training '
+        "rows."
     )
 
 

@@ -10,7 +10,7 @@ import click
 from deap_metric.cli import tables
 from deap_metric.cli.runs import RunCommand, open_run, run_options
 from deap_metric.cli.search_options import comparison_options, ga_settings
-from deap_metric.cli.terminal import note, show
+from deap_metric.cli.terminal import note, show, shows_progress
 
 if TYPE_CHECKING:
     from deap_metric.io.table import Table
@@ -66,7 +66,7 @@ def compare(methods: list[str], k: int | None, cv: int | str, **given: Any) -> N
             device=given["device"],
             scheduler=given["scheduler"],
             checkpoint=run.checkpoints,
-            progress=not given["quiet"],
+            progress=shows_progress(),
             random_state=given["random_state"],
         )
         if given["as_json"]:

@@ -13,7 +13,7 @@ import click
 from deap_metric.cli import options, outputs, tables
 from deap_metric.cli.runs import RunCommand, open_run, run_options
 from deap_metric.cli.search_options import changed_operators, ga_settings, search_options
-from deap_metric.cli.terminal import note, show
+from deap_metric.cli.terminal import note, show, shows_progress
 from deap_metric.errors import InputError
 from deap_metric.metric.choices import NUMERIC_OBJECTIVES
 
@@ -153,7 +153,7 @@ def _estimator(given: dict[str, Any], run: Run, task: str) -> Any:
     from deap_metric.metric.estimators.regressor import EvolvedKNNRegressor
 
     kind = EvolvedKNNRegressor if task == "regression" else EvolvedKNNClassifier
-    model = kind(cv=given["inner_cv"], verbose=not given["quiet"])
+    model = kind(cv=given["inner_cv"], verbose=shows_progress())
     # The options have the names of the estimator's parameters.
     chosen = {name: given[name] for name in model.get_params() if given.get(name) is not None}
     settings = ga_settings(given) if changed_operators(given) else None
@@ -177,7 +177,7 @@ def _show_summary(summary: dict[str, Any], model: Any, tried: Validation, path: 
     leading = list(summary["importances"].items())[:_FEATURES_SHOWN]
     show(f"Fitted {model.predictor_}, by the {model.genome} genome, in {summary['seconds']:.1f} s.")
     show("Weightiest: " + ", ".join(f"{quoted(name)} {share:.0%}" for name, share in leading))
-    measure = "accuracy" if summary["classes"] else "error"
+    measure = "accuracy" if summary["classes"] else "score"
     show(f"Held-out {measure} {tried.description}" + (f": {tried.scores}" if tried.scores else "."))
     if tried.coverage is not None:
         show(f"The 90% intervals held {tried.coverage:.1%} of those rows.")
