@@ -43,7 +43,7 @@ def render(template: str, lang: str = "en", **context: object) -> str:
     template : str
         A path inside the package, such as "metric/report/base.html". A template extends
         "reporting/page.html", fills its ``content`` block, and shows a matplotlib figure as
-        ``{{ plot | figure("What it shows") }}``.
+        ``{{ plot | figure("What it shows") }}``. A name that stands alone takes ``| name``.
     lang : str
         The language of the page.
     **context
@@ -59,6 +59,11 @@ def page_text(text: object) -> Markup:
     # Unlike <bdi>, these marks also work in a title and in an attribute.
     isolated = "\N{FIRST STRONG ISOLATE}\\g<0>\N{POP DIRECTIONAL ISOLATE}"
     return escape(_RIGHT_TO_LEFT.sub(isolated, printable(text)))
+
+
+def page_name(name: object) -> Markup:
+    """Turn a whole name into HTML that is read in its own direction, numbers and all."""
+    return Markup("<bdi>{}</bdi>").format(printable(name))
 
 
 def plain(text: object, width: int = 32) -> str:
@@ -163,5 +168,5 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["figure"] = inline_figure
+    environment.filters |= {"figure": inline_figure, "name": page_name}
     return environment

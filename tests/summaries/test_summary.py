@@ -51,11 +51,12 @@ def test_the_rows_behind_few_are_typical_and_numbered_as_in_the_whole_table(stee
     assert cells.Row.tolist() == list(map(str, rows.index[:10]))
 
 
-def test_the_page_names_its_table_and_tames_odd_names(steels):
+def test_the_page_names_its_table_and_shows_odd_names_as_text(steels):
     frame = steels.rename(columns={"heat": "حرارة", "stress": "a\x1b[2Jb"})
     page = summarize(frame, "a\x1b[2Jb", size=2, source="steels.csv").to_html()
     assert "<h1>Linguistic summary of steels.csv</h1>" in page
     assert "\N{FIRST STRONG ISOLATE}حرارة\N{POP DIRECTIONAL ISOLATE}" in page
+    assert "<bdi>حرارة</bdi>" in page
     assert "\x1b" not in page
 
 

@@ -157,7 +157,7 @@ class Confirmation:
 
     def _is_by_row(self, filters: Indices) -> np.ndarray:
         """Tell for each filter whether its tests take no account of groups."""
-        return self._names_a_group[filters].any(axis=1) | (self.group_count == 0)
+        return np.logical_or(self._names_a_group[filters].any(axis=1), not self.group_count)
 
     def _serial_inflation(self, filters: Indices, summarizers: np.ndarray) -> Floats:
         """Return how many times the rows' order widens the variance of each sentence's tests."""

@@ -58,7 +58,7 @@ def find_group_columns(table: FuzzyTable, names: list[str], rows: np.ndarray) ->
     return [list(ranks)[place] for place in columns]
 
 
-def _grow_key(codes: Indices, chance: np.ndarray, start: int) -> tuple[int, list[int]] | None:
+def _grow_key(codes: np.ndarray, chance: np.ndarray, start: int) -> tuple[int, list[int]] | None:
     """Add columns to a key until others are constant within its groups.
 
     Parameters
