@@ -216,8 +216,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             _refuse_numbers(labels)
         table = make_table(X, y, groups=groups, keep=self.keep, task=task)
         for note in table.notes:
-            advice = " To learn from one, name it in keep." if note.startswith("left out") else ""
-            warnings.warn(f"{type(self).__name__}: {note}.{advice}", stacklevel=3)
+            warnings.warn(f"{type(self).__name__}: {note}.", stacklevel=3)
         return table
 
     def _fit(self, table: Table, sample_weight: ArrayLike | None) -> None:

@@ -8,9 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_score
 
 import deap_metric as dm
 from deap_metric.metric.search.committee import Committee, make_committee_toolbox, model
+from deap_metric.metric.search.committee.blending import blend
 
 
 def noisy_classes(rows, seed=0):
@@ -145,3 +147,21 @@ def test_an_interrupted_search_resumes_to_the_unbroken_result(tmp_path):
     resumed = dm.evolve(toolbox, 7, checkpoint=tmp_path / "run", **options)
     assert resumed.population == dm.evolve(toolbox, 7, **options).population
     assert len(resumed.population) < 2 + 7 * 2
+
+
+def test_members_that_vote_alike_for_every_row_get_no_share():
+    rng = np.random.default_rng(0)
+    targets = np.eye(2)[np.arange(240) % 2]
+    good = targets + rng.normal(0, 0.1, (3, 240, 1)) * [1, -1]
+    idle = 0.5 + rng.normal(0, 0.002, (7, 240, 1)) * [1, -1]
+    shares, sharpness = blend(np.concatenate([good, idle]), targets, np.ones(240))
+    assert shares[:3].sum() == pytest.approx(1)
+    assert sharpness < 20
+
+
+def test_a_narrow_signal_is_kept_though_bent_curves_lose_it():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, [1, 1, *[100] * 6], (300, 8))
+    y = X[:, 0] < X[:, 1]
+    X = X @ np.linalg.qr(rng.normal(size=(8, 8))).Q
+    assert cross_val_score(dm.EvolvedKNNClassifier(random_state=0), X, y).min() > 0.9

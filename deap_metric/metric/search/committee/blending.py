@@ -6,6 +6,7 @@ L. Breiman (1996), "Stacked regressions", *Machine Learning* 24: weights that ar
 J. Platt (1999), "Probabilistic outputs for support vector machines": the softened targets.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,28 +51,47 @@ def blend(predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> 
     if outputs > 1:
         # Or classes that part perfectly would get probabilities of exactly 0 and 1.
         truth = (truth * rows + 1 / outputs) / (rows + 1)
+    loss = partial(_squared_loss if outputs == 1 else _log_loss, truth=truth, weights=weights)
 
-    def cost(factors: Matrix) -> tuple[float, Matrix]:
-        total = factors.sum() + 1e-12
-        shares = factors / total
-        if outputs == 1:
-            errors = shares @ votes - truth[0]
-            squares = weights @ errors**2 + 1e-12
-            loss, slope = rows / 2 * np.log(squares), rows / squares * (votes @ (weights * errors))
-            slope = (slope - shares @ slope) / total
-        else:
-            scores = (_USUAL_SHARPNESS * factors @ votes).reshape(outputs, rows)
-            scores -= scores.max(axis=0)
-            odds = np.exp(scores)
-            sums = odds.sum(axis=0)
-            loss = weights @ (np.log(sums) - (truth * scores).sum(axis=0))
-            slope = _USUAL_SHARPNESS * votes @ ((odds / sums - truth) * weights).ravel()
-        concentration = shares @ shares
-        slope += _CONCENTRATION_COST * 2 * (shares - concentration) / total
-        return (loss + _CONCENTRATION_COST * concentration) / rows, slope / rows
+    def fitted(votes: Matrix, concentration_cost: float) -> Matrix:
+        def cost(factors: Matrix) -> tuple[float, Matrix]:
+            value, slope = loss(factors, votes, concentration_cost)
+            return value / rows, slope / rows
 
-    start, bounds = np.full(count, 1 / count), [(0, None)] * count
-    factors = minimize(cost, start, jac=True, bounds=bounds, method="L-BFGS-B").x
-    total = factors.sum()
-    factors = np.where(factors >= min(_LEAST_SHARE * total, factors.max()), factors + 1e-12, 0)
-    return Blend(factors / factors.sum(), float(_USUAL_SHARPNESS * total))
+        start, bounds = np.full(len(votes), 1 / len(votes)), [(1e-12, None)] * len(votes)
+        return minimize(cost, start, jac=True, bounds=bounds, method="L-BFGS-B").x
+
+    factors = fitted(votes, _CONCENTRATION_COST)
+    factors[factors < min(_LEAST_SHARE * factors.sum(), factors.max())] = 0
+    shares = factors / factors.sum()
+    # The cost has shrunk the factors, and some were dropped, so the sharpness is fitted afresh.
+    return Blend(shares, _USUAL_SHARPNESS * fitted(shares[None] @ votes, 0).item())
+
+
+def _squared_loss(
+    factors: Matrix, votes: Matrix, concentration_cost: float, truth: Matrix, weights: np.ndarray
+) -> tuple[float, Matrix]:
+    """Return the cost of a blend of numbers, whose factors count as shares, and its gradient."""
+    shares = factors / factors.sum()
+    errors = shares @ votes - truth[0]
+    squares, rows = weights @ errors**2 + 1e-12, len(errors)
+    slope = rows / squares * (votes @ (weights * errors)) + 2 * concentration_cost * shares
+    value = rows / 2 * np.log(squares) + concentration_cost * shares @ shares
+    return value, (slope - shares @ slope) / factors.sum()
+
+
+def _log_loss(
+    factors: Matrix, votes: Matrix, concentration_cost: float, truth: Matrix, weights: np.ndarray
+) -> tuple[float, Matrix]:
+    """Return the cost of a blend of votes for classes, and its gradient.
+
+    The factors themselves are charged for, and not their shares. A member that votes alike for
+    every row changes no odds, so it could otherwise take any share for nothing.
+    """
+    scores = (_USUAL_SHARPNESS * factors @ votes).reshape(truth.shape)
+    scores -= scores.max(axis=0)
+    odds = np.exp(scores)
+    sums = odds.sum(axis=0)
+    value = weights @ (np.log(sums) - (truth * scores).sum(axis=0))
+    slope = _USUAL_SHARPNESS * votes @ ((odds / sums - truth) * weights).ravel()
+    return value + concentration_cost * factors @ factors, slope + 2 * concentration_cost * factors

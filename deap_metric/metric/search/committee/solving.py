@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg import LinAlgError, cho_solve
 from scipy.sparse import csr_array
 
 from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.training.curves import Places
-from deap_metric.kernels.training.kriging import LEAST_RIDGE, Singles, similarities
+from deap_metric.kernels.training.kriging import LEAST_RIDGE, Singles, cholesky, similarities
 from deap_metric.metric.search.committee.distances import Distance, padded
 
 Positions = NDArray[np.intp]
@@ -155,19 +155,19 @@ def _solve(
     """
     count, factor = len(weights), _factorise(distance, np.ascontiguousarray(points), weights)
     sides = np.column_stack([values, np.ones(count)]).astype(np.float32)
-    solved = cho_solve(factor, sides, check_finite=False)
+    solved = cho_solve((factor.T, False), sides, check_finite=False)
     mean_shares = solved[:, -1] / solved[:, -1].sum()
     return solved[:, :-1] - np.outer(mean_shares, solved[:, :-1].sum(axis=0)), mean_shares
 
 
-def _factorise(distance: Distance, points: Singles, weights: np.ndarray) -> tuple[Singles, bool]:
+def _factorise(distance: Distance, points: Singles, weights: np.ndarray) -> Singles:
     """Return the Cholesky factor of the similarities, with each point's noise on the diagonal."""
     noise = np.maximum(distance.ridge / weights, LEAST_RIDGE)
     while True:
         system = similarities(points, padded(points), distance.form)[:, : len(weights)]
         system[np.diag_indices(len(weights))] += noise
         try:
-            return cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+            return cholesky(np.ascontiguousarray(system))
         except LinAlgError:
             if noise.min() > 1:
                 raise
