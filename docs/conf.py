@@ -12,9 +12,15 @@ include_patterns = ["README.md", "CHANGELOG.md", "docs/**", "notebooks/*.ipynb"]
 external_toc_path = "docs/contents.yml"
 myst_heading_anchors = 3
 nb_execution_mode = "off"
+# A widget needs a running kernel, so the site neither shows one nor fetches its scripts.
+nb_ipywidgets_js = {}
+nb_mime_priority_overrides = [("html", "application/vnd.jupyter.widget-view+json", None)]
 
 html_theme = "furo"
 html_show_copyright = html_copy_source = False
+html_static_path = ["static"]
+html_css_files = ["site.css"]
+smartquotes = False  # Readers copy the quoted values.
 toc_object_entries_show_parents = "hide"
 
 autodoc_default_options = {"exclude-members": "set_fit_request"}
