@@ -5,6 +5,7 @@ python experiments/creep_checks.py creep.csv
 
 import argparse
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -23,16 +24,19 @@ def silent_when_shuffled(frame, rng):
 
 
 def silent_by_steel(frame, rng, grouped):
-    """The target is one random value for each steel."""
+    """The target is one random value for each steel, and the rows are shuffled."""
     target, steel = frame.columns[-1], list(frame.loc[:, "C_wt_pct":"tempering_time_h"])
     numbers = frame.groupby(steel).ngroup()
     noise = frame.assign(**{target: rng.normal(size=numbers.max() + 1)[numbers]})
+    noise = noise.sample(frac=1, random_state=rng)
     return not summarize(noise, target, groups=steel if grouped else None)
 
 
-def silent_when_drifting(rng):
-    """Every column is a random walk of its own."""
+def silent_when_drifting(rng, dated=False):
+    """Every column is a random walk of its own. A dated table is sorted by its target."""
     frame = pd.DataFrame(rng.normal(size=(ROWS, NOISE_COLUMNS)).cumsum(axis=0)).add_prefix("x")
+    if dated:
+        frame = frame.assign(date=pd.date_range("2020", periods=ROWS)).sort_values("x0")
     return not summarize(frame, "x0")
 
 
@@ -47,13 +51,23 @@ def finds_rule(rng, length):
     return rule in zip(found["filter"], found["summarizer"], strict=True)
 
 
-def given_heat(rng, effect):
-    """Return the columns named, given a strong cause with a follower, beside a weak cause."""
-    frame = pd.DataFrame(rng.normal(size=(ROWS, NOISE_COLUMNS))).add_prefix("x")
-    heat, frame["weak"] = rng.normal(size=(2, ROWS))
-    frame["heat"], frame["follower"] = heat, heat + 0.5 * rng.normal(size=ROWS)
-    frame["y"] = np.exp(-heat + 0.1 * (effect * frame.weak + rng.normal(size=ROWS)))
+def given_heat(rng, effect, groups=ROWS, classes=False):
+    """Return the columns named, given a strong cause with a follower, beside a weak cause.
+
+    The rows of one group agree in every column but y, and share half the variance of its noise.
+    """
+    frame = pd.DataFrame(rng.normal(size=(groups, NOISE_COLUMNS))).add_prefix("x")
+    heat, frame["weak"], shared = rng.normal(size=(3, groups))
+    frame["heat"], frame["follower"] = heat, heat + 0.5 * rng.normal(size=groups)
+    members = rng.permutation(ROWS) % groups
+    frame = frame.iloc[members]
+    rest = effect * frame.weak + (shared[members] + rng.normal(size=ROWS)) / 2**0.5
+    frame = frame.assign(y=rest > 2 * frame.heat if classes else np.exp(0.1 * rest - frame.heat))
     return {name for one in summarize(frame, "y", given="heat") for name in one.columns}
+
+
+def finds_cause(rng, **settings):
+    return "weak" in given_heat(rng, **settings)
 
 
 def silent_given_conditions(frame, rng):
@@ -77,12 +91,19 @@ def main():
         "noise by steel, with groups, nothing": partial(silent_by_steel, frame, grouped=True),
         "noise by steel, without groups, nothing": partial(silent_by_steel, frame, grouped=False),
         "random walks, nothing": silent_when_drifting,
+        "dated random walks sorted by the target, nothing": partial(
+            silent_when_drifting, dated=True
+        ),
         **{f"rule of {length} found": partial(finds_rule, length=length) for length in (1, 2, 3)},
-        "given, weak cause found": lambda rng: "weak" in given_heat(rng, 0.3),
         "given, follower not named": lambda rng: "follower" not in given_heat(rng, 0.3),
         "given, no weak cause, nothing": lambda rng: not given_heat(rng, 0),
         "given, noise by steel, nothing": partial(silent_given_conditions, frame),
     }
+    kinds = {"a number": {}, "a class": {"classes": True}}
+    kinds |= {f"{count} groups": {"groups": count} for count in (200, 50)}
+    for (kind, settings), effect in product(kinds.items(), (0, 0.3, 0.6, 1)):
+        check = partial(finds_cause, effect=effect, **settings)
+        checks[f"given, {kind}, cause of {effect} named"] = check
     for name, check in checks.items():
         passed = sum(check(np.random.default_rng(seed)) for seed in range(arguments.runs))
         print(f"{name}: {passed} of {arguments.runs}", flush=True)

@@ -11,7 +11,6 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from deap import tools
 from joblib import Parallel, delayed
@@ -20,6 +19,7 @@ from scipy.stats import wilcoxon
 from deap_metric import evolve, read_table
 from deap_metric.evolution.operators import sel_tournament
 from deap_metric.evolution.seeding import derive_seed, seeded
+from deap_metric.metric.comparison.significance import holm
 from deap_metric.summaries import make_fitness, make_toolbox
 from deap_metric.summaries.options import Options
 from deap_metric.summaries.search.genetic import random_filter
@@ -122,12 +122,6 @@ def study(frame, target, seeds, n_jobs=-1):
     return pd.DataFrame(rows)
 
 
-def holm(p_values):
-    """Correct a Series of p-values for their number."""
-    ranked = p_values.sort_values()
-    return (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1)
-
-
 def report(runs):
     """Return a Markdown table, with Wilcoxon's test of each method's fitness against the hybrid."""
     methods = dict(list(runs.groupby("method", sort=False)))
@@ -137,7 +131,8 @@ def report(runs):
         for name, rows in methods.items()
         if name not in (REFERENCE, HYBRID)
     }
-    p = holm(pd.Series({name: wilcoxon(d).pvalue if d.any() else 1 for name, d in gaps.items()}))
+    p_values = [wilcoxon(gap).pvalue if gap.any() else 1 for gap in gaps.values()]
+    p = dict(zip(gaps, holm(p_values), strict=True))
     lines = [
         "| Method | Goodness | Diversity | Fitness, % of reference (least) | Picked greedily "
         "| Sentences scored | Hybrid wins | p |",

@@ -80,6 +80,19 @@ class Options:
             raise InputError(f"The weights are {weights}. Give five, for T1 to T5, that sum to 1.")
 
 
+def read_labels(lines: Iterable[str]) -> dict[str, str]:
+    """Read columns' labels as a user types them, each as ``COLUMN=NAME``."""
+    labels = {}
+    for line in filter(str.strip, lines):
+        column, sign, label = line.partition("=")
+        if not sign:
+            raise InputError(
+                f'The label {quoted(line)} has no "=". Give COLUMN=NAME, as in Cr=chromium (wt %).'
+            )
+        labels[column.strip()] = label
+    return labels
+
+
 def read_weights(text: str) -> list[float]:
     """Read the weights of T1 to T5 as a user types them, with commas between."""
     try:

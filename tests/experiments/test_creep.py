@@ -1,6 +1,3 @@
-import pandas as pd
-import pytest
-
 from deap_metric import datasets
 from experiments import creep_study
 
@@ -13,8 +10,3 @@ def test_rivals_get_the_hybrid_s_count_and_the_table_lists_all(monkeypatch):
     for rival in ("plain", "with cleaning", "random sentences"):
         assert 1 <= counts[rival] / counts[creep_study.HYBRID] < 1.2
     assert len(creep_study.report(runs).splitlines()) == 2 + runs.method.nunique()
-
-
-def test_holm_s_correction():
-    corrected = creep_study.holm(pd.Series([0.04, 0.01, 0.03])).sort_index()
-    assert corrected.tolist() == pytest.approx([0.06, 0.03, 0.06])

@@ -301,6 +301,10 @@ def test_a_target_may_be_one_outcome(steels, target, summarizer):
     assert all(what == summarizer for _, what in found)
 
 
+def test_an_outcome_that_no_row_has_is_named(steels):
+    assert "no row has stress > 5000." in str(summarize(steels, "stress > 5000"))
+
+
 @pytest.mark.parametrize("weights", [(0.2,) * 5, (0, 0, 1, 0, 0), (0.1, 0.9, 0, 0, 0)])
 def test_ranking_by_total_picks_the_greatest_total(steels, weights):
     options = {"weights": weights, "vocabulary": Vocabulary(t_norm="bounded_prod")}

@@ -117,3 +117,12 @@ def test_a_table_with_no_column_to_describe_still_loads(bench):
     bench.upload.load("flat.csv", b"a,b\n1,2\n1,2\n")
     bench.run.start.click()
     assert "too few rows or columns" in str(bench.summary)
+
+
+def test_a_column_of_subjects_gives_the_groups_under_given_too(steels):
+    steels = steels.sort_values("stress")
+    weak = steels.pop("stress") < 200
+    bench = Workbench(steels.assign(batch=[f"melt-{row // 6}" for row in range(600)], weak=weak))
+    bench.run.settings["given"].value = ["hours"]
+    bench.run.start.click()
+    assert "Left out: batch (subjects)." in bench.summary.notes

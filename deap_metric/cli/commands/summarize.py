@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +10,15 @@ import click
 from deap_metric.cli import options
 from deap_metric.cli.options import valued
 from deap_metric.cli.runs import RunCommand, open_run, resumes_first_release, run_options
-from deap_metric.cli.terminal import note, show
-from deap_metric.summaries.options import METHODS, MOST_TERMS, RANKINGS, Options, read_weights
+from deap_metric.cli.terminal import note, show, shows_progress
+from deap_metric.summaries.options import (
+    METHODS,
+    MOST_TERMS,
+    RANKINGS,
+    Options,
+    read_labels,
+    read_weights,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -139,7 +145,7 @@ def _read(typed: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
     conditions = roles["target"], as_condition(typed["where"]), as_condition(typed["summarizer"])
     needed = [one.column for condition in conditions for one in condition.predicates()]
     needed += roles["groups"] + roles["given"]
-    labels = {find_column(names, column): name for column, name in _labels(typed["labels"])}
+    labels = {find_column(names, key): name for key, name in read_labels(typed["labels"]).items()}
     unread = [name for name in roles["ignore"] if name not in needed]
     frame = file.frame(unread, roles["categorical"])
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
@@ -148,12 +154,6 @@ def _read(typed: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
         roles[role] = [name for name in roles[role] if name in frame]
     roles["labels"] = {name: label for name, label in labels.items() if name in frame}
     return frame, roles
-
-
-def _labels(texts: tuple[str, ...]) -> list[list[str]]:
-    if not all("=" in text for text in texts):
-        raise click.UsageError('--label takes COLUMN=NAME, such as "Cr=chromium (wt %)".')
-    return [text.split("=", 1) for text in texts]
 
 
 def _find(frame: pd.DataFrame, roles: dict[str, Any], typed: dict[str, Any], run: Run) -> Summary:
@@ -171,7 +171,7 @@ def _find(frame: pd.DataFrame, roles: dict[str, Any], typed: dict[str, Any], run
         **roles,
         **shared,
         **{key: typed[key] for key in _SEARCH},
-        progress=not typed["quiet"] and sys.stderr.isatty(),
+        progress=shows_progress(),
         checkpoint=run.checkpoints / "search.json",
     )
 

@@ -29,7 +29,7 @@ def evidence(
     outcomes: Lines,
     summarizers: Indices,
     signs: Floats,
-    bars: Floats,
+    thresholds: Floats,
     inflations: Floats,
     groups: Indices,
     correlations: Floats,
@@ -43,7 +43,7 @@ def evidence(
     filters, summarizers, signs
         For each sentence: its predicates; the lines of `outcomes` that hold its summarizer and
         the rows where that is known; and 1 or -1, as it says more or less than the base rate.
-    bars
+    thresholds
         For each sentence: the z-score to reach against the base rate; that for each predicate;
         and the smallest change of share that counts, as Cohen's h.
     inflations
@@ -70,17 +70,20 @@ def evidence(
                 rest = predicates.copy()
                 rest[position] = known[predicates[position]]
             _product(lines, rest, has_outcome, context)
-            bar = bars[index, 0 if position < 0 else 1]
-            effect, z, fraction, share, spread = _compare(inside, context, outcome)
+            critical_z = thresholds[index, 0 if position < 0 else 1]
+            effect, z, fraction, share, variance = _compare(inside, context, outcome)
             inflation = inflations[index]
-            if not (signs[index] * effect >= bars[index, 2] and z >= bar * math.sqrt(inflation)):
+            if not (
+                signs[index] * effect >= thresholds[index, 2]
+                and z >= critical_z * math.sqrt(inflation)
+            ):
                 break
-            if len(groups) and bar > 0:
-                contrast = (fraction, share, spread, correlations[summarizers[index, 0]])
+            if len(groups) and critical_z > 0:
+                contrast = (fraction, share, variance, correlations[summarizers[index, 0]])
                 design = _design_effect(inside, context, outcome, contrast, groups, by_group)
                 inflation = max(inflation, design)
             z /= math.sqrt(inflation)
-            if not z >= bar:
+            if not z >= critical_z:
                 break
             if position < 0:
                 result[index] = z
@@ -100,6 +103,7 @@ def _product(lines: Lines, predicates: Indices, start: Lines, out: Lines) -> Non
 @kernel
 def _compare(inside: Lines, context: Lines, outcome: Lines) -> tuple[float, ...]:
     """Return Cohen's h and |z|, then the context's fraction inside, its share and its variance."""
+    # Sums of products of r (inside), w (context) and s (outcome).
     r = w = rr = rw = ww = rs = ws = wss = 0.0
     for start in range(0, len(inside), BLOCK):
         v_r = v_w = v_rr = v_rw = v_ww = v_rs = v_ws = v_wss = broadcast(0)
@@ -111,17 +115,19 @@ def _compare(inside: Lines, context: Lines, outcome: Lines) -> tuple[float, ...]
         rr, rw, ww = rr + reduce_sum(v_rr), rw + reduce_sum(v_rw), ww + reduce_sum(v_ww)
         ws, wss = ws + reduce_sum(v_ws), wss + reduce_sum(v_wss)
     fraction, share, share_inside = r / w, ws / w, min(max(rs / r, 0.0), 1.0)
-    spread = wss / w - share**2
-    variance = spread * (rr - 2 * fraction * rw + fraction**2 * ww)
-    if not (variance > _TINY and _TINY < share < 1 - _TINY and fraction < 1 - _TINY):
-        return 0.0, 0.0, fraction, share, spread
+    variance = wss / w - share**2
+    contrast_variance = variance * (rr - 2 * fraction * rw + fraction**2 * ww)
+    if not (contrast_variance > _TINY and _TINY < share < 1 - _TINY and fraction < 1 - _TINY):
+        return 0.0, 0.0, fraction, share, variance
     effect = 2 * (math.asin(math.sqrt(share_inside)) - math.asin(math.sqrt(share)))
-    squared = (rs - fraction * ws) ** 2 / variance * _skew_factor(fraction, share, share_inside)
-    return effect, math.sqrt(squared), fraction, share, spread
+    squared = (
+        (rs - fraction * ws) ** 2 / contrast_variance * _g_test_ratio(fraction, share, share_inside)
+    )
+    return effect, math.sqrt(squared), fraction, share, variance
 
 
 @kernel
-def _skew_factor(fraction: float, share: float, share_inside: float) -> float:
+def _g_test_ratio(fraction: float, share: float, share_inside: float) -> float:
     """Return G² over Pearson's χ², at most 1: the normal tail is too thin for rare outcomes."""
     share_outside = (share - fraction * share_inside) / (1 - fraction)
     deviance = 2 * fraction * _divergence(share_inside, share)
@@ -150,7 +156,8 @@ def _design_effect(
     Moulton's factor holds with few groups but assumes one correlation; the sandwich estimate
     assumes nothing but needs many groups. The larger of the two is taken.
     """
-    fraction, share, spread, correlation = contrast
+    fraction, share, variance, correlation = contrast
+    # For each group: its rows inside, its weights, their squares, and its weighted residuals.
     by_group[:] = 0.0
     for row in range(len(groups)):
         if context[row] > 0:
@@ -166,10 +173,11 @@ def _design_effect(
         total += by_group[group, 3]
     concentration = between = sandwich = 0.0
     for group in range(len(by_group)):
+        # One over this is Kish's effective number of groups inside the filter.
         concentration += (by_group[group, 0] / size) ** 2
         between += by_group[group, 1] ** 2
         sandwich += (by_group[group, 3] - total * by_group[group, 2] / squares) ** 2
     if 1 / concentration < min(_FEWEST_GROUPS, len(by_group) / 2):
         return math.inf
     moulton = 1 - correlation + correlation * between / squares
-    return max(1.0, moulton, sandwich / (spread * squares))
+    return max(1.0, moulton, sandwich / (variance * squares))

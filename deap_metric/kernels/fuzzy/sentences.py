@@ -34,7 +34,7 @@ def zero_lines(count: int, rows: int) -> Lines:
 
 
 @kernel
-def _meet(a: Any, b: Any, norm: int) -> Any:
+def _t_norm(a: Any, b: Any, norm: int) -> Any:
     if norm == 0:
         return vector.minimum(a, b)
     if norm == 1:
@@ -46,14 +46,14 @@ def _meet(a: Any, b: Any, norm: int) -> Any:
 
 
 @kernel
-def _join(
+def _conjunction(
     lines: Lines, predicates: Indices, norm: int, start: int, stop: int, out: Lines, at: int
 ) -> None:
     """Write the conjunction of `predicates` over rows `start:stop` to `out`, from `at`."""
     for row in range(start, stop, LANES):
         value = load(lines, predicates[0] * lines.shape[1] + row)
         for position in range(1, len(predicates)):
-            value = _meet(value, load(lines, predicates[position] * lines.shape[1] + row), norm)
+            value = _t_norm(value, load(lines, predicates[position] * lines.shape[1] + row), norm)
         store(out, at + row - start, value)
 
 
@@ -62,7 +62,7 @@ def filter_rows(lines: Lines, filters: Indices, norm: int, out: Lines) -> None:
     """Fill each line of `out` with the membership of every row in one filter."""
     length = lines.shape[1]
     for index in range(len(filters)):
-        _join(lines, filters[index], norm, 0, length, out, index * length)
+        _conjunction(lines, filters[index], norm, 0, length, out, index * length)
 
 
 @kernel
@@ -89,7 +89,7 @@ def joint_sums(
             c = filters[index, 2] * length + start
             source, d = lines, filters[index, 3] * length + start
             if filters.shape[1] > WIDTH:
-                _join(lines, filters[index, 3:], norm, start, start + count, tail, 0)
+                _conjunction(lines, filters[index, 3:], norm, start, start + count, tail, 0)
                 source, d = tail, 0
             for tile in range(0, len(places), _TILE):
                 w, x, y, z = offsets[tile], offsets[tile + 1], offsets[tile + 2], offsets[tile + 3]
@@ -132,11 +132,11 @@ def _tile_sums(
     a, b, c, d, w, x, y, z = at
     sum_w = sum_x = sum_y = sum_z = broadcast(0)
     for row in range(0, count, LANES):
-        left = _meet(load(lines, a + row), load(lines, b + row), norm)
-        right = _meet(load(lines, c + row), load(source, d + row), norm)
-        inside = _meet(left, right, norm)
-        sum_w = sum_w + _meet(inside, load(others, w + row), other_norm)
-        sum_x = sum_x + _meet(inside, load(others, x + row), other_norm)
-        sum_y = sum_y + _meet(inside, load(others, y + row), other_norm)
-        sum_z = sum_z + _meet(inside, load(others, z + row), other_norm)
+        left = _t_norm(load(lines, a + row), load(lines, b + row), norm)
+        right = _t_norm(load(lines, c + row), load(source, d + row), norm)
+        inside = _t_norm(left, right, norm)
+        sum_w = sum_w + _t_norm(inside, load(others, w + row), other_norm)
+        sum_x = sum_x + _t_norm(inside, load(others, x + row), other_norm)
+        sum_y = sum_y + _t_norm(inside, load(others, y + row), other_norm)
+        sum_z = sum_z + _t_norm(inside, load(others, z + row), other_norm)
     return reduce_sum(sum_w), reduce_sum(sum_x), reduce_sum(sum_y), reduce_sum(sum_z)

@@ -12,6 +12,7 @@ from matplotlib.ticker import PercentFormatter
 from deap_metric.reporting.pages import (
     COLOURS,
     LINE_STYLES,
+    add_legend,
     axes_or_new,
     distinct_labels,
     new_figure,
@@ -82,7 +83,7 @@ def _draw_shares(summary: Collection[Statement], language: Language, ax: Axes) -
     ax.set(xlim=(-0.02, 1.02), ylim=(len(summary) + 0.6, 0.4), yticks=numbers)
     ax.set(xlabel=language.say("share_axis"), ylabel=language.say("sentence_axis"))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    _legend_above(ax, 2)
+    add_legend(ax)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -114,7 +115,7 @@ def _draw_histogram(ax: Axes, values: Floats) -> Floats:
     least, greatest = values.min(), values.max()
     if least == greatest:
         least, greatest = least - 0.5, greatest + 0.5
-    # On a linear axis, a long tail would squeeze every handover into one corner.
+    # On a linear axis, a long tail would squeeze every transition into one corner.
     logarithmic = least > 0 and greatest > 20 * np.median(values)
     spaced = np.geomspace if logarithmic else np.linspace
     counts, edges = np.histogram(values, spaced(least, greatest, 41))
@@ -133,10 +134,4 @@ def _draw_curves(ax: Axes, shapes: Mapping[str, Term], points: Floats) -> None:
             degrees = term(x)
         ax.plot(x, degrees, style, color=colour, label=plain(label, 12))
     ax.set_ylim(0, 1.05)
-    _legend_above(ax, 3)
-
-
-def _legend_above(ax: Axes, columns: int) -> None:
-    ax.legend(
-        loc="lower center", bbox_to_anchor=(0.45, 1), ncols=columns, frameon=False, columnspacing=1
-    )
+    add_legend(ax)

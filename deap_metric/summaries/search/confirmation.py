@@ -19,7 +19,7 @@ from deap_metric.summaries.search.serial import serial_inflation
 from deap_metric.summaries.search.space import Sentence, SentenceSpace
 from deap_metric.summaries.vocabulary.terms import Floats
 
-# A useless predicate gets one chance with each true sentence, of which there are about this many.
+# A useless predicate could be added to any true sentence, so its test is corrected for this many.
 _TRUE_SENTENCES = 10
 _NOTABLE_INFLATION = 1.5
 # A column names the groups if it has a category for nearly each.
@@ -31,7 +31,7 @@ class Confirmation:
 
     The correction is Bonferroni's over all possible sentences, not those scored, for a search
     chooses what it scores. Filters of k predicates share ``alpha / 2**k``, so that the many long
-    ones do not raise the bar for the few short ones.
+    ones cost the few short ones little power.
 
     A copy of a row is no new observation, so the tests leave it out. Twins that arise by chance
     among few possible rows are observations, and stay.
@@ -76,7 +76,7 @@ class Confirmation:
         )
         overall = -ndtri(alpha / self._tests)
         each = -ndtri(alpha / (_TRUE_SENTENCES * len(space.predicates) * summarizers))
-        self._bars = np.column_stack([overall, np.minimum(overall, each)])
+        self._critical_z = np.column_stack([overall, np.minimum(overall, each)])
 
     @property
     def is_serial(self) -> bool:
@@ -95,7 +95,9 @@ class Confirmation:
         summarizer_lines = np.column_stack(
             [space.summarizer_lines[summarizers], space.summarizer_known[summarizers]]
         )
-        bars = np.column_stack([self._bars[lengths] * strict, space.least_effects[summarizers]])
+        thresholds = np.column_stack(
+            [self._critical_z[lengths] * strict, space.least_effects[summarizers]]
+        )
         inflation, z = self._serial_inflation(filters, summarizers), np.empty(len(filters))
         by_row = self._is_by_row(filters)
         for chosen, groups in ((~by_row, self.groups), (by_row, self._ungrouped)):
@@ -107,7 +109,7 @@ class Confirmation:
                     self._outcomes,
                     summarizer_lines[chosen],
                     signs[chosen],
-                    bars[chosen],
+                    thresholds[chosen],
                     inflation[chosen],
                     groups,
                     self._correlations,
@@ -115,7 +117,7 @@ class Confirmation:
         return np.where(z >= 0, np.minimum(ndtr(-z) * self._tests[lengths], 1), np.nan)
 
     def is_confounded(self, sentence: Sentence) -> bool:
-        """Tell whether a predicate earns its place only by standing in for the given columns.
+        """Tell whether a predicate matters only as a proxy for the given columns.
 
         An effect may be stronger at some conditions than at others. Among the rows of the rest of
         the filter, a column that follows the conditions would then seem to matter. So each
@@ -126,10 +128,10 @@ class Confirmation:
             return False
         line, summarizer = space.summarizer_lines[sentence.summarizer], sentence.summarizer
         denies = space.table.vocabulary.quantifiers[space.quantifiers[sentence.quantifier]].denies
-        bar = self._bars[len(sentence.filter), 1] if space.options.confirm else 0.0
+        critical_z = self._critical_z[len(sentence.filter), 1] if space.options.confirm else 0.0
         inflation = self._serial_inflation(space.padded([sentence.filter]), np.array([summarizer]))
         (by_row,) = self._is_by_row(space.padded([sentence.filter]))
-        bars = np.array([[bar, bar, space.least_effects[summarizer]]])
+        thresholds = np.array([[critical_z, critical_z, space.least_effects[summarizer]]])
         for predicate in sentence.filter:
             rest = [
                 space.predicate_known[one] if one == predicate else one for one in sentence.filter
@@ -146,7 +148,7 @@ class Confirmation:
                 lines,
                 np.array([[1, 0]], np.int32),
                 np.array([-1.0 if denies else 1.0]),
-                bars,
+                thresholds,
                 inflation,
                 self._ungrouped if by_row else self.groups,
                 self._correlations[[0, line]],

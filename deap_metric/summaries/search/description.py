@@ -121,6 +121,9 @@ def _why_none(space: SentenceSpace) -> str:
     """Return the key of the text that says why a summary is empty."""
     if not space.possible:
         return "too_small"
+    is_open = any(one.term is None for one in space.outcome.predicates())
+    if space.targets and not is_open and space.base_rates.max() == 0:
+        return "absent"
     if space.targets and not 0 < space.base_rates.max() < 1:
         return "constant"
     return "none_confirmed" if space.options.confirm else "none_found"

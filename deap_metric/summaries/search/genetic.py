@@ -24,7 +24,7 @@ from deap_metric.summaries.options import Names, Options
 from deap_metric.summaries.search.description import describe
 from deap_metric.summaries.search.scoring import Scorer
 from deap_metric.summaries.search.selection import SummaryFitness
-from deap_metric.summaries.search.space import Filter, Sentence, SentenceSpace, effect, extended
+from deap_metric.summaries.search.space import Filter, Sentence, SentenceSpace, cohens_h, extended
 
 
 class SentenceList(list[Sentence]):
@@ -194,10 +194,10 @@ def sel_and_improve(
 
 
 def _cumulative_weights(scorer: Scorer) -> np.ndarray:
-    """Weigh each predicate by how much it tells alone."""
+    """Weigh each predicate by the size of its effect alone."""
     scorer.singles()
-    effects = np.abs(effect(scorer.single_shares[1:], scorer.space.base_rates)).max(axis=1)
-    # The floor keeps a chance for predicates that tell only in company.
+    effects = np.abs(cohens_h(scorer.single_shares[1:], scorer.space.base_rates)).max(axis=1)
+    # The floor keeps a chance for predicates that matter only in interactions.
     return np.cumsum(effects + effects.mean() / 10 + 1e-9)
 
 

@@ -29,7 +29,7 @@ from deap_metric.summaries.vocabulary.model import Vocabulary
 # Work is counted in cells read, not in seconds, so that a seed gives one result on any machine.
 # Two cores read ten to a hundred billion cells a second.
 _SMALL_WORK, _DEFAULT_WORK, _MOST_WORK = 5e10, 4e11, 1e13
-_FOLLOWED_FILTERS = 15_000
+_MOST_EXTENSIONS = 15_000
 # Settings of `evolve` under which the improved individuals reach the next generation.
 BREEDING: dict[str, Any] = {"cxpb": 0.5, "mutpb": 0.6, "compete": False}
 
@@ -153,7 +153,7 @@ def summarize(
     hybrid = method != "plain"
     toolbox = make_toolbox(fitness, improvement=hybrid, cleaning=hybrid)
     if depth:
-        _follow_synergy(scorer, depth, should_stop)
+        _extend_interactions(scorer, depth, should_stop)
         toolbox.register("population", _population_from, fitness.best(), toolbox.individual)
 
     def is_spent() -> bool:
@@ -202,7 +202,7 @@ def _score_short_filters(scorer: Scorer, should_stop: Callable[[], bool]) -> int
     return scorer.score_all(space.max_predicates, should_stop=should_stop)
 
 
-def _follow_synergy(scorer: Scorer, depth: int, should_stop: Callable[[], bool]) -> None:
+def _extend_interactions(scorer: Scorer, depth: int, should_stop: Callable[[], bool]) -> None:
     """Extend the filters whose share most exceeds what their predicates predict one by one.
 
     Such a filter may be too weak for any summary, yet one predicate short of a sharp rule.
@@ -217,9 +217,9 @@ def _follow_synergy(scorer: Scorer, depth: int, should_stop: Callable[[], bool])
         _, shares, supports = np.array([scorer.scores[one] for one in found]).T
         summarizers = np.array([one.summarizer for one in found])
         predicted = gains[np.array([one.filter for one in found]), summarizers[:, None]].sum(axis=1)
-        synergy = (shares - expit(base[summarizers] + predicted)) * np.sqrt(supports)
-        parents = dict.fromkeys(found[i].filter for i in np.argsort(-synergy, kind="stable"))
-        affordable = min(_FOLLOWED_FILTERS, _SMALL_WORK / scorer.work(1, 1))
+        interaction = (shares - expit(base[summarizers] + predicted)) * np.sqrt(supports)
+        parents = dict.fromkeys(found[i].filter for i in np.argsort(-interaction, kind="stable"))
+        affordable = min(_MOST_EXTENSIONS, _SMALL_WORK / scorer.work(1, 1))
         count = max(1, int(affordable / len(space.predicates)))
         scorer.sentences(
             one for parent in list(parents)[:count] for one in space.extensions(parent)

@@ -21,7 +21,13 @@ from deap_metric.kernels.fuzzy.sentences import (
 from deap_metric.parallel import task_size, thread_count, thread_map
 from deap_metric.summaries.results.measures import holds, summarizer_measures
 from deap_metric.summaries.search.confirmation import Confirmation
-from deap_metric.summaries.search.space import FEWEST_ROWS, Filter, Sentence, SentenceSpace, effect
+from deap_metric.summaries.search.space import (
+    FEWEST_ROWS,
+    Filter,
+    Sentence,
+    SentenceSpace,
+    cohens_h,
+)
 from deap_metric.summaries.vocabulary.terms import Floats
 
 LEAST_TRUTH = 0.6
@@ -45,7 +51,7 @@ def never() -> bool:
 
 
 class Score(NamedTuple):
-    """What the search knows of a sentence that is fit to appear."""
+    """What the search knows of a reportable sentence: one that is true, supported and confirmed."""
 
     goodness: float
     share: float
@@ -58,7 +64,7 @@ class Scorer:
     Attributes
     ----------
     scores : dict of Sentence to Score
-        The sentences fit to appear, among those scored so far.
+        The reportable sentences among those scored so far.
     scored : int
         How many sentences have been scored.
     visited : list of Filter
@@ -89,7 +95,7 @@ class Scorer:
         self._fewest_rows = np.maximum(FEWEST_ROWS, space.options.min_support * space.row_counts)
 
     def sentences(self, filters: Iterable[Sequence[int]]) -> list[Sentence]:
-        """Return the sentences with these filters that are fit to appear, scoring new filters."""
+        """Return the reportable sentences with these filters, scoring new filters."""
         wanted = dict.fromkeys(map(tuple, filters))
         new = [one for one in wanted if len(one) > self._complete_length and one not in self._found]
         if new:
@@ -100,7 +106,7 @@ class Scorer:
         return [sentence for one in wanted for sentence in self._found.get(one, ())]
 
     def singles(self) -> list[Sentence]:
-        """Return the sentences fit to appear whose filter is one predicate."""
+        """Return the reportable sentences whose filter is one predicate."""
         return self.sentences((number,) for number in range(1, len(self.space.predicates)))
 
     def score_all(
@@ -139,7 +145,7 @@ class Scorer:
     def work(self, counted: int, scored: int) -> int:
         """Return the cells read to count the rows of some filters, and to score some of those.
 
-        What happens outside the kernels is worth 500 rows.
+        A filter's overhead outside the kernels is counted as 500 more rows.
         """
         return (len(self.space.order) + 500) * (4 * counted + len(self.space.outcomes) * scored)
 
@@ -208,11 +214,11 @@ class Scorer:
             usual = sums[:, space.summarizer_lines] / np.maximum(rows, 1)
         spread = support * (1 - support) * base * (1 - base)
         phi = (counts / space.row_counts - support * usual) / np.sqrt(np.maximum(spread, 1e-12))
-        h = effect(counts / np.maximum(rows, 1), usual)
+        h = cohens_h(counts / np.maximum(rows, 1), usual)
         return rows, counts, h, phi.clip(-1, 1) * (spread > 1e-12)
 
     def _judge(self, filters: Indices) -> tuple[Indices, int, list[tuple[Sentence, Score]]]:
-        """Return the filters with enough rows, the count of sentences, and the fit ones."""
+        """Return the filters with enough rows, the count of sentences, and the reportable ones."""
         space = self.space
         rows, counts, h, phi = self._effects(filters)
         enough = rows >= self._fewest_rows

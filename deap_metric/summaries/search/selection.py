@@ -15,7 +15,7 @@ from deap_metric.summaries.search.space import (
     LEAST_EFFECT,
     Sentence,
     SentenceSpace,
-    effect,
+    cohens_h,
     fixed_sample,
 )
 from deap_metric.summaries.vocabulary.memberships import FuzzyTable
@@ -31,7 +31,7 @@ Review = tuple[list[Sentence], float, float]
 
 
 class _Candidates:
-    """Sentences fit to appear, as arrays."""
+    """Reportable sentences, as arrays."""
 
     def __init__(self, fitness: "SummaryFitness", sentences: Sequence[Sentence]) -> None:
         scores = np.array([fitness.scorer.scores[one] for one in sentences]).reshape(-1, 3)
@@ -78,15 +78,15 @@ class SummaryFitness:
     def review(self, individual: Sequence[Sentence]) -> Review:
         """Return the sentences that count, best first, and the goodness and diversity."""
         self.scorer.sentences(gene.filter for gene in individual)
-        fit = frozenset(filter(self.scorer.scores.__contains__, individual))
-        if (review := self._reviews.get(fit)) is None:
+        reportable = frozenset(filter(self.scorer.scores.__contains__, individual))
+        if (review := self._reviews.get(reportable)) is None:
             if len(self._reviews) >= _REMEMBERED:
                 self._reviews.clear()
-            review = self._reviews[fit] = self._review(fit)
+            review = self._reviews[reportable] = self._review(reportable)
         return list(review[0]), review[1], review[2]
 
-    def _review(self, fit: frozenset[Sentence]) -> Review:
-        ranked = sorted(fit, key=lambda one: (-self.scorer.scores[one].goodness, one))
+    def _review(self, reportable: frozenset[Sentence]) -> Review:
+        ranked = sorted(reportable, key=lambda one: (-self.scorer.scores[one].goodness, one))
         arrays = _Candidates(self, ranked)
         overlaps, repeats = self._compare(arrays, arrays)
         kept: list[int] = []
@@ -102,7 +102,7 @@ class SummaryFitness:
     ) -> list[Sentence]:
         """Add up to `count` of the `offered` to `chosen`, each time the one that gains most.
 
-        All must be fit to appear, and the chosen must not repeat each other.
+        All must be reportable, and the chosen must not repeat each other.
         """
         summary, offered = list(chosen), list(offered)
         candidates, present = _Candidates(self, offered), _Candidates(self, summary)
@@ -164,8 +164,8 @@ class SummaryFitness:
         repeats = same_column & (overlaps >= SAME_ROWS)
         repeats |= same_column & np.where(
             first.goodness[:, None] <= second.goodness,
-            _follows(first, second, first_inside),
-            _follows(second, first, second_inside.T).T,
+            _is_implied(first, second, first_inside),
+            _is_implied(second, first, second_inside.T).T,
         )
         if not self.scorer.space.targets:
             # "High a has high b" and "low b has low a" tell of one relation.
@@ -177,16 +177,16 @@ class SummaryFitness:
         return np.sort(np.column_stack([columns, sentences.column]), axis=1)
 
 
-def _follows(weaker: _Candidates, better: _Candidates, inside: Floats) -> np.ndarray:
+def _is_implied(weaker: _Candidates, better: _Candidates, inside: Floats) -> np.ndarray:
     """Tell for each pair whether a reader of the better sentence would have guessed the weaker.
 
     That reader knows the share among the better sentence's rows, and hence among all others.
     What is left must be an effect of its own, or a third of the whole effect.
     """
-    share, whole = weaker.share[:, None], effect(weaker.share, weaker.base_rate)[:, None]
+    share, whole = weaker.share[:, None], cohens_h(weaker.share, weaker.base_rate)[:, None]
     outside = np.maximum(1 - better.support, 1e-9)
     elsewhere = (better.base_rate - better.share * better.support) / outside
-    surprise = effect(share, inside * better.share + (1 - inside) * elsewhere) * np.sign(whole)
+    surprise = cohens_h(share, inside * better.share + (1 - inside) * elsewhere) * np.sign(whole)
     return np.where(
         weaker.summarizer[:, None] == better.summarizer,
         surprise < np.minimum(LEAST_EFFECT, np.abs(whole) / 3),

@@ -63,7 +63,7 @@ def _time_orders(space: SentenceSpace) -> Iterator[np.ndarray]:
     yield listed
     for kind in ("dates", "row numbers"):
         if names := [name for name, why in space.left_out.items() if why == kind]:
-            cells = space.table.plain.iloc[space.order[listed]]
+            cells = space.table.simplified.iloc[space.order[listed]]
             times = _time_ranks(cells[names[0]])
             order = np.lexsort([times, _series_numbers(cells, times)])
             if (np.diff(order) != 1).any():

@@ -18,10 +18,10 @@ MOST_MEMBERSHIPS = 1_000_000_000
 FEWEST_ROWS = 5
 # Cohen's "small" effect: from 33% to 43%, or from 2% to 6%. Large tables confirm far less.
 LEAST_EFFECT = 0.2
-# The given conditions explain the large differences, so a smaller one that remains is news.
+# The given conditions explain the large differences, so a smaller one that remains is of interest.
 _LEAST_EFFECT_GIVEN = 0.15
 # A sample is large enough if the least effect, in the least filter, has this z-score.
-_AMPLE_Z = 6
+_SAMPLE_Z = 6
 # A column that the given ones explain this well is one of them under another name.
 _FOLLOWS = 0.9
 # Groups are looked for among this many rows at most.
@@ -31,7 +31,7 @@ Filter = tuple[int, ...]
 """Numbers of predicates, ascending, each on another column."""
 
 
-def effect(share: Floats, other: Floats) -> Floats:
+def cohens_h(share: Floats, other: Floats) -> Floats:
     """Return Cohen's h, a difference of shares that weighs the same near 0, 0.5 and 1."""
     return 2 * (np.arcsin(np.sqrt(share.clip(0, 1))) - np.arcsin(np.sqrt(other.clip(0, 1))))
 
@@ -86,7 +86,7 @@ class SentenceSpace:
     summarizer_lines, row_counts, base_rates : ndarray
         For each summarizer: its line, how many rows have its cells, and its share of them.
     least_effects : ndarray
-        For each summarizer, the smallest change of share that is news.
+        For each summarizer, the smallest change of share that is reported.
     predicate_columns, summarizer_columns : ndarray
         The position in `columns` of each predicate's and each summarizer's column.
     filter_counts : list of int
@@ -104,11 +104,11 @@ class SentenceSpace:
         table.compare_with_usual(self.outcome, self.groups)
         self._leave_out_followers()
         self.quantifiers = list(table.vocabulary.quantifiers)
-        self._read_rows(self._ample_rows(LEAST_EFFECT))
+        self._read_rows(self._sample_size(LEAST_EFFECT))
         # Only now are the rare outcomes known, which need more rows than the others.
         usable = self.row_counts / len(self.order) * self.originals.mean()
         least = (self.least_effects * np.sqrt(usable)).min(initial=LEAST_EFFECT)
-        if (rows := self._ample_rows(least)) > 1.1 * len(self.order):
+        if (rows := self._sample_size(least)) > 1.1 * len(self.order):
             self._read_rows(rows)
         self._keep_supported_columns()
         self.expected = self._expected() if table.usual else None
@@ -195,14 +195,14 @@ class SentenceSpace:
         target = np.full(len(self.summarizers), len(self.columns))
         self.summarizer_columns = target if self.targets else self.predicate_columns[1:]
 
-    def _ample_rows(self, least_effect: float) -> int:
+    def _sample_size(self, least_effect: float) -> int:
         """Return how many rows confirm any sentence that is large enough to report."""
         options, information = self.options, least_effect**2 * self.options.min_support
         # "About 50 rows" is true of a sample or of the table, never of both.
         counts_rows = any(one.absolute for one in self.table.vocabulary.quantifiers.values())
         if options.method != "auto" or options.first_release or counts_rows or not information:
             return len(self.table)
-        ample = math.ceil(_AMPLE_Z**2 / information)
+        ample = math.ceil(_SAMPLE_Z**2 / information)
         return ample if 2 * ample <= len(self.table) else len(self.table)
 
     def _read_rows(self, count: int) -> None:
@@ -217,8 +217,8 @@ class SentenceSpace:
         totals = self.outcomes.sum(axis=1, dtype=float)
         self.row_counts = np.maximum(totals[self.summarizer_known], 1)
         self.base_rates = base = totals[self.summarizer_lines] / self.row_counts
-        # Of a rare outcome, twice the base rate is news enough.
-        doubling = np.where(base < 0.5, effect(2 * base, base), np.inf)
+        # For a rare outcome, twice the base rate is a large enough effect.
+        doubling = np.where(base < 0.5, cohens_h(2 * base, base), np.inf)
         least = _LEAST_EFFECT_GIVEN if self.table.given else LEAST_EFFECT
         self.least_effects = np.minimum(least, doubling)
 
@@ -229,18 +229,18 @@ class SentenceSpace:
             for name in self.columns
             for label in sample.column(name).variable.terms
         ]
-        gapped = [name for name in self.columns if not sample.column(name).known.all()]
-        lines, found = self._lines(1 + len(offered) + len(gapped)), list[Predicate]()
+        incomplete = [name for name in self.columns if not sample.column(name).known.all()]
+        lines, found = self._lines(1 + len(offered) + len(incomplete)), list[Predicate]()
         lines[EVERY_ROW, :rows] = 1
         for predicate in offered:
             if (degrees := sample.membership(predicate)).sum() >= FEWEST_ROWS:
                 found.append(predicate)
                 lines[len(found), :rows] = degrees
-        gapped = list(dict.fromkeys(one.column for one in found if one.column in gapped))
-        known_lines = {name: line for line, name in enumerate(gapped, len(found) + 1)}
+        incomplete = list(dict.fromkeys(one.column for one in found if one.column in incomplete))
+        known_lines = {name: line for line, name in enumerate(incomplete, len(found) + 1)}
         for name, line in known_lines.items():
             lines[line, :rows] = sample.column(name).known
-        self.lines = lines[: 1 + len(found) + len(gapped)]
+        self.lines = lines[: 1 + len(found) + len(incomplete)]
         self.predicates: list[Condition] = [Compound("and", ()), *found]
         known = [EVERY_ROW, *(known_lines.get(one.column, EVERY_ROW) for one in found)]
         self.predicate_known = np.array(known, np.int32)

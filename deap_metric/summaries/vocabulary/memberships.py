@@ -62,7 +62,7 @@ class FuzzyTable:
     ----------
     frame : pandas.DataFrame
         The rows that meet `where` and have a value in every `given` column.
-    plain : pandas.DataFrame
+    simplified : pandas.DataFrame
         The same, with durations as seconds and names as text.
     positions : ndarray
         Where those rows stand in the whole table.
@@ -85,8 +85,8 @@ class FuzzyTable:
             )
         self.frame = pd.DataFrame(as_columns(frame, "The table"))
         self.whole, self.positions = len(self.frame), np.arange(len(self.frame))
-        self.plain = simplified(self.frame)
-        self._places = {name: place for place, name in enumerate(self.plain.columns)}
+        self.simplified = simplified(self.frame)
+        self._places = {name: place for place, name in enumerate(self.simplified.columns)}
         if self.vocabulary.variables and self.vocabulary.variables.keys().isdisjoint(self._places):
             raise InputError(
                 f"The vocabulary describes {listed(self.vocabulary.variables)}, and the "
@@ -111,7 +111,7 @@ class FuzzyTable:
 
     def series(self, name: str) -> pd.Series:
         """Return a column's cells."""
-        return self.plain.iloc[:, look_up(self._places, name, "column")]
+        return self.simplified.iloc[:, look_up(self._places, name, "column")]
 
     def column(self, name: str) -> Column:
         """Return a column with its terms."""
@@ -190,7 +190,7 @@ class FuzzyTable:
             if cells.head(1_000).nunique() <= _MOST_CLASSES and cells.nunique() <= _MOST_CLASSES:
                 classes = pd.Series(pd.factorize(cells)[0])
         chosen = self._categorical | self.vocabulary.variables.keys() | set(self.given)
-        found = find_identifiers(self.plain, classes, declared_categories(self.plain))
+        found = find_identifiers(self.simplified, classes, declared_categories(self.simplified))
         return {name: kind for name, kind in found.items() if name not in chosen}
 
     def describable(self, target: str | None = None) -> tuple[list[str], dict[str, str]]:
@@ -202,7 +202,7 @@ class FuzzyTable:
                 continue
             if name in identifiers:
                 reasons[name] = identifiers[name]
-            elif reason := self._lack(name):
+            elif reason := self._why_unusable(name):
                 reasons[name] = reason
             else:
                 usable.append(name)
@@ -275,7 +275,7 @@ class FuzzyTable:
             if one.term in self.column(one.column).variable.terms
         )
         self.lacking, self.positions = int((chosen & ~complete).sum()), np.flatnonzero(complete)
-        self.frame, self.plain = self.frame[complete], self.plain[complete]
+        self.frame, self.simplified = self.frame[complete], self.simplified[complete]
         self._columns, self._degrees = {}, {}
 
     def _numbers(self, name: str) -> np.ndarray:
@@ -287,7 +287,7 @@ class FuzzyTable:
             return series.to_numpy(dtype=float, na_value=np.nan)
         return pd.factorize(series)[0]
 
-    def _lack(self, name: str) -> str | None:
+    def _why_unusable(self, name: str) -> str | None:
         try:
             least, greatest = self.column(name).ends
         except EmptyColumnError:

@@ -108,15 +108,15 @@ def _cuts(ends: Floats, count: int, breaks: list[int]) -> list[int]:
 def _ramps(
     values: Floats, weights: Floats, count: int, breaks: list[int]
 ) -> list[tuple[float, float]]:
-    """Return where each term starts and ends its handover to the next."""
+    """Return where each term starts and ends its transition to the next."""
     ends = weights.cumsum() / weights.sum()
     cuts = _cuts(ends, count, breaks)
-    # A handover takes a quarter of each of its two terms, whose middles stay fully true.
+    # A transition takes a quarter of each of its two terms, whose middles stay fully true.
     reaches = np.diff([0, *ends[cuts], 1]) / 4
     ramps = []
     for cut, (below, above) in zip(cuts, pairwise(reaches), strict=True):
         start, stop = np.searchsorted(ends, [ends[cut] - below, ends[cut] + above])
-        if cut in breaks:  # The gap itself is the handover.
+        if cut in breaks:  # The gap itself is the transition.
             start, stop = cut, cut + 1
         ramps.append((float(values[start]), float(values[stop])))
     if cuts[0] == 0 and values[0] == 0:

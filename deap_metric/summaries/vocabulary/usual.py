@@ -46,7 +46,7 @@ _ROWS_AT_ONCE = 32_768
 
 
 class Usual:
-    """Regressions on the given columns, which must have no gaps.
+    """Regressions on the given columns, which must have no missing values.
 
     A column that is constant within `groups` has one observation a group. Its basis is sized by
     those, or the fit would pass through every group and leave nothing to explain.
@@ -86,7 +86,7 @@ class Usual:
         The seasons of several years are such detail, if the day is given. Left in the residuals,
         it would be put down to any column that follows the seasons too.
         """
-        rows = _at_most(np.flatnonzero(target.known))
+        rows = _thinned(np.flatnonzero(target.known))
         ranks, weights = pd.Series(target.numbers[rows]).rank().to_numpy(), np.ones(len(rows))
 
         def unexplained(observations: int, *blocks: Basis) -> float:
@@ -118,17 +118,16 @@ class Usual:
 
     def mean(self, values: np.ndarray, weights: np.ndarray) -> Floats:
         """Return the usual mean of `values` for each row, fitted with a weight for each."""
-        return _fitted(self._linked(values, weights), values, weights)
+        return _fitted(self._with_link(values, weights), values, weights)
 
     def explained(self, column: Column) -> float:
         """Return the share of a column's variation, as its terms see it, that is usual."""
-        rows = _at_most(np.flatnonzero(column.known))
+        rows = _thinned(np.flatnonzero(column.known))
         basis, column = self._basis[rows], column.take(rows)
-        left = total = 0.0
-        for term in list(column.variable.terms.values())[:_FEW_VALUES]:
-            degrees = column.membership(term)
-            left += np.var(degrees - _fitted(basis, degrees, column.known))
-            total += np.var(degrees)
+        terms = list(column.variable.terms.values())[:_FEW_VALUES]
+        degrees = np.column_stack(list(map(column.membership, terms)))
+        left = np.var(degrees - _fitted(basis, degrees, column.known), axis=0).sum()
+        total = np.var(degrees, axis=0).sum()
         # A fit of many functions to few rows explains some of anything.
         left *= len(rows) / max(1, len(rows) - basis.shape[1])
         return 1 - left / total if total else 0.0
@@ -141,24 +140,24 @@ class Usual:
         those conditions, or the rows whose values spread most would decide everything.
         """
         known, values = column.known, np.where(column.known, column.numbers, 0.0)
-        # Misses this small are rounding errors, not residuals.
+        # Differences this small are rounding, not residuals.
         least = 1e-6 * values[known].std() or 1.0
         basis, usual = self._basis, np.median(values[known])
         for step in range(_REWEIGHTINGS):
-            # Least squares, weighted by one over the last misses, tends to least absolute misses.
-            misses = np.abs(values - usual)
-            floor = max(np.median(misses[known]) / (5 if step else 0.5), least)
-            weights = known * floor / np.maximum(misses, floor)
+            # Least squares, weighted by one over the last errors, tends to least absolute errors.
+            errors = np.abs(values - usual)
+            floor = max(np.median(errors[known]) / (5 if step else 0.5), least)
+            weights = known * floor / np.maximum(errors, floor)
             if step == _REWEIGHTINGS // 2:
-                basis = self._linked(values, weights)
+                basis = self._with_link(values, weights)
             usual = _fitted(basis, values, weights)
-        misses = np.abs(values - usual)
-        spread = np.exp(_fitted(basis, np.log(misses + floor), known))
-        scaled = np.where(misses > 10 * least, (values - usual) / spread, 0.0)
+        errors = np.abs(values - usual)
+        spread = np.exp(_fitted(basis, np.log(errors + floor), known))
+        scaled = np.where(errors > 10 * least, (values - usual) / spread, 0.0)
         scaled /= np.median(np.abs(scaled[known])) or 1.0
         return Column(RESIDUAL_TERMS, np.where(known, scaled, np.nan), known, usual)
 
-    def _linked(self, values: np.ndarray, weights: np.ndarray) -> Basis:
+    def _with_link(self, values: np.ndarray, weights: np.ndarray) -> Basis:
         """Add splines of a first fit, which catch effects that multiply or level off."""
         first = _fitted(self._basis, values, weights)
         return np.hstack([self._basis, _splines(first, max(1, max(self._pieces) // 2), 3)])
@@ -171,7 +170,7 @@ def _observations(column: Column, groups: np.ndarray | None) -> int:
     return len(pd.DataFrame({"group": groups, "value": column.numbers}).drop_duplicates())
 
 
-def _at_most(rows: np.ndarray) -> np.ndarray:
+def _thinned(rows: np.ndarray) -> np.ndarray:
     """Thin the rows of a long table to as many as settle a share of variance."""
     return rows[:: 1 + len(rows) // _ROWS_AT_ONCE]
 
@@ -206,10 +205,11 @@ def _splines(values: Floats, pieces: int, degree: int) -> Basis:
 
 
 def _fitted(basis: Basis, values: np.ndarray, weights: np.ndarray) -> Floats:
-    """Return the weighted least-squares fit of `values`, in blocks to bound the memory."""
+    """Return the weighted least-squares fit of `values`, or of each of their columns."""
+    # Blocks of rows bound the memory.
     blocks = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(basis), _ROWS_AT_ONCE)]
-    mean = np.average(values, weights=np.asarray(weights, float))
-    gram, moments = np.zeros((basis.shape[1],) * 2), np.zeros(basis.shape[1])
+    mean = np.average(values, axis=0, weights=np.asarray(weights, float))
+    gram, moments = np.zeros((basis.shape[1],) * 2), np.zeros(basis.shape[1:] + values.shape[1:])
     for rows in blocks:
         weighted = basis[rows].T * np.asarray(weights[rows], float)
         gram += weighted @ basis[rows]

@@ -1,4 +1,4 @@
-"""What the workbench's tabs share. Users' text reaches the page only through `page_text`."""
+"""What the workbench's tabs share. Users' text reaches the page only once it is escaped."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from typing import Any
 import ipywidgets as widgets
 import pandas as pd
 
-from deap_metric.reporting.pages import page_text
+from deap_metric.reporting.pages import page_name, page_text
 
 
 class Status(widgets.HTML):
@@ -68,7 +68,7 @@ def fields(*children: Any) -> widgets.Box:
 
 def grid(cells: pd.DataFrame) -> str:
     """Return the HTML of a few rows of text."""
-    header = "".join(f"<th>{page_text(name)}</th>" for name in cells.columns)
+    header = "".join(f"<th>{page_name(name)}</th>" for name in cells.columns)
     rows = ("".join(f"<td>{page_text(cell)}</td>" for cell in one) for one in cells.to_numpy())
     body = "".join(f"<tr>{one}</tr>" for one in rows)
     return f'<div class="dm-scroll"><table><tr>{header}</tr>{body}</table></div>'

@@ -9,7 +9,6 @@ import ipywidgets as widgets
 from deap import tools
 from matplotlib.figure import Figure
 
-from deap_metric.errors import InputError
 from deap_metric.evolution.state import Evolution
 from deap_metric.reporting.pages import COLOURS, inline_figure, new_figure
 from deap_metric.summaries.options import (
@@ -18,6 +17,7 @@ from deap_metric.summaries.options import (
     MOST_SENTENCES,
     RANKINGS,
     Options,
+    read_labels,
     read_weights,
 )
 from deap_metric.summaries.results.language import LANGUAGES
@@ -100,10 +100,7 @@ class RunTab(widgets.VBox):
         chosen = {name: widget.value for name, widget in self.settings.items()}
         chosen["target"] = chosen.pop("outcome").strip() or chosen["target"]
         chosen["weights"] = read_weights(chosen["weights"])
-        lines = [line.partition("=") for line in chosen["labels"].splitlines() if line.strip()]
-        if not all(sign for _, sign, _ in lines):
-            raise InputError("Each label is a column, = and its name: Cr = chromium (wt %).")
-        chosen["labels"] = {column.strip(): label for column, _, label in lines}
+        chosen["labels"] = read_labels(chosen["labels"].splitlines())
         return chosen | self._session.search_options(bool(chosen["where"] or chosen["given"]))
 
     def _start(self) -> None:

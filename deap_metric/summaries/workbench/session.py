@@ -8,6 +8,7 @@ runs on what is on screen.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -189,12 +190,18 @@ class Session:
         A search of `restricted` rows would make other default terms than those on screen.
         """
         self.check()
+        vocabulary = self.table.vocabulary
+        if restricted:
+            # Categories mean the same in any rows, and terms would keep a column of subjects in.
+            columns = map(self.table.column, self.columns)
+            numeric = (not column.variable.is_categorical for column in columns)
+            vocabulary = self.table.vocabulary_for(compress(self.columns, numeric))
         return {
             "frame": self.frame,
             "source": self.source,
             "categorical": self._plain.options.categorical,
             "terms": self.edits.terms,
-            "vocabulary": self.vocabulary if restricted else self.table.vocabulary,
+            "vocabulary": vocabulary,
         }
 
     def _type(self, column: str | None, text: str, read: Callable[[], dict[str, Any]]) -> None:
