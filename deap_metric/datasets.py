@@ -149,7 +149,7 @@ def load(name: str, random_state: Seed = 0) -> pd.DataFrame:
     ----------
     name : str
         One of `NAMES`. "ripley", "ripley_test" and "pima" need the ``thesis`` extra.
-        "diabetes_progression" has a continuous target, and is meant for summaries.
+        "diabetes_progression" has a number to predict, and the others have classes.
     random_state : int, numpy.random.Generator or None
         Fixes the draw of a generated table. The other tables ignore it.
 

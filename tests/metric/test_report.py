@@ -62,7 +62,7 @@ def test_the_best_distance_comes_first_and_its_own_fitness_is_called_so():
     )
     page = comparison_report(result)
     assert re.findall(r"<h2>(\w+):", page) == ["auto", "diagonal"]
-    assert all(f">{name}</th>" in page for name in names)
+    assert all(f">{name}</bdi></th>" in page for name in names)
     assert sum("the search's own fitness" in texts for texts in figure_texts(page)) == 1
 
 
@@ -100,7 +100,7 @@ def test_a_category_that_some_folds_lack_is_reported(table):
     X, y = table
     X = X.assign(kind=["rare"] + ["common", "usual"] * 149 + [None])
     page = comparison_report(dm.compare(X, y, ["diagonal"], cv=3, settings=SHORT, random_state=0))
-    row = page[page.index(">kind</th>") :].partition("</tr>")[0]
+    row = page[page.index(">kind</bdi></th>") :].partition("</tr>")[0]
     assert row.count('class="strip"') == 2  # The first fold lacks the rare category.
 
 

@@ -12,9 +12,10 @@ import click
 from deap_metric.cli import options, tables
 from deap_metric.cli.options import valued
 from deap_metric.cli.runs import RunCommand, open_run, run_options
-from deap_metric.cli.terminal import note, show
+from deap_metric.cli.terminal import note, show, shows_progress
 from deap_metric.metric.choices import OBJECTIVES
 from deap_metric.metric.settings import MAX_POPULATION
+from deap_metric.wording import counted
 
 if TYPE_CHECKING:
     from deap_metric.io.table import Table
@@ -71,7 +72,7 @@ def select(costs: tuple[str, ...], **given: Any) -> None:
     training, test = tables.load_training(given)
     from deap_metric.io.matching import evidence_notes
     from deap_metric.metric.estimators.selector import EvolvedFeatureSelector
-    from deap_metric.metric.selection.summary import headline
+    from deap_metric.metric.selection.summary import verdict
 
     evidence = evidence_notes(training, test)
     note(*evidence)
@@ -79,13 +80,13 @@ def select(costs: tuple[str, ...], **given: Any) -> None:
     selector = EvolvedFeatureSelector(costs=prices, **parameters)
     cells = len(training) * (given["max_features"] or len(training.schema.features))
     with open_run(*tables.contents(training, test), space=_BYTES_A_CELL * cells) as run:
-        selector.fit(training, None).validate(test, progress=not given["quiet"])
+        selector.fit(training, None).validate(test, progress=shows_progress())
         # The notes on the test table are among both.
         found = [line for line in selector.notes_ if line not in evidence]
         if given["as_json"]:
             note(*found)
         else:
-            show("\n".join([*_table_lines(selector), "", *headline(selector), *found]))
+            show("\n".join([*_front_lines(selector), *verdict(selector), *found]))
         read = tables.descriptions(training, test) + evidence
         _write_results(run, selector, read + found)
         _write_selected(run, selector, training)
@@ -109,15 +110,18 @@ def _parse_cost(typed: str) -> tuple[str, float]:
     )
 
 
-def _table_lines(selector: EvolvedFeatureSelector) -> list[str]:
-    """Return the front as aligned lines, with a star on the chosen subset."""
+def _front_lines(selector: EvolvedFeatureSelector) -> list[str]:
+    """Return the front as aligned lines, with a star on the chosen subset, and then that one."""
     from deap_metric.metric.selection.summary import score_table
 
     table = score_table(selector)
     figures = table.drop(columns="Features").to_string(index=False).splitlines()
     stars = [" ", *selector.front_["chosen"].map({True: "*", False: " "})]
     lines = zip(stars, figures, ["Features", *table["Features"]], strict=True)
-    return [f"{star} {line}  {names}" for star, line, names in lines]
+    chosen = selector.front_.loc[selector.front_["chosen"], "features"].item()
+    total = counted(len(selector.schema_.features), "feature")
+    choice = f"Chose {len(chosen)} of {total}: {', '.join(chosen)}."
+    return [*(f"{star} {line}  {names}" for star, line, names in lines), "", choice]
 
 
 def _write_results(run: Run, selector: EvolvedFeatureSelector, read: list[str]) -> None:

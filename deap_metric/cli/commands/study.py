@@ -10,7 +10,7 @@ import click
 from deap_metric.cli import options, tables
 from deap_metric.cli.runs import RunCommand, open_run, run_options
 from deap_metric.cli.search_options import comparison_options, ga_settings
-from deap_metric.cli.terminal import note, show
+from deap_metric.cli.terminal import note, show, shows_progress
 
 if TYPE_CHECKING:
     from deap_metric.metric.comparison.study_results import Study
@@ -66,7 +66,7 @@ def study(data: tuple[Path | str, ...], methods: list[str], seeds: int, **given:
             device=given["device"],
             scheduler=given["scheduler"],
             checkpoint=run.checkpoints,
-            progress=not given["quiet"],
+            progress=shows_progress(),
         )
         if not given["as_json"]:
             show(result)

@@ -16,9 +16,10 @@ from deap_metric.checks import as_codes
 from deap_metric.errors import InputError
 from deap_metric.evolution.seeding import derive_seed
 from deap_metric.io.matching import match_table
-from deap_metric.io.ranges import find_gap_codes
+from deap_metric.io.ranges import find_gap_codes, measure_ranges, without_new_codes
 from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.io.table import Table
+from deap_metric.metric.comparison.dealing import deal, strata
 from deap_metric.metric.comparison.scoring import Predictions, Responses, Scoring
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.fitness.vote import Vote, winners
@@ -291,7 +292,14 @@ class Holdout:
 
     @cached_property
     def _needs_encoder(self) -> bool:
-        return not self._is_finite or len(find_gap_codes(self.table.numbers)) > 0
+        numbers, names = self.table.numbers, self.table.schema.features
+        if not self._is_finite or len(find_gap_codes(numbers)):
+            return True
+        # The encoder also takes a code such as -999 for a gap if only the test set has it.
+        later = self.test_table.numbers
+        return self.has_test_set and bool(
+            without_new_codes(measure_ranges(numbers), later, names)[1]
+        )
 
     @cached_property
     def _is_finite(self) -> bool:
@@ -315,13 +323,13 @@ class Holdout:
             # Not through fold ids, which cannot express a time series split or repeated folds.
             splits = self._by_splitter(order)
         else:
-            groups = None if self.groups is None else self.groups[order]
-            # A number has no classes to spread evenly, so its folds are runs of rows.
-            strata = np.zeros_like(rows) if self.numeric else self.labels
-            if counted:
-                ids = fold_ids(strata[order], self.cv, groups)
+            if not counted:
+                ids = fold_ids(strata(self.table), self.cv, self.groups)[order]
+            elif self.legacy:
+                groups = None if self.groups is None else self.groups[order]
+                ids = fold_ids(self.labels[order], self.cv, groups)
             else:
-                ids = fold_ids(strata, self.cv, self.groups)[order]
+                ids = deal(self.table, order, self.cv)
             splits = [Split(order[ids != fold], order[ids == fold]) for fold in np.unique(ids)]
         return [Split(*(r[kept[r]] for r in split)) for split in splits if kept[split.test].any()]
 

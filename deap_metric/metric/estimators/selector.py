@@ -23,12 +23,13 @@ from deap_metric.io.columns import Columns
 from deap_metric.io.roles import make_table
 from deap_metric.io.table import Schema, Table
 from deap_metric.metric.choices import several
+from deap_metric.metric.comparison.dealing import strata
 from deap_metric.metric.comparison.holdout import Holdout
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.problem import Budget, predicts_numbers
 from deap_metric.metric.search.splits import sampled
 from deap_metric.metric.selection.held_out import Evidence
-from deap_metric.metric.selection.search import SubsetSearch, strata
+from deap_metric.metric.selection.search import SubsetSearch
 from deap_metric.metric.selection.subsets import Limits
 from deap_metric.wording import quoted
 

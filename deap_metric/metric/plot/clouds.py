@@ -57,6 +57,11 @@ def before_after(
     """Draw the rows as given beside the rows mapped by a metric, each as `data` does.
 
     The two panels are the returned axes' ``child_axes``.
+
+    Parameters
+    ----------
+    metric, X, y, feature_names, numeric, ax
+        As in `data`.
     """
     scene = Scene(metric, X, y, feature_names, numeric)
     ax = axes_or_new(ax, (9.6, 4.0))

@@ -115,12 +115,12 @@ def model_report(
         As for `comparison_report`.
     feature_names : sequence of str, optional
         By default, the columns of X.
-    held_out : Scores or Errors, optional
-        The model's scores on rows that it never saw.
+    held_out : optional
+        The model's scores on rows that it never saw, such as ``comparison["model"].figures``.
     validation : str
         Which rows those were, or why there were none.
     explained : DataFrame, optional
-        A few predictions with the training rows behind them: the `examples` of a `Validation`.
+        A few predictions with the training rows behind them, which the command passes.
     """
     schema, labels = model.schema_, np.ravel(y)
     given = schema.inputs if feature_names is None else feature_names

@@ -5,8 +5,9 @@ from typing import Any
 
 from deap_metric.metric.plot.fronts import front
 from deap_metric.metric.report.sections import drawn
-from deap_metric.metric.selection.summary import headline, score_table, scoring_of
+from deap_metric.metric.selection.summary import score_table, scoring_of, verdict
 from deap_metric.reporting.pages import render
+from deap_metric.wording import counted
 
 
 def selection_report(
@@ -33,7 +34,8 @@ def selection_report(
         title=title,
         notes=notes,
         settings=settings,
-        headline=headline(selector),
+        total=counted(len(selector.schema_.features), "feature"),
+        verdict=verdict(selector),
         table=score_table(selector),
         cautions=[note for note in selector.notes_ if note not in notes],
         scoring=scoring_of(selector),

@@ -45,12 +45,12 @@ class Evidence:
         """
         folds = Holdout(self.table, self.table, **self.folding)
         holdout = folds if test is None else Holdout(self.table, test)
-        search, hidden = self.search.quietly(), None if progress else True
+        search = self.search.quietly()
         with located("With a fold held out, "):
             fronts = [
                 # In the table's order, in which the search keeps a row from those beside it.
                 search(self.table.take(np.sort(split.train)))
-                for split in tqdm(folds.splits, unit="fold", leave=False, disable=hidden)
+                for split in tqdm(folds.splits, unit="fold", leave=False, disable=not progress)
             ]
         chosen = np.concatenate([front.chosen for front in fronts])
         counts = np.bincount(chosen, minlength=len(self.table.schema.features))

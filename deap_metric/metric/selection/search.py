@@ -12,10 +12,11 @@ from deap_metric.evolution.state import Evolution
 from deap_metric.io.encoding import TableEncoder
 from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.io.table import Table
+from deap_metric.metric.comparison.dealing import deal, strata
 from deap_metric.metric.fitness import KNNFitness
+from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.genomes import DiagonalMatrix
 from deap_metric.metric.problem import Budget, Problem
-from deap_metric.metric.search.splits import folds_and_blocks
 from deap_metric.metric.selection.ranking import Indices, Rankings, rank_features
 from deap_metric.metric.selection.subsets import Limits, Subset, SubsetOperators
 from deap_metric.parallel import serial_blas
@@ -23,6 +24,7 @@ from deap_metric.wording import counted
 
 POPULATION_SIZE = 16
 MOST_CANDIDATES = 256
+_INNER_RUNS = 24
 # By default this many subsets are scored for each candidate and each place in the largest subset.
 # Past five places there are more in proportion, since the front is longer too.
 _EFFORT, _USUAL_PLACES = 1.25, 5
@@ -152,7 +154,10 @@ class SubsetSearch:
         """Return the groups, or else short runs of rows, which may not predict themselves."""
         # Holding out one of two groups leaves one, within which there is nothing to keep apart.
         has_groups = table.groups is not None and (table.groups != table.groups[0]).any()
-        folds = folds_and_blocks(strata(table), None, table.groups if has_groups else None)[1]
+        if has_groups:
+            folds = fold_ids(strata(table), "loo", table.groups)
+        else:
+            folds = deal(replace(table, groups=None), np.arange(len(table)), _INNER_RUNS)
         if self.k > (available := len(folds) - np.bincount(folds).max()):
             raise InputError(
                 f"{option('n_neighbors')} is {self.k}, but some rows have only "
@@ -203,8 +208,3 @@ class SubsetSearch:
         best = subsets[-1].fitness.values[0]
         tolerance = max(best - fitness([])[0], 0) / (2 * rows**0.5)
         return next(subset for subset in subsets if subset.fitness.values[0] >= best - tolerance)
-
-
-def strata(table: Table) -> Indices:
-    """Return the classes. The rows of a numeric target are all of one stratum."""
-    return np.zeros(len(table), np.intp) if table.schema.task == "regression" else table.targets

@@ -6,7 +6,6 @@ import pandas as pd
 
 from deap_metric.metric.comparison.scores import amount
 from deap_metric.metric.comparison.scoring import Scoring
-from deap_metric.wording import counted
 
 
 def scoring_of(selector: Any) -> Scoring:
@@ -14,11 +13,9 @@ def scoring_of(selector: Any) -> Scoring:
     return Scoring.of(None, selector.schema_.task == "regression")
 
 
-def headline(selector: Any) -> list[str]:
-    """Return sentences on which features were chosen, and how they do on held-out rows."""
-    (row,) = selector.front_.index[selector.front_["chosen"]]
-    features, figures = selector.front_.loc[row, "features"], selector.held_out().loc[row]
-    total, scoring = counted(len(selector.schema_.features), "feature"), scoring_of(selector)
+def verdict(selector: Any) -> list[str]:
+    """Return sentences on how the chosen features do on held-out rows."""
+    figures, scoring = selector.held_out()[selector.front_["chosen"]].iloc[0], scoring_of(selector)
     if "mae" in figures:
         guess, other = "the mean", f"Mean absolute error: {amount(figures['mae'])}."
     else:
@@ -26,9 +23,8 @@ def headline(selector: Any) -> list[str]:
         other = f"Balanced accuracy: {figures['balanced_accuracy']:.1%}."
     stated = figures.map(scoring.stated)
     lines = [
-        f"Chose {len(features)} of {total}: {', '.join(features)}.",
         f"Held-out {scoring.label} of k-NN: {stated['held_out']}, against {stated['all_features']} "
-        f"with all features and {stated['guess']} for guessing {guess}. {other}",
+        f"with all features and {stated['guess']} for guessing {guess}. {other}"
     ]
     if not figures["low"] > figures["guess"]:
         lines.append("That is not clearly better than guessing.")

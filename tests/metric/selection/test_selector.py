@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import deap_metric as dm
 from deap_metric.metric.selection import search, subsets
-from deap_metric.metric.selection.summary import headline
+from deap_metric.metric.selection.summary import verdict
 
 WINE, CULTIVAR = load_wine(return_X_y=True, as_frame=True)
 
@@ -155,7 +155,7 @@ def test_features_that_only_drift_in_time_predict_nothing(classes):
     with pytest.warns(UserWarning, match="with folds in file order"):
         last = selector.held_out().iloc[-1]
     assert last["low"] < last["guess"]
-    assert "not clearly better than guessing" in headline(selector)[-1]
+    assert "not clearly better than guessing" in verdict(selector)[-1]
     assert select(X, y, 3, shuffle=True).validate().held_out()["low"].iloc[-1] > 0.6
 
 
