@@ -19,8 +19,8 @@ from deap_metric.io.matching import match_table
 from deap_metric.io.ranges import find_gap_codes, measure_ranges, without_new_codes
 from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.io.table import Table
-from deap_metric.metric.comparison.dealing import deal, strata
 from deap_metric.metric.comparison.scoring import Predictions, Responses, Scoring
+from deap_metric.metric.dealing import deal, strata
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.fitness.vote import Vote, winners
 

@@ -23,8 +23,8 @@ from deap_metric.io.columns import Columns
 from deap_metric.io.roles import make_table
 from deap_metric.io.table import Schema, Table
 from deap_metric.metric.choices import several
-from deap_metric.metric.comparison.dealing import strata
 from deap_metric.metric.comparison.holdout import Holdout
+from deap_metric.metric.dealing import strata
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.problem import Budget, predicts_numbers
 from deap_metric.metric.search.splits import sampled

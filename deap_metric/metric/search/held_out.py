@@ -11,9 +11,10 @@ from deap_metric.errors import InputError
 from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.metric.axes import principal_axes, symmetric_form
 from deap_metric.metric.choices import several
+from deap_metric.metric.dealing import strata
 from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.problem import Budget, Problem
-from deap_metric.metric.search.splits import sampled, split, strata
+from deap_metric.metric.search.splits import sampled, split
 from deap_metric.metric.search.training import MAX_AXES, TrainingFold
 from deap_metric.parallel import thread_map
 

@@ -1,6 +1,7 @@
 """The toolbox of the default search."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from deap_metric.evolution.batching import batch_map
 from deap_metric.evolution.operators import sel_tournament
+from deap_metric.metric.dealing import strata
 from deap_metric.metric.problem import Budget, FoldMatrices, Learned, Problem
 from deap_metric.metric.search import candidates
 from deap_metric.metric.search.held_out import HeldOutFitness
-from deap_metric.metric.search.splits import folds_and_blocks, sampled, strata
+from deap_metric.metric.search.splits import folds_and_blocks, runs, sampled
 from deap_metric.parallel import serial_blas
 from deap_metric.storage.identity import digest
 
@@ -114,8 +116,9 @@ def default_search(problem: Problem, budget: Budget, generations: int = GENERATI
 def _fingerprint(problem: Problem) -> dict[str, Any]:
     """Describe the problem, so that a checkpoint can refuse another."""
     # `cv` and `groups` are known by the folds that they make of the whole table.
-    folds, _ = folds_and_blocks(strata(problem), problem.cv, problem.groups)
-    data = digest([problem.rows, problem.targets, folds[sampled(strata(problem))]])
+    labels = strata(problem)
+    folds, _ = folds_and_blocks(labels, problem.cv, problem.groups, partial(runs, labels))
+    data = digest([problem.rows, problem.targets, folds[sampled(labels)]])
     options = {name: getattr(problem, name) for name in ("k", "objective", "n_components")}
     return {
         "the data": data,

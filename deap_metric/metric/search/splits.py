@@ -1,6 +1,8 @@
 """Which rows the search uses, and which of them must not help one another."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.checks import check_count
 from deap_metric.errors import InputError
+from deap_metric.io.copies import find_copies
+from deap_metric.metric.dealing import deal_runs, strata
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.problem import Problem
 
@@ -47,17 +51,13 @@ def split(problem: Problem) -> tuple[Indices, Indices, Indices]:
     labels = strata(distinct)
     if np.count_nonzero(distinct.importance) < 2:
         raise InputError("Only 1 sample counts, so none can be held out. Give more distinct rows.")
-    folds, blocks = folds_and_blocks(labels, distinct.cv, distinct.groups)
+    cut = partial(deal_runs, distinct.rows, distinct.targets, find_copies(distinct.rows))
+    folds, blocks = folds_and_blocks(labels, distinct.cv, distinct.groups, cut)
     sample = sampled(labels)
     sample = sample[distinct.importance[sample] > 0]
     if not np.ptp(folds[sample]):
         raise InputError("All rows that have a weight are in one fold. Give more rows a weight.")
     return rows[sample], np.unique(folds[sample], return_inverse=True)[1], blocks[sample]
-
-
-def strata(problem: Problem) -> Indices:
-    """Return the classes. The rows of a numeric target are all of one stratum."""
-    return np.zeros(len(problem.rows), np.intp) if problem.numeric else problem.targets
 
 
 def sampled(labels: Indices, most: int = MAX_ROWS) -> Indices:
@@ -70,12 +70,14 @@ def sampled(labels: Indices, most: int = MAX_ROWS) -> Indices:
     return np.flatnonzero(np.random.default_rng(0).random(len(labels)) < chances[labels])
 
 
-def folds_and_blocks(labels: Indices, cv: Any, groups: ArrayLike | None) -> tuple[Indices, Indices]:
+def folds_and_blocks(
+    labels: Indices, cv: Any, groups: ArrayLike | None, cut: Callable[[int], Indices]
+) -> tuple[Indices, Indices]:
     """Return each row's fold, and its block: the rows that it may not learn from.
 
     A block is a group, or a fold of the user's, or else a run of one class's rows, since rows in
-    time order are nearest to the rows beside them. Runs are dealt to the folds in turn, so that
-    each fold spans the whole of a sorted table.
+    time order are nearest to the rows beside them. `cut` makes a given number of runs. They are
+    dealt to the folds in turn, so that each fold spans the whole of a sorted table.
     """
     count = _FOLDS if cv is None else cv
     if not isinstance(count, int | np.integer):
@@ -86,7 +88,7 @@ def folds_and_blocks(labels: Indices, cv: Any, groups: ArrayLike | None) -> tupl
         return (blocks if blocks.max() < _MAX_FOLDS else blocks % _FOLDS), blocks
     check_count("cv", count, 2, _MAX_FOLDS)
     if groups is None:
-        blocks = runs(labels, int(count) * _BLOCKS_PER_FOLD)
+        blocks = cut(int(count) * _BLOCKS_PER_FOLD)
         return blocks % count, blocks
     blocks = fold_ids(labels, "loo", groups)
     return fold_ids(labels, int(min(count, max(2, blocks.max() + 1))), groups), blocks

@@ -8,8 +8,9 @@ from sklearn.utils.extmath import randomized_svd
 from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.kernels.training.descent import Examples, Recipe, Schedule, descend
 from deap_metric.metric.axes import principal_axes
+from deap_metric.metric.dealing import strata
 from deap_metric.metric.problem import Problem
-from deap_metric.metric.search.splits import Indices, runs, strata
+from deap_metric.metric.search.splits import Indices, runs
 
 MAX_AXES = 256
 

@@ -12,7 +12,7 @@ from deap_metric.evolution.state import Evolution
 from deap_metric.io.encoding import TableEncoder
 from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.io.table import Table
-from deap_metric.metric.comparison.dealing import deal, strata
+from deap_metric.metric.dealing import deal, strata
 from deap_metric.metric.fitness import KNNFitness
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.genomes import DiagonalMatrix

@@ -165,3 +165,22 @@ def test_a_narrow_signal_is_kept_though_bent_curves_lose_it():
     y = X[:, 0] < X[:, 1]
     X = X @ np.linalg.qr(rng.normal(size=(8, 8))).Q
     assert cross_val_score(dm.EvolvedKNNClassifier(random_state=0), X, y).min() > 0.9
+
+
+def held_by_intervals(X, y, new_X, new_y):
+    low, high = dm.EvolvedKNNRegressor(random_state=0).fit(X, y).predict_interval(new_X).T
+    return np.mean((low <= new_y) & (new_y <= high)), np.mean(high - low)
+
+
+def test_replicates_do_not_narrow_the_intervals():
+    X, y = make_friedman1(1200, noise=2, random_state=0)
+    measured = np.tile(y[:200], 3) + np.random.default_rng(0).normal(0, 0.01, 600)
+    held, _ = held_by_intervals(np.tile(X[:200], (3, 1)), measured, X[200:], y[200:])
+    assert 0.84 < held < 0.97
+
+
+def test_rows_sorted_by_their_number_give_the_same_intervals():
+    X, y = make_friedman1(1300, noise=1, random_state=0)
+    orders = np.arange(300), np.argsort(y[:300])
+    plain, in_order = (held_by_intervals(X[at], y[at], X[300:], y[300:]) for at in orders)
+    assert in_order == pytest.approx(plain, rel=0.15)

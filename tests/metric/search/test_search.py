@@ -79,7 +79,7 @@ def test_a_long_table_is_sampled_in_order_with_its_rare_classes():
 
 def test_groups_stay_apart_inside_each_of_two_given_folds():
     groups = np.arange(len(y)) % 10
-    folds, blocks = splits.folds_and_blocks(y, groups % 2, groups)
+    folds, blocks = splits.folds_and_blocks(y, groups % 2, groups, None)
     np.testing.assert_array_equal(folds, groups % 2)
     np.testing.assert_array_equal(blocks, groups)
 

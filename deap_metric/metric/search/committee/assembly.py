@@ -16,7 +16,7 @@ from deap_metric.metric.search.committee.trials import Trials
 from deap_metric.metric.search.splits import without_copies
 from deap_metric.parallel import serial_blas
 
-GENERATIONS = 3
+GENERATIONS, _USUAL_ROWS = 3, 1000
 # With more features, a curve for each takes several times as long and adds about a point.
 _MOST_FEATURES_TO_BEND = 512
 
@@ -89,9 +89,7 @@ def evolve_committee(problem: Problem, budget: Budget, learned: Learned) -> Comm
         callback=None,  # A callback follows one logbook, which is the linear map's.
     )
     # A longer table has more to learn, and less to fear from choosing among many members.
-    generations = GENERATIONS + int(
-        math.log2(max(1, len(learned.by_fold.rows) / members.USUAL_ROWS))
-    )
+    generations = GENERATIONS + int(math.log2(max(1, len(learned.by_fold.rows) / _USUAL_ROWS)))
     size = 1 + len(members.FOUNDERS)
     with serial_blas():
         toolbox = committee_toolbox(problem, learned, budget.n_jobs)

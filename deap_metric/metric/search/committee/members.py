@@ -26,8 +26,8 @@ from deap_metric.metric.search.committee.trials import Trials
 from deap_metric.parallel import serial_blas, thread_map
 from deap_metric.storage import pack_array, unpack_array
 
-# A burst has this many steps on a table of the usual size, and more on a longer one.
-STEPS, USUAL_ROWS = 16, 1000
+# A burst has this many steps on a table of up to this many rows, and more on a longer one.
+STEPS, _ROWS_FOR_STEPS = 26, 2250
 CHILDREN = 2
 
 _BATCH_SIZE = 128
@@ -220,7 +220,7 @@ def _descend(
     cells = Cells.build(distance.points(trials.places, rows), cell_size, seed)
     mixes = genes.mixing > 0 and distance.matrix.shape[1] <= _MOST_FEATURES_TO_MIX
     schedule = curves.Schedule(
-        steps=round(STEPS * max(1.0, len(trials.rows) / USUAL_ROWS) ** 0.6),
+        steps=round(STEPS * max(1.0, len(trials.rows) / _ROWS_FOR_STEPS) ** 0.6),
         batch_size=_BATCH_SIZE,
         scale_rate=_SCALE_RATE * genes.scaling,
         bend_rate=_BEND_RATE * genes.bending,

@@ -1,0 +1,59 @@
+"""Deal rows into folds in their order, so that no row is tested on its own double."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deap_metric.io.scaling import Matrix
+from deap_metric.metric.fitness.folds import Ids, fold_ids
+from deap_metric.metric.problem import Problem
+
+if TYPE_CHECKING:
+    from deap_metric.io.table import Table  # It needs pandas, which is slow to import.
+
+# A random walk moves this many times as far, squared, in this many rows as in one.
+_LAG = 4
+
+
+def strata(data: "Table | Problem") -> Ids:
+    """Return the classes of a table or a problem. A numeric target's rows are all one stratum."""
+    return _strata(data.targets)
+
+
+def deal(table: "Table", order: np.ndarray, cv: Any) -> Ids:
+    """Return the fold of each of a table's rows in `order`, for a count of folds or "loo".
+
+    Groups stay whole. Without groups it is `deal_runs`.
+    """
+    if table.groups is not None:
+        return fold_ids(strata(table)[order], cv, table.groups[order])
+    return deal_runs(table.numbers[order], table.targets[order], table.replicates[order], cv)
+
+
+def deal_runs(rows: Matrix, targets: np.ndarray, replicates: Ids, cv: Any) -> Ids:
+    """Cut each class into runs of rows, in which each set of `replicates` stays whole.
+
+    A numeric target is cut likewise, unless the rows are merely sorted by it.
+    """
+    labels = _strata(targets)
+    if targets.dtype.kind == "f" and _is_merely_sorted(rows, targets):
+        # Runs would test each fold on values that its training rows lack.
+        labels = np.unique(targets, return_inverse=True)[1]
+    _, firsts, sets = np.unique(replicates, return_index=True, return_inverse=True)
+    folds = np.empty(len(rows), np.int64)
+    leaders = np.sort(firsts)
+    folds[leaders] = fold_ids(labels[leaders], cv)
+    return folds[firsts[sets]]
+
+
+def _strata(targets: np.ndarray) -> Ids:
+    return np.zeros(len(targets), np.int64) if targets.dtype.kind == "f" else targets
+
+
+def _is_merely_sorted(rows: Matrix, numbers: Matrix) -> bool:
+    """Tell rows sorted by their target from a rising time series, whose features drift too."""
+    steps = np.diff(numbers)
+    if len(rows) <= _LAG or not ((steps >= 0).all() or (steps <= 0).all()):
+        return False
+    near, far = (np.nansum(np.square(rows[lag:] - rows[:-lag]), axis=0) for lag in (1, _LAG))
+    return 2 * np.count_nonzero(far > _LAG / 2 * near) < max(1, np.count_nonzero(near))
