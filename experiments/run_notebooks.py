@@ -17,7 +17,12 @@ def execute(path: Path) -> nbformat.NotebookNode:
     environment = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
     with tempfile.TemporaryDirectory() as folder:
         client = NotebookClient(notebook, timeout=600, record_timing=False, coalesce_streams=True)
-        return client.execute(cwd=folder, env=environment)
+        client.store_widget_state = False
+        client.execute(cwd=folder, env=environment)
+    # A widget works only with its kernel, so its plain text is all that is stored.
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
+        output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+    return notebook
 
 
 if __name__ == "__main__":
