@@ -5,14 +5,15 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from deap_metric.metric.comparison.execution import Work, run_locally, run_on_cluster
+from deap_metric.metric.comparison.fingerprints import fingerprint
 from deap_metric.metric.comparison.folder import Folder
 from deap_metric.metric.comparison.holdout import Holdout
-from deap_metric.metric.comparison.methods import fingerprint
 from deap_metric.metric.comparison.notes import notes_on, order_effect
 from deap_metric.metric.comparison.plan import Plan, Task
 from deap_metric.metric.comparison.results import Comparison, FoldResult, MethodResult
@@ -43,7 +44,7 @@ class Job:
             limits = {name: getattr(budget, name) for name in _LIMITS}
             self.folder.claim(plan.fingerprint | limits | holdout.fingerprint)
             for task in tasks:
-                if fitted := self.folder.load(task, self._source(task)):
+                if fitted := self.folder.load(task, self._sources[task.method]):
                     self.done[task] = score_fold(fitted, holdout.fold(task.fold), plan, budget)
         return [task for task in tasks if task not in self.done]
 
@@ -51,7 +52,7 @@ class Job:
         """Keep a finished task."""
         self.done[task] = result
         if self.folder:
-            self.folder.save(task, self._source(task), result)
+            self.folder.save(task, self._sources[task.method], result)
 
     def comparison(self) -> Comparison:
         """Sum up the finished tasks."""
@@ -67,10 +68,11 @@ class Job:
         shown = {name: results[name] for name in plan.methods}
         return Comparison(shown, effect, self.notes + notes_on(holdout, effect), holdout, plan)
 
-    def _source(self, task: Task) -> object:
-        """Describe a task's method, unless its name does so."""
-        source = self.plan.every_method[task.method].source
-        return None if source == task.method else fingerprint(source)
+    @cached_property
+    def _sources(self) -> dict[str, object]:
+        """Describe each method as it was before any ran, unless its name does so."""
+        methods = self.plan.every_method.items()
+        return {name: None if m.source == name else fingerprint(m.source) for name, m in methods}
 
 
 def run_jobs(jobs: Sequence[Job], scheduler: str | None, progress: bool) -> list[Comparison]:

@@ -1,8 +1,6 @@
 """The two kinds of method in a comparison: a search for a distance, and an estimator."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
@@ -22,7 +20,6 @@ from deap_metric.metric.genomes import DiagonalMatrix, matrix_of
 from deap_metric.metric.problem import Budget, Problem, Search
 from deap_metric.metric.settings import GASettings
 from deap_metric.metric.toolbox import ToolboxSearch
-from deap_metric.storage.identity import digest
 from deap_metric.wording import quoted
 
 BUILT_IN = {
@@ -157,21 +154,6 @@ def meaning(method: Method) -> str:
     """Say in a few words what a method is."""
     source = method.source
     return BUILT_IN[source] if isinstance(source, str) else _code_name(source)
-
-
-def fingerprint(source: Any) -> Any:
-    """Return what tells a method from another, for a checkpoint: its settings, or its code."""
-    if hasattr(source, "get_params"):
-        parameters = source.get_params(deep=False)
-        return {"class": type(source).__name__} | {n: fingerprint(p) for n, p in parameters.items()}
-    if isinstance(source, list | tuple):
-        return list(map(fingerprint, source))
-    if isinstance(source, partial):
-        return {"call": source, "code": fingerprint(source.func)}
-    if inspect.isfunction(source) and not source.__module__.startswith(("deap", "sklearn")):
-        with suppress(OSError):  # Code typed at a prompt has no source.
-            return digest(inspect.getsource(source))
-    return source
 
 
 def _method(name: object, source: Any, settings: GASettings, numeric: bool) -> Method:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Self
 from deap_metric.checks import check_count
 from deap_metric.errors import InputError, option
 from deap_metric.metric.catalogue import SEARCHES
+from deap_metric.metric.comparison.fingerprints import fingerprint
 from deap_metric.metric.comparison.holdout import Fold
-from deap_metric.metric.comparison.methods import Method, fingerprint, methods_of
+from deap_metric.metric.comparison.methods import Method, methods_of
 from deap_metric.metric.comparison.scoring import Scoring
 from deap_metric.metric.genomes import GENOMES
 from deap_metric.metric.population import Species

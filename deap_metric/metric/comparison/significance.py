@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from deap_metric.errors import InputError
+from deap_metric.io.table import Table
 from deap_metric.metric.comparison.intervals import Estimate
 from deap_metric.metric.comparison.results import Comparison
 
@@ -48,8 +49,12 @@ def held_out_difference(runs: Sequence[Comparison], method: str, against: str) -
     """Estimate how much better `method` predicts new rows, from one table's run for each seed.
 
     As in `compare`, both the rows and the folds give an estimate, and the less sure one stands.
+    But seeds that draw new rows are independent, so with more seeds than folds they are the test.
     """
     over_seeds = Estimate.over_folds([run[method].score - run[against].score for run in runs], 0)
+    holdout, tables = runs[0].holdout, [run.holdout.test_table for run in runs]
+    if len(runs) > len(holdout.splits) > 1 and all(map(_is_new_draw, tables, tables[1:])):
+        return over_seeds
     # Every seed meets the same test rows, so the rows' error is added to that of the seeds.
     blocks = np.mean([run[method].jackknife - run[against].jackknife for run in runs], axis=0)
     over_rows = Estimate.over_blocks(over_seeds.mean, blocks).with_error_of(over_seeds)
@@ -61,11 +66,18 @@ def held_out_difference(runs: Sequence[Comparison], method: str, against: str) -
         for split, ours, theirs in folds:
             rows = id(run.holdout.table), np.sort(split.test).tobytes()
             by_fold[rows].append(ours.score - theirs.score)
-    changes, holdout = list(map(np.mean, by_fold.values())), runs[0].holdout
+    changes = list(map(np.mean, by_fold.values()))
     if len(holdout.splits) == 1 or not np.isfinite(changes).all():
         return over_rows
     over_folds = Estimate.over_folds(changes, holdout.test_to_train)._replace(mean=over_seeds.mean)
     return max(over_rows, over_folds, key=lambda estimate: estimate.interval[1])
+
+
+def _is_new_draw(first: Table, second: Table) -> bool:
+    """Tell a new sample from the same rows again, even resampled, jittered or with more columns."""
+    if first.schema.categorical or np.array_equal(first.labels, second.labels):
+        return False
+    return not np.isin(second.numbers, first.numbers).any()
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:

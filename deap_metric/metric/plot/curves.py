@@ -58,6 +58,7 @@ def convergence(
     Parameters
     ----------
     logs : Logbook, list of Logbooks, dict of either, Comparison, or list of Comparisons
+        A run of `evolve` stands for its logbook.
         A list is repeated runs, of which one that stopped early is held at its last value. A dict
         is drawn with one colour and shape a key, and so are the searches in what `compare`
         returns, or in a table of a study: ``study["wine"]``.
@@ -154,14 +155,16 @@ def _comparable_logs(comparisons: Sequence[Comparison]) -> dict[str, list[Log]]:
 
 
 def _as_runs(runs: Any) -> Sequence[Log]:
+    runs = getattr(runs, "logbook", runs)
     if isinstance(runs, Sequence):
         if all(isinstance(record, Mapping) for record in runs):
             return [runs]
+        runs = [getattr(run, "logbook", run) for run in runs]
         if all(isinstance(log, list) and all(isinstance(r, Mapping) for r in log) for log in runs):
             return runs
     raise InputError(
         f"This {type(runs).__name__} is not a logbook, nor a list of them. Pass the log that a "
-        "DEAP loop returns, a run's .logbook, an estimator's .logbook_, a comparison, or one "
+        "DEAP loop returns, a run of evolve, an estimator's .logbook_, a comparison, or one "
         'table of a study, such as study["wine"].'
     )
 

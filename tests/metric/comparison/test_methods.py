@@ -145,8 +145,35 @@ def test_any_method_resumes_and_more_may_be_added(data, tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
     with pytest.raises(dm.InputError, match="n_estimators was 5 and is now 6"):
         dm.compare(*data, {"../My forest": RandomForestClassifier(6)}, **options)
-    with pytest.raises(dm.InputError, match="the method changed"):
+    with pytest.raises(dm.InputError, match="code changed"):
         dm.compare(*data, {"mine": lambda X, y: dm.make_toolbox(X, y)}, **options)
+
+
+STEP = 0.5
+
+
+def nudge(individual):
+    individual[0] += STEP
+    return (individual,)
+
+
+def test_a_checkpoint_notices_a_change_in_what_a_function_uses(data, tmp_path, monkeypatch):
+    def with_sigma(sigma):
+        def make(X, y):
+            toolbox = dm.make_toolbox(X, y, sigma=sigma)
+            toolbox.register("mutate", lambda one: nudge(one))
+            return toolbox
+
+        return {"mine": make}
+
+    options = {"cv": 2, "checkpoint": tmp_path, **QUICK}
+    first, again = (dm.compare(*data, with_sigma(0.1), **options) for _ in range(2))
+    assert first["mine"].seconds == again["mine"].seconds
+    with pytest.raises(dm.InputError, match=r"sigma was 0\.1 and is now 2"):
+        dm.compare(*data, with_sigma(2), **options)
+    monkeypatch.setitem(globals(), "STEP", 0.25)
+    with pytest.raises(dm.InputError, match=r"nudge\.STEP was 0\.5 and is now 0\.25"):
+        dm.compare(*data, with_sigma(0.1), **options)
 
 
 def test_an_unseeded_estimator_follows_the_comparisons_seed(data):

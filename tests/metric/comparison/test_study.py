@@ -76,6 +76,25 @@ def test_more_seeds_on_the_same_folds_are_not_more_folds(data):
     assert few["p"].item() == pytest.approx(many["p"].item())
 
 
+def test_seeds_are_independent_only_if_they_draw_new_rows():
+    X, y = dm.datasets.random()
+
+    def resampled(seed):
+        rows = np.random.default_rng(seed).permutation(len(y))[:250]
+        return X[rows], y[rows]
+
+    tables = {
+        "drawn": dm.datasets.random,
+        "resampled": resampled,
+        "jittered": lambda seed: (X + np.random.default_rng(seed).normal(0, 1e-3, X.shape), y),
+    }
+    study = dm.study(tables, "guess,identity", 5, cv=3)
+    for name, found in study.tests()["p"].droplevel("method").items():
+        scores = ([run[method].score for run in study[name]] for method in study.methods)
+        over_seeds = stats.ttest_rel(*scores).pvalue
+        assert (found == pytest.approx(over_seeds, abs=0)) == (name == "drawn")
+
+
 def test_an_objective_for_numbers_settles_the_task(data):
     X, _ = data
     study = dm.study({"counts": (X, np.arange(len(X)) % 3)}, "identity", 1, objective="r2")
