@@ -1,5 +1,6 @@
 """The GPU back end: on a GPU if there is one, and always in numba's simulator."""
 
+import importlib
 import pickle
 import subprocess
 import sys
@@ -69,6 +70,17 @@ def test_the_simulator_agrees_with_the_processor(rerun):
 @pytest.mark.skipif(SIMULATED or HAS_GPU, reason="needs a machine with no GPU")
 def test_asking_for_a_missing_gpu_is_a_clear_error():
     with pytest.raises(InputError, match=r"\.\[cuda\]"):
+        KNNFitness([[0], [1]], [0, 1], device="cuda")
+
+
+@pytest.mark.skipif(SIMULATED, reason="has no driver")
+def test_a_driver_that_is_too_old_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr(cuda, "implementation", "NVIDIA", raising=False)
+    monkeypatch.setattr(cuda, "is_available", lambda: True)
+    for part, version in {"driver": (12, 8), "runtime": (13, 0)}.items():
+        module = importlib.import_module(f"numba.cuda.cudadrv.{part}")
+        monkeypatch.setattr(module, "get_version", lambda version=version: version)
+    with pytest.raises(InputError, match=r"only CUDA 12\.8, and the kernels need CUDA 13"):
         KNNFitness([[0], [1]], [0, 1], device="cuda")
 
 

@@ -3,10 +3,12 @@ import itertools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 
 from deap_metric import DiagonalMatrix, KNNFitness
 from deap_metric import parallel as threads
-from deap_metric.kernels.knn import scoring
+from deap_metric.kernels.knn import memory, scoring, sweep
 from tests import reference
 
 
@@ -159,3 +161,36 @@ def test_settling_that_outlasts_one_call_is_resumed(case):
     hits = KNNFitness(X, y, cv="loo", n_jobs=1).hits(matrices)[0]
     expected = reference.cross_hits(X @ matrices[0].T, y, np.arange(330), 1)[1:].sum()
     assert expected <= hits <= expected + 1
+
+
+@pytest.mark.parametrize("k", [1, 3])
+@pytest.mark.parametrize(
+    ("features", "classes", "patience"), [(1, 2, 10**6), (7, 3, 10**6), (20, 5, 10**6), (5, 2, 1)]
+)
+def test_a_sweep_gives_the_verdicts_of_the_other_scans(
+    case, kind, monkeypatch, k, features, classes, patience
+):
+    X, y, folds, matrices = case(kind, [k, features], 600, features, classes)
+    options = {"objective": ["hits", "brier"], "rows": np.arange(600) % 5 > 1 - k, "n_jobs": 1}
+    plain = KNNFitness(X, y, k, folds, **options)
+    scores, predictions = plain.scores(matrices), plain.predictions(matrices)
+    for name in "_SWEEP_PANELS", "_SWEEP_PANELS_FOR_LISTS", "_SWEEP_ROWS_PER_FEATURE":
+        monkeypatch.setattr(memory, name, 0)
+    monkeypatch.setattr(sweep, "_TILE_CYCLES", patience)  # With little, a sweep gives up halfway.
+    swept = KNNFitness(X, y, k, folds, **options)
+    assert_array_equal(swept.scores(matrices), scores)
+    assert_array_equal(swept.predictions(matrices), predictions)
+
+
+@pytest.mark.parametrize("k", [1, 3])
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_a_long_table_is_swept_and_equals_scikit_learn(case, k, diagonal):
+    X, y, _, matrices = case("normal", 0, 6000, 12, 2)
+    folds, matrix = np.arange(len(X)) % 3, matrices[4]
+    matrix = np.diag(matrix[0] * (np.arange(12) % 5 > 0)) if diagonal else matrix
+    model, fitness = KNeighborsClassifier(k), KNNFitness(X, y, k, folds, n_jobs=1)
+    expected = cross_val_predict(model, X @ matrix.T, y, cv=PredefinedSplit(folds))
+    individual = DiagonalMatrix(matrix.diagonal()) if diagonal else matrix
+    assert fitness(individual) == ((expected == y).sum(),)
+    assert fitness._scorer("cpu")._spare[0][1].notes[memory.SCANNED]
+    assert_array_equal(fitness.predictions([matrix])[0], expected)

@@ -13,16 +13,21 @@ precision. So each row is decided at the lowest precision that can prove the ans
    it (`verdicts`, `judging`). This decides about 99 rows in 100.
 2. **float32.** For a doubtful row (`settling`), `exact` walks a tree of `boxes` and gathers the
    rows that could be among its nearest. Differences come before squares, so offsets do no harm.
-3. **float64.** If more than k remain, M(a − b) ranks them, and tied rows share the last votes.
+3. **float64.** If their order could still change the verdict, M(a − b) ranks them, and tied rows
+   share the last votes.
 
 Bounds are per row, and outliers do not set the scale of the codes, so one wild row does not make
 the others doubtful. Awkward data costs time, never correctness.
 
-There are three scans. `scan_closest` measures each pair once, for both its rows, and keeps only
-the nearest friend and foe, or the nearest row of each class; rows are sorted by class (`panels`),
-so it needs no branch. `scan_lists` also measures each pair once, but keeps lists of any length.
-`scan_near` keeps the same lists a panel at a time, and skips the boxes that are out of reach; rows
-of a class are sorted by place to make those small. A short trial picks the cheaper for each matrix.
+There are four scans, three of them in `screen`:
+
+- `scan_closest` measures each pair once, for both its rows, and keeps only the nearest friend and
+  foe, or the nearest row of each class. Rows are sorted by class (`panels`), so it needs no branch.
+- `scan_lists` also measures each pair once, but keeps lists of any length.
+- `scan_near` keeps the same lists a panel at a time, and skips the boxes that are out of reach.
+  Rows of a class are sorted by place to make those small. A short trial tells whether it pays.
+- A `sweep` takes the place of the first two on long tables. It turns the points to their principal
+  axes (`rotation`), and rules out most pairs by the leading ones.
 
 Twins would tie by the thousand, so `panels` merges them into one row that knows how many it stands
 for in each fold. Where the zero columns of a matrix make twins, `scoring` does the same for the

@@ -42,6 +42,7 @@ class Walk(NamedTuple):
     levels: Indices
     gaps: Singles
     lanes: Singles  # the gaps of the group that was opened last
+    flags: Integers  # for each panel, the bits of the probes that may reach it
 
 
 def new_tree(panel_count: int, rank: int, dtype: DTypeLike = np.float32) -> Tree:
@@ -59,12 +60,13 @@ def new_tree(panel_count: int, rank: int, dtype: DTypeLike = np.float32) -> Tree
     return Tree(rank, points, lows, highs, np.cumsum([0, *group_counts]))
 
 
-def new_walk(rank: int) -> Walk:
+def new_walk(rank: int, flagged_panels: int = 0) -> Walk:
     """Allocate a walk, for one thread."""
     point, depth = np.zeros(padded(rank, ROWS), np.float32), _MAX_LEVELS * LANES
     rows, levels = np.empty((2, depth), np.int64)
     gaps, lanes = np.empty(depth, np.float32), np.empty(LANES, np.float32)
-    return Walk(point, np.empty(LANES, np.int32), rows, levels, gaps, lanes)
+    flags = np.zeros(padded(flagged_panels, LANES), np.int32)
+    return Walk(point, np.empty(LANES, np.int32), rows, levels, gaps, lanes, flags)
 
 
 @routine
@@ -110,7 +112,7 @@ def open_box(
 def push(walk: Walk, height: int, wanted: int, row: int, level: int) -> int:
     """Stack the `wanted` boxes of the group at `row`, whose gaps are in the walk's lanes."""
     # The nearest box goes on top: what it holds shortens the reach for the others.
-    nearest = nearest_box(walk, wanted)
+    nearest = least_lane(walk.lanes, wanted)
     while wanted:
         lane, place = vector.lowest_bit(wanted & ~nearest or nearest), np.uint64(height)
         wanted ^= 1 << lane
@@ -121,9 +123,9 @@ def push(walk: Walk, height: int, wanted: int, row: int, level: int) -> int:
 
 
 @inline
-def nearest_box(walk: Walk, wanted: int) -> int:
-    """Return the bit of the one of the `wanted` boxes that has the least gap."""
-    gaps = select(vector.lanes_of(wanted), load(walk.lanes, 0), broadcast(np.inf))
+def least_lane(values: Singles, wanted: int) -> int:
+    """Return the bit of the one of the `wanted` lanes that has the least value."""
+    gaps = select(vector.lanes_of(wanted), load(values, 0), broadcast(np.inf))
     nearest = vector.bits(gaps == broadcast(vector.reduce_min(gaps))) & wanted
     return nearest & -nearest
 

@@ -36,6 +36,7 @@ class Probe(NamedTuple):
     # A float32 distance is within growth * distance + slack of the true one.
     growth: float
     slack: float
+    flag: int  # if not zero, only the panels that have this bit in the walk's flags are in reach
 
 
 class Found(NamedTuple):
@@ -80,6 +81,9 @@ def gather(
         if walk.gaps[np.uint64(height)] > reach:
             continue
         row, level, group, wanted = boxes.open_box(tree, walk, height, start, stop)
+        flagged = _flagged(probe, walk, row) if probe.flag and not level else -1
+        if not wanted & flagged:
+            continue
         gaps = _gaps_to_boxes(tree, group, walk.point)
         wanted &= vector.bits(gaps <= broadcast(reach))
         if not wanted:
@@ -89,7 +93,7 @@ def gather(
             height = boxes.push(walk, height, wanted, row, level)
             continue
         # The nearest panel goes first, since what it holds shortens the reach for the others.
-        nearest = boxes.nearest_box(walk, wanted)
+        nearest, wanted = boxes.least_lane(walk.lanes, wanted), wanted & flagged
         while wanted:
             panel = vector.lowest_bit(wanted & nearest or wanted)
             wanted ^= 1 << panel
@@ -98,12 +102,19 @@ def gather(
             lanes = _measure_panel(tree, folds, probe, walk, first, reach, found.lanes)
             lanes &= boxes.lanes_between(start - first, stop - first) if lanes else 0
             while lanes:
-                lane = vector.lowest_bit(lanes)
+                lane = vector.lowest_bit(boxes.least_lane(found.lanes, lanes))
                 count = _add(found, count, probe.k, first + lane, found.lanes[np.uint64(lane)])
                 reach = _reach(probe, found)
-                lanes &= (lanes - 1) & vector.bits(load(found.lanes, 0) <= broadcast(reach))
+                lanes &= ~(1 << lane) & vector.bits(load(found.lanes, 0) <= broadcast(reach))
                 wanted &= vector.bits(gaps <= broadcast(reach))
     return count
+
+
+@inline
+def _flagged(probe: Probe, walk: Walk, row: int) -> int:
+    """Return the bits of the panels from `row` on that have the probe's flag."""
+    flags = load(walk.flags, row >> boxes.LANE_BITS) & broadcast(np.int32(probe.flag))
+    return vector.bits(flags != broadcast(np.int32(0)))
 
 
 @inline

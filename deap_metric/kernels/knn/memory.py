@@ -6,22 +6,28 @@ import numpy as np
 
 from deap_metric.kernels.knn.boxes import Walk, new_walk
 from deap_metric.kernels.knn.exact import Found, new_found
-from deap_metric.kernels.knn.panels import Doubles, Integers, PackedTable, Singles
+from deap_metric.kernels.knn.panels import STRIP, Doubles, Integers, PackedTable, Singles
 from deap_metric.kernels.knn.projection import Cloud, new_cloud
 from deap_metric.kernels.knn.quantisation import Accuracy
-from deap_metric.kernels.knn.verdicts import CLASS, MEAN, Rule
+from deap_metric.kernels.knn.rotation import Frame, new_frame
+from deap_metric.kernels.knn.sweep import Sweep, new_sweep
+from deap_metric.kernels.knn.verdicts import CLASS, CONTRAST, MEAN, Rule
 from deap_metric.kernels.simd.vector import LANES, aligned
 
 # What the first stage leaves in `Shared.notes` for later ones, after the fields of an Accuracy:
-# whether the matrix is diagonal, which scan it takes, and whether its boxes have been fitted.
-DIAGONAL, SCAN, BOXED = range(len(Accuracy._fields), len(Accuracy._fields) + 3)
+# whether the matrix is diagonal, which scan it takes, and whether that is done, and whether its boxes
+# have been fitted.
+DIAGONAL, SCAN, SCANNED, BOXED = range(len(Accuracy._fields), len(Accuracy._fields) + 4)
 NEAR, CLOSEST, LISTS = range(3)
 
 # `scan_closest` can tell classes apart if they are this few, and on average this large.
 _MOST_CLASSES, _LEAST_CLASS_SIZE = 128, 2 * LANES
-# `scan_lists` runs in one call, which Ctrl-C must wait for. This many multiply-adds take well
-# under a second.
-_MOST_LISTS_WORK = 6e10
+# `scan_lists` and a sweep run in one call, which Ctrl-C must wait for. This many multiply-adds take
+# well under a second.
+_MOST_WORK_ALONE = 6e10
+# A sweep pays from this many panels if k is 1, and else from this many. Rotating the matrix for it
+# must be cheap too, which takes this many rows for each feature.
+_SWEEP_PANELS, _SWEEP_PANELS_FOR_LISTS, _SWEEP_ROWS_PER_FEATURE = 260, 280, 32
 
 
 class Shared(NamedTuple):
@@ -41,6 +47,11 @@ class Private(NamedTuple):
     walk: Walk
     found: Found
     votes: Doubles  # (classes,)
+    voters: Integers  # (k,)
+    doubts: Integers  # (2, STRIP): rows to settle together, and the closeness that each looks for
+    strip: Integers  # (2, pairs of axes, LANES): their codes
+    frame: Frame
+    sweep: Sweep  # of no rows, unless it can serve
 
 
 def new_memory(
@@ -49,13 +60,22 @@ def new_memory(
     """Allocate all that one thread needs for matrices of one shape."""
     rows, classes = len(table.tags), len(table.class_starts) - 1
     few_classes = classes <= min(_MOST_CLASSES, max(2, len(table.exact) // _LEAST_CLASS_SIZE))
+    brief = rows**2 * (rank + 8 * rule.k) <= _MOST_WORK_ALONE
     if rule.k > 1 or rule.verdict >= MEAN or (rule.verdict == CLASS and not few_classes):
-        brief = rows**2 * (rank + 8 * rule.k) <= _MOST_LISTS_WORK
         kinds, panels = 0, rows // LANES if brief else 1
     else:
         kinds, panels = classes if rule.verdict == CLASS else 2, 1
+    # A contrast needs the far side too, and the last bit of a mean would depend on the scan.
+    sweeps = (
+        brief
+        and rule.verdict not in (CONTRAST, MEAN)
+        and (kinds > 0 or 1 < rule.k < LANES)
+        and rows >= LANES * (_SWEEP_PANELS if kinds else _SWEEP_PANELS_FOR_LISTS)
+        and rows >= _SWEEP_ROWS_PER_FEATURE * max(rank, table.exact.shape[1])
+    )
+    rotated_rows = rank if sweeps else matrix_rows
     shared = Shared(
-        new_cloud(table, rank, matrix_rows),
+        new_cloud(table, rank, matrix_rows, rotated_rows),
         np.zeros(BOXED + 1, np.float32),
         np.zeros(rows + len(table.members.cell_folds)),
         np.zeros((2, rows), np.float32),
@@ -63,8 +83,13 @@ def new_memory(
     private = Private(
         aligned((kinds, rows), np.int32),
         aligned((panels, rule.k + 1, LANES), np.int32),
-        new_walk(rank),
+        new_walk(rank, rows // LANES),
         new_found(rows, rank, rule.k),
         np.zeros(classes),
+        np.zeros(rule.k, np.int32),
+        aligned((2, STRIP), np.int32),
+        aligned((2, (rank + 1) // 2, LANES), np.int32),
+        new_frame(table, rotated_rows, sweeps),
+        new_sweep(rows if sweeps else 0, rank, rule.k),
     )
     return shared, private

@@ -252,7 +252,7 @@ def _answer(
             )
         length = _aim(queries.images[query], walk.point)
         slack = 4 * ROUNDING * length + UNDERFLOW + 2 * queries.errors[query]
-        probe = Probe(queries.folds[query], k, np.inf, (rank + 16) * ROUNDING, slack)
+        probe = Probe(queries.folds[query], k, np.inf, (rank + 16) * ROUNDING, slack, np.int64(0))
         if by_tiles:
             own = measured[(member // ROWS * slots * ROWS + member % ROWS) * LANES :]
             reach = _reach(own, slots, probe, walk.point, minima)

@@ -26,7 +26,7 @@ NO_FOLD = -1
 MANY_TWINS = 8
 
 _BLOCK_CELLS = 2**18
-_CENTRE_SAMPLE = 63
+_CENTRE_ROWS, _CENTRE_COLUMNS = 63, 32
 _CROWDING = 2
 _SPREAD_SAMPLE = 24
 
@@ -174,14 +174,13 @@ def centre_of(X: Doubles) -> Doubles:
     """Return a point amid the rows that no outlier can drag.
 
     Rounding errors grow with the distance from it. So it is the medians of a sample, unless the
-    rows crowd round the smallest far more closely, as they do when their sizes span many decades.
+    rows crowd far more closely round one of themselves, as when their sizes span many decades.
     """
-    sample = X[:: max(1, len(X) // _CENTRE_SAMPLE)]
-    medians = np.sort(sample, axis=0)[len(sample) // 2]
-    smallest = sample[np.abs(sample).sum(axis=1).argmin()]
-    crowds = [np.sort(np.abs(sample - point).sum(axis=1)) for point in (medians, smallest)]
-    quartile = len(sample) // 4
-    return (smallest if _CROWDING * crowds[1][quartile] < crowds[0][quartile] else medians).copy()
+    sample = X[:: -(-len(X) // _CENTRE_ROWS)]
+    points = np.vstack([np.sort(sample, axis=0)[len(sample) // 2], sample])
+    some = points[:, :: -(-X.shape[1] // _CENTRE_COLUMNS)]
+    crowds = np.sort(np.abs(some[:, None] - some[1:]).sum(axis=2))[:, len(sample) // 4]
+    return points[crowds.argmin() if _CROWDING * crowds.min() < crowds[0] else 0].copy()
 
 
 @kernel

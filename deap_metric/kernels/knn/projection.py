@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_metric.kernels.knn.boxes import BOX_AXES, Tree, new_tree
+from deap_metric.kernels.knn.boxes import Tree, new_tree
 from deap_metric.kernels.knn.panels import CONSTANT, Doubles, Integers, PackedTable, Singles
 from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import inline, routine
@@ -34,8 +34,7 @@ class Cloud(NamedTuple):
     """A table as one matrix sees it. The arrays are reused from one matrix to the next."""
 
     exact_weights: Doubles  # (features, axes): the matrix, transposed and scaled
-    turned_weights: Doubles  # room for the same, rotated
-    weights: Singles  # the same, padded like the points; a diagonal lies in the first column
+    weights: Singles  # the same, rotated and padded; a diagonal lies in the first column
     tree: Tree
     norms: Singles  # (padded rows,): the length of each point
     errors: Singles  # (padded rows,): how far rounding may have moved it
@@ -43,14 +42,13 @@ class Cloud(NamedTuple):
     offsets: Integers  # (padded rows,): each code's own share of a closeness
 
 
-def new_cloud(table: PackedTable, rank: int, matrix_rows: int) -> Cloud:
-    """Allocate a cloud for matrices of `rank` axes, given as `matrix_rows` rows."""
+def new_cloud(table: PackedTable, rank: int, matrix_rows: int, rotated_rows: int) -> Cloud:
+    """Allocate a cloud for matrices of `rank` axes. A diagonal has one row until it is rotated."""
     panel_count, features, _ = table.panels.shape
     tree = new_tree(panel_count, rank)
     return Cloud(
         np.zeros((features, matrix_rows)),
-        np.zeros((features, matrix_rows)),
-        np.zeros((features, padded(matrix_rows, ROWS)), np.float32),
+        np.zeros((features, padded(rotated_rows, ROWS)), np.float32),
         tree,
         aligned((panel_count * LANES,), np.float32),
         aligned((panel_count * LANES,), np.float32),
@@ -98,18 +96,20 @@ def scaled(weight: float, factors: tuple[float, float]) -> float:
 
 
 @routine
-def project(table: PackedTable, cloud: Cloud, diagonal: bool, for_boxes: bool) -> None:
-    """Fill the cloud's points, their norms and their errors, from its exact weights."""
-    source = cloud.exact_weights
-    if for_boxes and not diagonal:
-        source = _triangulate(source, cloud.turned_weights)
-    for feature in range(len(cloud.weights)):
-        for axis in range(1 if diagonal else cloud.exact_weights.shape[1]):
-            cloud.weights[feature, axis] = source[feature, axis] * EXACT_TO_SINGLE
+def round_weights(exact: Doubles, weights: Singles) -> None:
+    """Round the features' rows of `exact` to float32, in the units of the points."""
+    for feature in range(len(weights)):
+        for axis in range(exact.shape[1]):
+            weights[feature, axis] = exact[feature, axis] * EXACT_TO_SINGLE
+
+
+@routine
+def project(table: PackedTable, cloud: Cloud, diagonal: bool) -> None:
+    """Fill the cloud's points, their norms and their errors, from its float32 weights."""
     if diagonal:
         _scale(table.panels, cloud)
     else:
-        _multiply(table.panels, cloud.weights, cloud.tree.points)
+        multiply(table.panels, cloud.weights, cloud.tree.points)
     _measure(cloud.tree.points, cloud.tree.rank, cloud.norms)
     if diagonal:
         for row in range(len(cloud.norms)):
@@ -179,30 +179,6 @@ def _is_diagonal(matrix: Doubles) -> bool:
     return len(matrix) == matrix.shape[1]
 
 
-@routine
-def _triangulate(weights: Doubles, turned: Doubles) -> Doubles:
-    """Rotate the axes until the matrix is triangular, by Givens's method.
-
-    No distance changes, but panels, which are boxes in the table's own axes, are sheared less, and
-    so fit in far smaller boxes.
-    """
-    features, axes = weights.shape
-    for feature in range(features):
-        for axis in range(axes):
-            turned[feature, axis] = weights[feature, axis]
-    for pivot in range(min(features, axes, BOX_AXES)):
-        for axis in range(pivot + 1, axes):
-            length = math.hypot(turned[pivot, pivot], turned[pivot, axis])
-            if length < 1:  # Far too small to matter, and to divide by.
-                continue
-            cosine, sine = turned[pivot, pivot] / length, turned[pivot, axis] / length
-            for feature in range(features):
-                a, b = turned[feature, pivot], turned[feature, axis]
-                turned[feature, pivot] = cosine * a + sine * b
-                turned[feature, axis] = cosine * b - sine * a
-    return turned
-
-
 @inline
 def _scale(panels: Singles, cloud: Cloud) -> None:
     """Apply a diagonal. Features of no weight take no axis, so there may be fewer axes."""
@@ -220,7 +196,8 @@ def _scale(panels: Singles, cloud: Cloud) -> None:
 
 
 @routine
-def _multiply(panels: Singles, weights: Singles, points: Singles) -> None:
+def multiply(panels: Singles, weights: Singles, points: Singles) -> None:
+    """Project an even number of panels."""
     (features, axes), block = weights.shape, _sum_block(len(weights))
     for panel in range(0, len(panels), 2):
         for start in range(0, features, block):

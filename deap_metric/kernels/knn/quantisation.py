@@ -110,6 +110,16 @@ def distance_range(
 
 
 @inline
+def closeness_at(limit: np.float32, norm: np.float32, accuracy: Accuracy) -> int:
+    """Return a closeness that every row within the true distance `limit` exceeds."""
+    if accuracy.growth >= 1:
+        return int(FAR)
+    reach = (np.float64(limit) + row_slack(norm, accuracy)) / (1 - accuracy.growth)
+    steps = 1.000001 * (reach + accuracy.noise) / accuracy.unit
+    return int(max(TOUCHING - steps * steps / 2 - 2, FAR))
+
+
+@inline
 def row_slack(norm: np.float32, accuracy: Accuracy) -> np.float32:
     """Return the part of the error that all float32 distances from one point share."""
     return (norm + norm) * accuracy.growth + accuracy.floor

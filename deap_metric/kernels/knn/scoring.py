@@ -112,22 +112,29 @@ class Scorer:
         work = rows * self._row_work(rule, matrices, rank) + _SLOT_WORK * len(self.slots)
         # A matrix that is too large for one call, or for one thread, is scored in parts.
         whole = work <= (_MOST_CALLS * MOST_WORK if count >= threads else 16 * LEAST_WORK)
-        size = task_size(count, work, threads) if whole else 1
+        if not (whole and count):
+            parts = (summary(self._in_parts(rule, one, rank, threads)[None]) for one in matrices)
+            return np.concatenate([summary(np.empty((0, len(self.slots)))), *parts])
+        # Threads take matrices from one queue as they finish, so none waits long for another.
+        queue, size = np.zeros(1, np.int64), max(1, min(count, int(MOST_WORK / work)))
+        finished: list[tuple[Indices, np.ndarray]] = []
 
-        def score(first: int) -> np.ndarray:
-            batch, done = matrices[first : first + size], 0
-            out = np.empty((len(batch), len(self.slots)))
-            if whole:
-                with self._memory(rule, rank, batch) as memory:
-                    job = batch, stages.ALL_STAGES, (0, rows), self.slots, out
-                    done = stages.run_stages(self.table, rule, memory, *job)
-            for index in range(done, len(batch)):
-                out[index] = self._in_parts(rule, batch[index], rank, threads)
-            return summary(out)
+        def score(_: int) -> None:
+            if queue[0] >= count:
+                return
+            out, taken = np.empty((size, len(self.slots))), np.empty(size, np.int64)
+            with self._memory(rule, rank, matrices) as memory:
+                job = matrices, queue, stages.ALL_STAGES, (0, rows), self.slots, out, taken
+                done, settled = stages.run_stages(self.table, rule, memory, *job)
+            if not settled:
+                out[done - 1] = self._in_parts(rule, matrices[taken[done - 1]], rank, threads)
+            finished.append((taken[:done], summary(out[:done])))
 
-        return np.concatenate(
-            thread_map(score, range(0, count or 1, size), threads if whole else 1)
-        )
+        calls = max(-(-count // size), min(threads, count, int(count * work / LEAST_WORK)))
+        while queue[0] < count:
+            thread_map(score, range(calls), threads)
+        numbers, results = map(np.concatenate, zip(*finished, strict=True))
+        return results[numbers.argsort()]
 
     def _in_parts(
         self,
@@ -146,9 +153,10 @@ class Scorer:
         starts, out = range(0, rows, size), np.empty((1, len(self.slots)))
         merging = threading.Lock()
 
-        def run(chosen: int, start: int, private: Private) -> int:
-            job = batch, chosen, (start, min(start + size, rows)), self.slots, out
-            return stages.run_stages(self.table, rule, (shared, private), *job)
+        def run(chosen: int, start: int, private: Private) -> bool:
+            queue, taken = np.zeros((2, 1), np.int64)
+            job = batch, queue, chosen, (start, min(start + size, rows)), self.slots, out, taken
+            return stages.run_stages(self.table, rule, (shared, private), *job)[1]
 
         def scan(start: int) -> None:
             with self._memory(rule, rank, batch) as (_, private):
@@ -156,7 +164,7 @@ class Scorer:
                 with merging:
                     np.maximum(own.closest, private.closest, out=own.closest)
 
-        def decide(chosen: int, start: int) -> int:
+        def decide(chosen: int, start: int) -> bool:
             with self._memory(rule, rank, batch) as (_, private):
                 return run(chosen, start, private._replace(closest=own.closest))
 

@@ -1,4 +1,4 @@
-"""The three scans that measure int16 distances in register tiles. Nearly all time is spent here."""
+"""Three scans that measure int16 distances in register tiles, and the steps that others share."""
 
 from typing import Any
 
@@ -114,7 +114,7 @@ def scan_near(
             continue
         # No box can be ruled out until the lists are full, so then the nearest panel goes first.
         while wanted:
-            chosen = boxes.nearest_box(walk, wanted) if reach >= _GREATEST else wanted
+            chosen = boxes.least_lane(walk.lanes, wanted) if reach >= _GREATEST else wanted
             wanted ^= chosen
             while chosen:
                 other, chosen = row + vector.lowest_bit(chosen) * LANES, chosen & (chosen - 1)
@@ -126,6 +126,43 @@ def scan_near(
                 _boxes_reached(tree, group, home, walk) if wanted and reach < _GREATEST else -1
             )
     return measured
+
+
+@inline
+def enter_panel(table: PackedTable, cloud: Cloud, home: int, other: int, best: Integers) -> None:
+    """Add the rows of the panel at `other` to the lists of the panel at `home`."""
+    a, b = _measure(table, cloud, home, other, ANYONE)
+    _insert(table, other, a, b, best)
+
+
+@inline
+def closest_in_panel(
+    strip: Integers, codes: Integers, offsets: Integers, panel: int, pairs: int
+) -> Any:
+    """Measure the codes of a strip, in two panels, against a panel by the first `pairs` of axes.
+
+    Return the greatest closeness of each of the strip's rows, less its own offset, in two vectors.
+    """
+    size, last = codes.shape[1] * LANES, (pairs - 1) * LANES
+    left = right = broadcast(_LEAST)
+    for half in range(0, LANES, ROWS):
+        a = b = broadcast_tile(offsets, panel * LANES + half)
+        pair = 0
+        while True:
+            theirs = broadcast_tile(codes, panel * size + half + pair)
+            a = tiles.dot_add(theirs, load(strip, pair), a)
+            b = tiles.dot_add(theirs, load(strip, size + pair), b)
+            if pair == last:
+                break
+            pair += LANES
+        left, right = maximum(left, column_max(a)), maximum(right, column_max(b))
+    return left, right
+
+
+@inline
+def code_of(row: int, pairs: int) -> int:
+    """Return the flat offset of a row's first pair of codes."""
+    return (row & -LANES) * pairs + (row & (LANES - 1))
 
 
 @inline
@@ -183,8 +220,8 @@ def _add_dots(
 ) -> Any:
     """Add to each of two tiles the dot products of `ROWS` codes with the codes of a panel."""
     pairs = codes.shape[1]
-    rows_a, panel_a = (rows_a & -LANES) * pairs + rows_a % LANES, panel_a * pairs
-    rows_b, panel_b = (rows_b & -LANES) * pairs + rows_b % LANES, panel_b * pairs
+    rows_a, panel_a = code_of(rows_a, pairs), panel_a * pairs
+    rows_b, panel_b = code_of(rows_b, pairs), panel_b * pairs
     pair = 0
     while True:  # There is always a first pair, and a loop that may not run costs registers.
         a = tiles.dot_add(broadcast_tile(codes, rows_a + pair), load(codes, panel_a + pair), a)

@@ -4,18 +4,20 @@ import math
 
 import numpy as np
 
-from deap_metric.kernels.knn import exact, quantisation, verdicts
+from deap_metric.kernels.knn import exact, quantisation, screen, verdicts
 from deap_metric.kernels.knn.boxes import fit_boxes
 from deap_metric.kernels.knn.exact import Found, Probe, Space
-from deap_metric.kernels.knn.memory import BOXED, DIAGONAL, Private, Shared
-from deap_metric.kernels.knn.panels import NO_FOLD, PackedTable
+from deap_metric.kernels.knn.memory import BOXED, DIAGONAL, NEAR, SCAN, Private, Shared
+from deap_metric.kernels.knn.panels import NO_FOLD, STRIP, Integers, PackedTable
 from deap_metric.kernels.knn.projection import EXACT_TO_SINGLE
-from deap_metric.kernels.knn.verdicts import CONTRAST, Ballot, Rule
+from deap_metric.kernels.knn.verdicts import CONTRAST, MEAN, Ballot, Rule
 from deap_metric.kernels.simd.jit import inline, routine
-from deap_metric.kernels.simd.vector import LANES
+from deap_metric.kernels.simd.vector import LANES, bits, load
 
 # The float64 multiply-adds after which a call stops settling, so that Ctrl-C is heard.
 _MOST_SETTLING = 2 * 10**9
+# Flags pay for at least this many rows, if no more than one row in so many is doubtful.
+_LEAST_TO_FLAG, _ROWS_PER_DOUBT = 6, 4
 
 
 @routine
@@ -23,19 +25,61 @@ def settle(
     table: PackedTable, rule: Rule, shared: Shared, private: Private, start: int, stop: int
 ) -> bool:
     """Settle the doubtful rows from `start` to `stop`, and tell whether there was time for all."""
+    doubtful, count = 0, 0
     for row in range(start, stop):
-        if math.isnan(shared.verdicts[row]) and table.scored[row]:
+        doubtful += _in_doubt(table, shared, row)
+    if doubtful and not shared.notes[BOXED]:
+        fit_boxes(shared.cloud.tree)
+        shared.notes[BOXED] = True
+    # Codes narrow a search quicker than boxes do, unless those prune well or codes are too coarse.
+    flagging = shared.notes[SCAN] != NEAR and doubtful * _ROWS_PER_DOUBT < stop - start
+    for row in range(start, stop if doubtful else start):
+        if not _in_doubt(table, shared, row):
+            continue
+        private.doubts[0, count], count, doubtful = row, count + 1, doubtful - 1
+        if count < STRIP and doubtful:
+            continue
+        flagged = flagging and count >= _LEAST_TO_FLAG
+        if flagged:
+            _flag_panels(rule, shared, private, count)
+        for place in range(count):
             if private.found.spent[0] > _MOST_SETTLING:
                 return False
-            if not shared.notes[BOXED]:
-                fit_boxes(shared.cloud.tree)
-                shared.notes[BOXED] = True
-            _settle_row(table, rule, shared, private, row)
+            _settle_row(table, rule, shared, private, private.doubts[0, place], flagged << place)
+        count = 0
     return True
 
 
 @inline
-def _settle_row(table: PackedTable, rule: Rule, shared: Shared, private: Private, row: int) -> None:
+def _in_doubt(table: PackedTable, shared: Shared, row: int) -> bool:
+    return math.isnan(shared.verdicts[np.uint64(row)]) & table.scored[np.uint64(row)]
+
+
+@inline
+def _flag_panels(rule: Rule, shared: Shared, private: Private, count: int) -> None:
+    """Measure the codes of some doubtful rows together, and flag the panels within their limits."""
+    cloud, accuracy = shared.cloud, quantisation.read_accuracy(shared.notes)
+    codes, (rows, bars) = cloud.coded.points, (private.doubts[0], private.doubts[1])
+    for place in range(count):
+        row = rows[place]
+        friend, foe = shared.limits[0, row], shared.limits[1, row]
+        limit = max(friend, foe) if rule.verdict == CONTRAST else min(friend, foe)
+        # A little more covers all that float32 would find, so flags change no bit of a result.
+        limit *= np.float32(1.001)
+        bars[place] = quantisation.closeness_at(limit, cloud.norms[row], accuracy)
+        bars[place] -= cloud.offsets[row]
+        for pair in range(codes.shape[1]):
+            code = codes[row // LANES, pair, row % LANES]
+            private.strip[place // LANES, pair, place % LANES] = code
+    for panel in range(len(codes)):
+        a, b = screen.closest_in_panel(private.strip, codes, cloud.offsets, panel, codes.shape[1])
+        private.walk.flags[panel] = bits(a > load(bars, 0)) | bits(b > load(bars, LANES)) << LANES
+
+
+@inline
+def _settle_row(
+    table: PackedTable, rule: Rule, shared: Shared, private: Private, row: int, flag: int
+) -> None:
     members, found, out = table.members, private.found, shared.verdicts
     for axis in range(len(private.walk.point)):
         private.walk.point[axis] = shared.cloud.tree.points[row // LANES, axis, row % LANES]
@@ -54,7 +98,7 @@ def _settle_row(table: PackedTable, rule: Rule, shared: Shared, private: Private
                 continue
             searched = fold
         if turn == 0 or turn >= cells:
-            count = _nominate(table, rule, shared, private, row, np.int64(searched))
+            count = _nominate(table, rule, shared, private, row, np.int64(searched), flag)
         voters = found.rows[:count], found.distances[:count]
         ballot = Ballot(*voters, members.labels[row], fold, private.votes)
         out[slot] = verdicts.exact_verdict(rule, members, ballot, fold == searched)
@@ -62,7 +106,13 @@ def _settle_row(table: PackedTable, rule: Rule, shared: Shared, private: Private
 
 @inline
 def _nominate(
-    table: PackedTable, rule: Rule, shared: Shared, private: Private, row: int, fold: np.int64
+    table: PackedTable,
+    rule: Rule,
+    shared: Shared,
+    private: Private,
+    row: int,
+    fold: np.int64,
+    flag: int,
 ) -> int:
     """Find and rank the rows outside a fold that decide a row's verdict, and return their count."""
     cloud, starts, folds = shared.cloud, table.class_starts, table.members.folds
@@ -81,17 +131,27 @@ def _nominate(
         limit = limits[side] if duel else min(limits[0], limits[1])
         # The screen's limits hold for the fold that it ruled out, and for none.
         screened = fold == NO_FOLD or fold == folds[row]
-        probe = Probe(fold, k, np.float64(limit) if screened else np.inf, growth, slack)
+        probe = Probe(
+            fold, k, np.float64(limit) if screened else np.inf, growth, slack, flag * screened
+        )
         found, count = exact.found_after(private.found, total), 0
         for part in range(side, 3 if side else 1):
             count = exact.gather(cloud.tree, folds, probe, private.walk, spans[part], found, count)
-        total += _rank(table, rule, space, row, probe, found, exact.shortlist(probe, found, count))
+        count = exact.shortlist(probe, found, count)
+        total += _rank(table, rule, space, row, probe, found, count, private.voters)
     return total
 
 
 @inline
 def _rank(
-    table: PackedTable, rule: Rule, space: Space, row: int, probe: Probe, found: Found, count: int
+    table: PackedTable,
+    rule: Rule,
+    space: Space,
+    row: int,
+    probe: Probe,
+    found: Found,
+    count: int,
+    voters: Integers,
 ) -> int:
     """Rank the rows found, measuring no more of them in float64 than the verdict needs."""
     # Unless twins are merged, each row takes one place, and only the k-th distance matters.
@@ -100,10 +160,43 @@ def _rank(
         single &= table.members.totals[other, 0] == 1
     kth = math.sqrt(found.least[probe.k - 1])
     error = probe.growth * kth + probe.slack
-    rough = error < 0.01 * rule.width * kth if rule.verdict == CONTRAST else count == probe.k
-    if single and rough:
-        for place in range(count):
-            found.distances[place] = (kth / EXACT_TO_SINGLE) ** 2
-        return count
     floor = max(kth - 2.01 * error, 0.0) ** 2 if single else 0.0
-    return exact.rank_exactly(space, table.exact[row], probe.k, found, count, floor)
+    if rule.verdict == CONTRAST:
+        rough = single and error < 0.01 * rule.width * kth
+    else:
+        rough = single and (
+            count == probe.k or _decided(table, rule, row, found, count, floor, voters)
+        )
+    if not rough:
+        return exact.rank_exactly(space, table.exact[row], probe.k, found, count, floor)
+    # Any order of the rows near the k-th distance gives the same verdict, so float32's will do.
+    kept = 0
+    for place in range(count):
+        distance = 0.0 if found.distances[place] < floor else (kth / EXACT_TO_SINGLE) ** 2
+        kept = exact.keep(found.rows, found.distances, kept, count, found.rows[place], distance)
+    return count
+
+
+@inline
+def _decided(
+    table: PackedTable,
+    rule: Rule,
+    row: int,
+    found: Found,
+    count: int,
+    floor: float,
+    voters: Integers,
+) -> bool:
+    """Tell whether the rows nearer than `floor` decide a vote, or the others are of one class."""
+    sure, rest, unanimous = 0, -1, True
+    for place in range(count):
+        label = table.members.labels[found.rows[place]]
+        if found.distances[place] < floor:
+            voters[sure], sure = label, sure + 1
+        else:
+            unanimous, rest = unanimous and rest in (-1, np.int64(label)), np.int64(label)
+    if rule.verdict == MEAN:
+        return False
+    return unanimous or not math.isnan(
+        verdicts.bounded_vote(rule, table.members, row, voters, table.tag_mask, sure)
+    )

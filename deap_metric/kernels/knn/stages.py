@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from deap_metric.kernels.knn import judging, projection, quantisation, screen, verdicts
+from deap_metric.kernels.knn import (
+    judging,
+    projection,
+    quantisation,
+    rotation,
+    screen,
+    sweep,
+    verdicts,
+)
 from deap_metric.kernels.knn.boxes import fit_boxes
 from deap_metric.kernels.knn.memory import (
     BOXED,
@@ -11,6 +19,7 @@ from deap_metric.kernels.knn.memory import (
     LISTS,
     NEAR,
     SCAN,
+    SCANNED,
     Private,
     Shared,
 )
@@ -18,7 +27,7 @@ from deap_metric.kernels.knn.panels import NO_FOLD, Doubles, Indices, Integers, 
 from deap_metric.kernels.knn.settling import settle
 from deap_metric.kernels.knn.verdicts import ANYONE, CLASS, FOES, FRIENDS, HIT, Rule
 from deap_metric.kernels.simd.jit import inline, kernel, routine
-from deap_metric.kernels.simd.vector import LANES
+from deap_metric.kernels.simd.vector import LANES, take_number
 
 PREPARE, SCAN_PAIRS, JUDGE, SETTLE, COLLECT = 1, 2, 4, 8, 16
 ALL_STAGES = PREPARE | SCAN_PAIRS | JUDGE | SETTLE | COLLECT
@@ -30,6 +39,9 @@ _TRIAL_PANELS = 6
 _CLOSEST_COST, _LISTS_COST, _NEAR_COST = 2, 12, 12
 # What `scan_near` spends on the boxes for one panel, in panels measured.
 _WALK_COST = 15
+# A sweep spends on one panel about as much as `scan_near` does to measure this many, and one in so
+# many of all. Boxes seldom do better with fewer rows than this for each square of an axis.
+_SWEEP_COST, _SWEEP_SHARE, _SWEEP_ROWS = 22, 64, 80
 
 
 @kernel
@@ -38,36 +50,43 @@ def run_stages(
     rule: Rule,
     memory: tuple[Shared, Private],
     matrices: Doubles,
+    queue: Indices,
     stages: int,
     span: tuple[int, int],
     slots: Indices,
     out: Doubles,
-) -> int:
-    """Run `stages` for each matrix in turn. The middle three cover the rows in `span`.
+    taken: Indices,
+) -> tuple[int, bool]:
+    """Run `stages` for one matrix after another. The middle three cover the rows in `span`.
 
-    `COLLECT` copies the verdicts in `slots` to the matrix's row of `out`. Return the number of
-    matrices finished, which is fewer than all if `SETTLE` ran out of time. This is the only entry,
-    as numba would compile the routines anew into each further one.
+    ``queue[0]`` is the next matrix that no thread has taken. This thread lists its own in `taken`,
+    and `COLLECT` copies each one's verdicts in `slots` to a row of `out`. Return how many it took,
+    and whether `SETTLE` had time to finish the last. This is the only entry, as numba would compile
+    the routines anew into each further one.
     """
     (shared, private), (start, stop) = memory, span
     private.found.spent[0] = 0
-    for index in range(len(matrices)):
+    for done in range(len(taken)):
+        taken[done] = index = take_number(queue)
+        if index >= len(matrices):
+            return done, True
         if stages & PREPARE:
             _prepare(table, rule, shared, private, matrices[index], stages == ALL_STAGES)
-        if stages & SCAN_PAIRS and shared.notes[SCAN] == CLOSEST:
+        scan = shared.notes[SCAN] if stages & SCAN_PAIRS and not shared.notes[SCANNED] else NEAR
+        if scan == CLOSEST:
             by_class = rule.verdict == CLASS
             screen.scan_closest(table, shared.cloud, start, stop, by_class, private.closest)
-        if stages & SCAN_PAIRS and shared.notes[SCAN] == LISTS:
+        if scan == LISTS:
             friends = 0 if verdicts.by_vote(rule) else verdicts.deciding_ranks(rule.k)[0]
             screen.scan_lists(table, shared.cloud, friends, private.lists)
         if stages & JUDGE:
             _judge(table, rule, shared, private, start, stop)
         if stages & SETTLE and not settle(table, rule, shared, private, start, stop):
-            return index
+            return done + 1, False
         if stages & COLLECT:
             for row in range(len(slots)):
-                out[index, row] = shared.verdicts[np.uint64(slots[row])]
-    return len(matrices)
+                out[done, row] = shared.verdicts[np.uint64(slots[row])]
+    return len(taken), True
 
 
 @inline
@@ -88,19 +107,43 @@ def _prepare(
     budget = count * count / 2 * (pairs + extra) / (scored * near_cost) - _WALK_COST
     scan, long = NEAR if budget >= count else scan, rows >= _ROWS_PER_AXIS * (rank + 16)
 
+    sweeps = alone and len(private.sweep.reaches) > 0
+    if sweeps:
+        scan = CLOSEST if len(private.closest) else LISTS
+        budget = min(budget, count * (count / _SWEEP_SHARE + _SWEEP_COST) / scored)
+        long &= rows * count >= _SWEEP_ROWS * rank * rank * scored
+
     notes[DIAGONAL] = diagonal = projection.set_weights(table, matrix, rank, cloud.exact_weights)
-    projection.project(table, cloud, diagonal, long)
-    accuracy = quantisation.quantise(cloud, rows, table.entry_mask * verdicts.needs_tags(rule))
+    notes[SCAN], notes[SCANNED], notes[BOXED] = scan, False, not alone
+    if long or not sweeps:
+        if long and not diagonal:
+            rotation.to_triangle(cloud, private.frame)
+        else:
+            projection.round_weights(cloud.exact_weights, cloud.weights)
+        _encode(table, rule, shared, diagonal)
+        # A thread that is alone can put off the points' boxes until a row is doubtful.
+        if not alone:
+            fit_boxes(cloud.tree)
+        if long or scan == NEAR:
+            fit_boxes(cloud.coded)
+        if scan == NEAR or (long and _boxes_pay(table, rule, shared, private, budget)):
+            notes[SCAN] = NEAR
+            return
+    if sweeps:
+        rotation.to_principal_axes(cloud, private.frame, diagonal)
+        _encode(table, rule, shared, False)
+        accuracy, results = quantisation.read_accuracy(notes), (private.closest, private.lists)
+        notes[SCANNED] = sweep.scan(table, rule, cloud, accuracy, private.sweep, *results)
+
+
+@routine
+def _encode(table: PackedTable, rule: Rule, shared: Shared, diagonal: bool) -> None:
+    """Project and quantise the table by the cloud's weights, and note the accuracy."""
+    projection.project(table, shared.cloud, diagonal)
+    tag_mask = table.entry_mask * verdicts.needs_tags(rule)
+    accuracy = quantisation.quantise(shared.cloud, len(table.exact), tag_mask)
     for field in range(len(accuracy)):
-        notes[field] = accuracy[field]
-    # A thread that is alone can put off the points' boxes until a row is doubtful.
-    notes[BOXED] = not alone
-    if not alone:
-        fit_boxes(cloud.tree)
-    if long or scan == NEAR:
-        fit_boxes(cloud.coded)
-    near = scan == NEAR or (long and _boxes_pay(table, rule, shared, private, budget))
-    notes[SCAN] = NEAR if near else scan
+        shared.notes[field] = accuracy[field]
 
 
 @inline

@@ -15,13 +15,15 @@ from typing import Any
 
 import numba
 import numba.extending
-from numba.core import caching, cgutils, codegen, compiler
+from numba.core import caching, cgutils, codegen, compiler, event
 from numba.core.registry import cpu_target
 
 # numba's own annotation keeps the typing context as an argument, which callers never pass.
 intrinsic: Any = numba.extending.intrinsic
 pack_array, unpack_tuple = cgutils.pack_array, cgutils.unpack_tuple
 declare_function = cgutils.get_or_insert_function
+CompileListener = event.Listener
+listen_to_compiler = functools.partial(event.install_listener, "numba:compile")
 
 
 class _Fragment(codegen.JITCodeLibrary):
@@ -70,7 +72,7 @@ class _PlainProbe:
 
 
 class _CacheFiles(caching.CompileResultCacheImpl):
-    _locator_classes = [  # noqa: RUF012
+    _locator_classes: Any = [  # noqa: RUF012
         type(locator.__name__, (_PlainProbe, locator), {})
         for locator in caching.CacheImpl._locator_classes
     ]
@@ -130,6 +132,14 @@ def array_data(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
 def cuda_internals() -> tuple[Any, ...]:
     """Return numba-cuda's own `cgutils`, `types` and `extending`."""
     return tuple(import_module(f"numba.cuda.{name}") for name in ("cgutils", "types", "extending"))
+
+
+def cuda_versions() -> tuple[tuple[int, int], tuple[int, int]]:
+    """Return the newest CUDA that the driver supports, and the one that kernels compile for."""
+    driver, toolkit = (
+        import_module(f"numba.cuda.cudadrv.{name}") for name in ("driver", "runtime")
+    )
+    return driver.get_version(), toolkit.get_version()
 
 
 @functools.cache

@@ -75,6 +75,19 @@ def column_sum(typing: Any, tile: Any) -> Any:
 
 
 @intrinsic
+def row_sums(typing: Any, tile: Any) -> Any:
+    """Return a tuple with the sum of each row of a float32 tile."""
+    signature = types.UniTuple(tile.element, ROWS)(tile)
+
+    def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
+        rows = unpack_tuple(builder, operands[0])
+        sums = [vector.reduce_lanes(builder, row, ir.IRBuilder.fadd) for row in rows]
+        return context.make_tuple(builder, signature.return_type, sums)
+
+    return signature, emit
+
+
+@intrinsic
 def raise_to_row_max(typing: Any, array: Any, offset: Any, tile: Any) -> Any:
     """Raise `ROWS` consecutive numbers at a flat `offset` to the greatest lane of each row."""
 

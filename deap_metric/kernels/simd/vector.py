@@ -175,6 +175,24 @@ def broadcast(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def broadcast_at(typing: Any, array: Any, offset: Any) -> Any:
+    """Put the number at a flat `offset` of a C-ordered array in every lane, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
+        data = jit.array_data(context, builder, array, operands[0])
+        return splat(builder, builder.load(builder.gep(data, [operands[1]])))
+
+    return Lanes(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def shift_in(typing: Any, first: Any, value: Any) -> Any:
+    """Move each lane of `value` up by one, and take the lowest lane from `first`."""
+    lanes = Lanes(types.int32).row_type([0, *range(LANES, 2 * LANES - 1)])
+    return lanewise(value.element, (first, value), partial(ir.IRBuilder.shuffle_vector, mask=lanes))
+
+
+@intrinsic
 def to_floats(typing: Any, value: Any) -> Any:
     """Convert int32 lanes to float32."""
     floats = Lanes(types.float32).row_type
@@ -257,6 +275,17 @@ def reduce_sum(typing: Any, value: Any) -> Any:
     return _reduction(value, _add)
 
 
+@intrinsic
+def take_number(typing: Any, counter: Any) -> Any:
+    """Return the int64 in an array of one, and add one to it before any other thread can."""
+
+    def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
+        data = jit.array_data(context, builder, counter, operands[0])
+        return builder.atomic_rmw("add", data, ir.IntType(64)(1), "monotonic")
+
+    return types.int64(counter), emit
+
+
 def _define(symbol: Any, emit: Emitter, element: Any = None) -> None:
     """Give a binary operator its meaning. Its lanes are of `element`, or else its operands'."""
 
@@ -278,6 +307,7 @@ _define(operator.add, _add)
 _define(operator.sub, _by_element(ir.IRBuilder.fsub, ir.IRBuilder.sub))
 _define(operator.mul, _by_element(ir.IRBuilder.fmul, ir.IRBuilder.mul))
 _define(operator.truediv, ir.IRBuilder.fdiv)
+_define(operator.rshift, ir.IRBuilder.ashr)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)
 _define(operator.lt, _comparison("<"), types.bool_)

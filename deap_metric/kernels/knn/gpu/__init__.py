@@ -21,6 +21,7 @@ from typing import Any
 
 from deap_metric.errors import InputError
 from deap_metric.kernels.knn.scoring import Scorer
+from deap_metric.kernels.simd.jit import cuda_versions
 
 _LEAST_CAPABILITY = (8, 0)
 # numba-cuda calls its driver ready as soon as one thread begins to start it.
@@ -44,6 +45,12 @@ def _require_gpu() -> None:
             raise InputError(
                 'device is "cuda", but no NVIDIA GPU can be used. It needs one, its driver, and '
                 'pip install ".[cuda]" in a clone. Otherwise use device="cpu".'
+            )
+        (driver, minor), (toolkit, _) = cuda_versions()
+        if driver < toolkit:
+            raise InputError(
+                f'device is "cuda", but the NVIDIA driver supports only CUDA {driver}.{minor}, and '
+                f'the kernels need CUDA {toolkit}. Update the driver, or use device="cpu".'
             )
         capability = cuda.get_current_device().compute_capability
         if capability < _LEAST_CAPABILITY:

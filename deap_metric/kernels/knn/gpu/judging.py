@@ -12,11 +12,11 @@ from deap_metric.kernels.knn.gpu.device import BLOCK, QUAD, cuda, device_functio
 from deap_metric.kernels.knn.gpu.quantisation import accuracy_of
 from deap_metric.kernels.knn.gpu.scan import CASE_ROW, CASE_SIZE
 from deap_metric.kernels.knn.panels import NO_FOLD, Members
-from deap_metric.kernels.knn.quantisation import FAR, TOUCHING, Accuracy
 from deap_metric.kernels.knn.verdicts import CONTRAST, Ballot, Rule
 
 _distance_range = on_device(quantisation.distance_range)
-_row_slack, _bounded_duel = on_device(quantisation.row_slack), on_device(verdicts.bounded_duel)
+_closeness_at = on_device(quantisation.closeness_at)
+_bounded_duel = on_device(verdicts.bounded_duel)
 _sure_voters, _bounded_vote = on_device(verdicts.sure_voters), on_device(verdicts.bounded_vote)
 _exact_distance, _keep = on_device(projection.exact_distance), on_device(exact.keep)
 _exact_verdict, _hides_twins = on_device(verdicts.exact_verdict), on_device(verdicts.hides_twins)
@@ -72,8 +72,8 @@ def judge(
             cases[matrix, slot, CASE_ROW], cases[matrix, slot, CASE_SIZE] = row, 0
             # The next scan names every row that is closer than the end of a list.
             for place in range(QUAD):
-                quad[place, friend_places - 1] = _bar(near, norm, accuracy)
-                quad[place, depth - 1] = _bar(far, norm, accuracy)
+                quad[place, friend_places - 1] = _closeness_at(near, norm, accuracy)
+                quad[place, depth - 1] = _closeness_at(far, norm, accuracy)
 
 
 @functools.cache
@@ -113,16 +113,6 @@ def settle_kernel(room: int) -> Any:
                 out[matrix, row] = _exact_verdict(rule, members, ballot, True)
 
     return settle
-
-
-@device_function
-def _bar(limit: np.float32, norm: np.float32, accuracy: Accuracy) -> int:
-    """Return a closeness that every row within the true distance `limit` exceeds."""
-    if accuracy.growth >= 1:
-        return int(FAR)
-    reach = (np.float64(limit) + _row_slack(norm, accuracy)) / (1 - accuracy.growth)
-    steps = 1.000001 * (reach + accuracy.noise) / accuracy.unit
-    return int(max(TOUCHING - steps * steps / 2 - 2, FAR))
 
 
 @device_function
