@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from deap_metric import DiagonalMatrix, KNNFitness
 from deap_metric import parallel as threads
-from deap_metric.kernels.knn import memory, scoring, sweep
+from deap_metric.kernels.knn import memory, scoring, stages, sweep
 from tests import reference
 
 
@@ -184,7 +184,11 @@ def test_a_sweep_gives_the_verdicts_of_the_other_scans(
 
 @pytest.mark.parametrize("k", [1, 3])
 @pytest.mark.parametrize("diagonal", [False, True])
-def test_a_long_table_is_swept_and_equals_scikit_learn(case, k, diagonal):
+def test_a_long_table_is_swept_and_equals_scikit_learn(case, monkeypatch, k, diagonal):
+    finished, run = [], stages.run_sweep
+    monkeypatch.setattr(
+        stages, "run_sweep", lambda *job: finished.append(run(*job)) or finished[-1]
+    )
     X, y, _, matrices = case("normal", 0, 6000, 12, 2)
     folds, matrix = np.arange(len(X)) % 3, matrices[4]
     matrix = np.diag(matrix[0] * (np.arange(12) % 5 > 0)) if diagonal else matrix
@@ -192,5 +196,5 @@ def test_a_long_table_is_swept_and_equals_scikit_learn(case, k, diagonal):
     expected = cross_val_predict(model, X @ matrix.T, y, cv=PredefinedSplit(folds))
     individual = DiagonalMatrix(matrix.diagonal()) if diagonal else matrix
     assert fitness(individual) == ((expected == y).sum(),)
-    assert fitness._scorer("cpu")._spare[0][1].notes[memory.SCANNED]
     assert_array_equal(fitness.predictions([matrix])[0], expected)
+    assert finished == [True, True]

@@ -97,7 +97,7 @@ def window(bands: Bands, band: int, ends: tuple[int, int], reach: int) -> Span:
 
 @inline
 def _first_code(codes: Integers, row: int) -> int:
-    return np.int64(np.int16(codes[np.uint64(row >> LANE_BITS), 0, row & (LANES - 1)]))
+    return int(np.int16(codes[np.uint64(row >> LANE_BITS), 0, row & (LANES - 1)]))
 
 
 @inline

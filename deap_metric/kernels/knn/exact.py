@@ -36,7 +36,7 @@ class Probe(NamedTuple):
     # A float32 distance is within growth * distance + slack of the true one.
     growth: float
     slack: float
-    flag: int  # if not zero, only the panels that have this bit in the walk's flags are in reach
+    flag: int  # unless zero, only the panels with this bit in the walk's flags are in reach
 
 
 class Found(NamedTuple):

@@ -41,7 +41,7 @@ def judge_panel(
                 out[lane] = np.nan
         return
     # A duel between the k-th row and the next tells whether the first k surely are the voters.
-    judge_duels(np.int64(HIT), rule.width, shared, first, lists[rule.k - 1], lists[rule.k])
+    judge_duels(HIT, rule.width, shared, first, lists[rule.k - 1], lists[rule.k])
     for lane in range(LANES):
         room[lane] = out[lane]
     pending, accuracy = _count_votes(table, rule, first, lists, room), read_accuracy(shared.notes)

@@ -15,9 +15,8 @@ from deap_metric.kernels.knn.verdicts import CLASS, CONTRAST, MEAN, Rule
 from deap_metric.kernels.simd.vector import LANES, aligned
 
 # What the first stage leaves in `Shared.notes` for later ones, after the fields of an Accuracy:
-# whether the matrix is diagonal, which scan it takes, and whether that is done, and whether its boxes
-# have been fitted.
-DIAGONAL, SCAN, SCANNED, BOXED = range(len(Accuracy._fields), len(Accuracy._fields) + 4)
+# whether the matrix is diagonal, which scan it takes, and whether its boxes have been fitted.
+DIAGONAL, SCAN, BOXED = range(len(Accuracy._fields), len(Accuracy._fields) + 3)
 NEAR, CLOSEST, LISTS = range(3)
 
 # `scan_closest` can tell classes apart if they are this few, and on average this large.
@@ -51,28 +50,29 @@ class Private(NamedTuple):
     doubts: Integers  # (2, STRIP): rows to settle together, and the closeness that each looks for
     strip: Integers  # (2, pairs of axes, LANES): their codes
     frame: Frame
-    sweep: Sweep  # of no rows, unless it can serve
 
 
-def new_memory(
-    table: PackedTable, rule: Rule, rank: int, matrix_rows: int
-) -> tuple[Shared, Private]:
+Memory = tuple[Shared, Private, Sweep | None]
+
+
+def sweep_pays(table: PackedTable, rule: Rule, rank: int) -> bool:
+    """Tell whether a thread that is alone on a matrix should sweep it."""
+    rows, by_closest = len(table.tags), _kinds_of_closest(table, rule) > 0
+    return (
+        rows >= LANES * (_SWEEP_PANELS if by_closest else _SWEEP_PANELS_FOR_LISTS)
+        and rows >= _SWEEP_ROWS_PER_FEATURE * max(rank, table.exact.shape[1])
+        and (by_closest or 1 < rule.k < LANES)
+        # A contrast needs the far side too, and the last bit of a mean would depend on the scan.
+        and rule.verdict not in (CONTRAST, MEAN)
+        and _is_brief(table, rule, rank)
+    )
+
+
+def new_memory(table: PackedTable, rule: Rule, rank: int, matrix_rows: int) -> Memory:
     """Allocate all that one thread needs for matrices of one shape."""
     rows, classes = len(table.tags), len(table.class_starts) - 1
-    few_classes = classes <= min(_MOST_CLASSES, max(2, len(table.exact) // _LEAST_CLASS_SIZE))
-    brief = rows**2 * (rank + 8 * rule.k) <= _MOST_WORK_ALONE
-    if rule.k > 1 or rule.verdict >= MEAN or (rule.verdict == CLASS and not few_classes):
-        kinds, panels = 0, rows // LANES if brief else 1
-    else:
-        kinds, panels = classes if rule.verdict == CLASS else 2, 1
-    # A contrast needs the far side too, and the last bit of a mean would depend on the scan.
-    sweeps = (
-        brief
-        and rule.verdict not in (CONTRAST, MEAN)
-        and (kinds > 0 or 1 < rule.k < LANES)
-        and rows >= LANES * (_SWEEP_PANELS if kinds else _SWEEP_PANELS_FOR_LISTS)
-        and rows >= _SWEEP_ROWS_PER_FEATURE * max(rank, table.exact.shape[1])
-    )
+    kinds, sweeps = _kinds_of_closest(table, rule), sweep_pays(table, rule, rank)
+    panels = rows // LANES if not kinds and _is_brief(table, rule, rank) else 1
     rotated_rows = rank if sweeps else matrix_rows
     shared = Shared(
         new_cloud(table, rank, matrix_rows, rotated_rows),
@@ -90,6 +90,18 @@ def new_memory(
         aligned((2, STRIP), np.int32),
         aligned((2, (rank + 1) // 2, LANES), np.int32),
         new_frame(table, rotated_rows, sweeps),
-        new_sweep(rows if sweeps else 0, rank, rule.k),
     )
-    return shared, private
+    return shared, private, new_sweep(rows, rank, rule.k) if sweeps else None
+
+
+def _kinds_of_closest(table: PackedTable, rule: Rule) -> int:
+    """Return the number of closest rows that `scan_closest` would keep, or 0 if it cannot serve."""
+    if rule.k > 1 or rule.verdict >= MEAN:
+        return 0
+    classes = len(table.class_starts) - 1
+    few_classes = classes <= min(_MOST_CLASSES, max(2, len(table.exact) // _LEAST_CLASS_SIZE))
+    return 2 if rule.verdict != CLASS else classes if few_classes else 0
+
+
+def _is_brief(table: PackedTable, rule: Rule, rank: int) -> bool:
+    return len(table.tags) ** 2 * (rank + 8 * rule.k) <= _MOST_WORK_ALONE

@@ -252,14 +252,14 @@ def _answer(
             )
         length = _aim(queries.images[query], walk.point)
         slack = 4 * ROUNDING * length + UNDERFLOW + 2 * queries.errors[query]
-        probe = Probe(queries.folds[query], k, np.inf, (rank + 16) * ROUNDING, slack, np.int64(0))
+        probe = Probe(queries.folds[query], k, np.inf, (rank + 16) * ROUNDING, slack, 0)
         if by_tiles:
             own = measured[(member // ROWS * slots * ROWS + member % ROWS) * LANES :]
             reach = _reach(own, slots, probe, walk.point, minima)
             size = _take_within(own, slots, depth, reach, len(points.sizes), found)
         else:
-            span = np.int64(0), len(points.sizes)
-            size = exact.gather(points.tree, points.folds, probe, walk, span, found, np.int64(0))
+            span = 0, len(points.sizes)
+            size = exact.gather(points.tree, points.folds, probe, walk, span, found, 0)
             size = exact.shortlist(probe, found, size)
         size = _rank(points, queries, query, k, found, spare, size)
         if total + size > len(distances):  # Ties take more room than k entries a query.

@@ -12,8 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deap_metric.kernels.knn import panels, stages
-from deap_metric.kernels.knn.memory import CLOSEST, SCAN, Private, Shared, new_memory
-from deap_metric.kernels.knn.panels import Doubles, Indices
+from deap_metric.kernels.knn.memory import (
+    CLOSEST,
+    NEAR,
+    SCAN,
+    Memory,
+    Private,
+    new_memory,
+    sweep_pays,
+)
+from deap_metric.kernels.knn.panels import Doubles, Indices, Span
 from deap_metric.kernels.knn.quantisation import FAR
 from deap_metric.kernels.knn.stages import JUDGE, SETTLE
 from deap_metric.kernels.knn.verdicts import Rule
@@ -49,7 +57,7 @@ class Scorer:
             X, targets, folds, np.bincount(judged, minlength=len(X)) > 0
         )
         self.slots = slots[judged]
-        self._spare: list[tuple[tuple[int, ...], Shared, Private]] = []
+        self._spare: list[tuple[tuple[int, ...], Memory]] = []
         self._views: dict[bytes, Scorer] = {}
         self._lock = threading.Lock()
 
@@ -112,20 +120,33 @@ class Scorer:
         work = rows * self._row_work(rule, matrices, rank) + _SLOT_WORK * len(self.slots)
         # A matrix that is too large for one call, or for one thread, is scored in parts.
         whole = work <= (_MOST_CALLS * MOST_WORK if count >= threads else 16 * LEAST_WORK)
-        if not (whole and count):
-            parts = (summary(self._in_parts(rule, one, rank, threads)[None]) for one in matrices)
-            return np.concatenate([summary(np.empty((0, len(self.slots)))), *parts])
-        # Threads take matrices from one queue as they finish, so none waits long for another.
+        if whole and count and not sweep_pays(self.table, rule, rank):
+            return self._from_queue(rule, matrices, rank, summary, threads, work)
+
+        def score(matrix: Doubles) -> np.ndarray:
+            out = self._swept(rule, matrix, rank) if whole else None
+            return summary(
+                self._in_parts(rule, matrix, rank, threads)[None] if out is None else out
+            )
+
+        results = thread_map(score, matrices, threads if whole else 1)
+        return np.concatenate(results or [summary(np.empty((0, len(self.slots))))])
+
+    def _from_queue(
+        self, rule: Rule, matrices: Doubles, rank: int, summary: Summary, threads: int, work: float
+    ) -> np.ndarray:
+        """Score many matrices in each call. Threads take one at a time, and so end together."""
+        rows, count = len(self.table.tags), len(matrices)
         queue, size = np.zeros(1, np.int64), max(1, min(count, int(MOST_WORK / work)))
         finished: list[tuple[Indices, np.ndarray]] = []
 
-        def score(_: int) -> None:
+        def score(call: int) -> None:
             if queue[0] >= count:
                 return
             out, taken = np.empty((size, len(self.slots))), np.empty(size, np.int64)
-            with self._memory(rule, rank, matrices) as memory:
+            with self._memory(rule, rank, matrices) as (shared, private, _):
                 job = matrices, queue, stages.ALL_STAGES, (0, rows), self.slots, out, taken
-                done, settled = stages.run_stages(self.table, rule, memory, *job)
+                done, settled = stages.run_stages(self.table, rule, (shared, private), *job)
             if not settled:
                 out[done - 1] = self._in_parts(rule, matrices[taken[done - 1]], rank, threads)
             finished.append((taken[:done], summary(out[:done])))
@@ -135,6 +156,27 @@ class Scorer:
             thread_map(score, range(calls), threads)
         numbers, results = map(np.concatenate, zip(*finished, strict=True))
         return results[numbers.argsort()]
+
+    def _swept(self, rule: Rule, matrix: Doubles, rank: int) -> Doubles | None:
+        """Return one matrix's verdicts by a sweep, or None if settling them would take long."""
+        batch, out = matrix[None], np.empty((1, len(self.slots)))
+        with self._memory(rule, rank, batch) as (shared, private, sweep):
+            run = partial(self._run, rule, batch, (shared, private), (0, len(self.table.tags)), out)
+            run(stages.PREPARE | stages.BEFORE_SWEEP)
+            rest = JUDGE | SETTLE | stages.COLLECT
+            if shared.notes[SCAN] != NEAR and not stages.run_sweep(
+                self.table, rule, shared, private, sweep
+            ):
+                rest |= stages.SCAN_PAIRS
+            return out if run(rest) else None
+
+    def _run(
+        self, rule: Rule, batch: Doubles, memory: Any, span: Span, out: Doubles, chosen: int
+    ) -> bool:
+        """Run the `chosen` stages for a batch of one, and tell whether they had time to finish."""
+        queue, taken = np.zeros((2, 1), np.int64)
+        job = batch, queue, chosen, span, self.slots, out, taken
+        return stages.run_stages(self.table, rule, memory, *job)[1]
 
     def _in_parts(
         self,
@@ -154,21 +196,20 @@ class Scorer:
         merging = threading.Lock()
 
         def run(chosen: int, start: int, private: Private) -> bool:
-            queue, taken = np.zeros((2, 1), np.int64)
-            job = batch, queue, chosen, (start, min(start + size, rows)), self.slots, out, taken
-            return stages.run_stages(self.table, rule, (shared, private), *job)[1]
+            span = start, min(start + size, rows)
+            return self._run(rule, batch, (shared, private), span, out, chosen)
 
         def scan(start: int) -> None:
-            with self._memory(rule, rank, batch) as (_, private):
+            with self._memory(rule, rank, batch) as (_, private, _):
                 run(stages.SCAN_PAIRS, start, private)
                 with merging:
                     np.maximum(own.closest, private.closest, out=own.closest)
 
         def decide(chosen: int, start: int) -> bool:
-            with self._memory(rule, rank, batch) as (_, private):
+            with self._memory(rule, rank, batch) as (_, private, _):
                 return run(chosen, start, private._replace(closest=own.closest))
 
-        with self._memory(rule, rank, batch) as (shared, own):
+        with self._memory(rule, rank, batch) as (shared, own, _):
             run(stages.PREPARE, 0, own)
             if known is None:
                 own.closest.fill(FAR)
@@ -186,13 +227,13 @@ class Scorer:
         return len(self.table.tags) * (rank + 8 * rule.k) + 4 * math.prod(matrices.shape[1:]) + 3000
 
     @contextmanager
-    def _memory(self, rule: Rule, rank: int, matrices: Doubles) -> Iterator[tuple[Shared, Private]]:
+    def _memory(self, rule: Rule, rank: int, matrices: Doubles) -> Iterator[Memory]:
         """Lend memory for matrices of one shape. Allocating it can take longer than scoring."""
         shape = rank, matrices.shape[1], rule.k, rule.verdict
         with self._lock:
             spare = self._spare.pop() if self._spare else None
         if spare is None or spare[0] != shape:
-            spare = (shape, *new_memory(self.table, rule, *shape[:2]))
-        yield spare[1:]
+            spare = shape, new_memory(self.table, rule, *shape[:2])
+        yield spare[1]
         # After an error or Ctrl-C a thread may still be writing to it, so it is not lent again.
         self._spare.append(spare)

@@ -55,7 +55,7 @@ def _in_doubt(table: PackedTable, shared: Shared, row: int) -> bool:
     return math.isnan(shared.verdicts[np.uint64(row)]) & table.scored[np.uint64(row)]
 
 
-@inline
+@routine
 def _flag_panels(rule: Rule, shared: Shared, private: Private, count: int) -> None:
     """Measure the codes of some doubtful rows together, and flag the panels within their limits."""
     cloud, accuracy = shared.cloud, quantisation.read_accuracy(shared.notes)
@@ -131,9 +131,8 @@ def _nominate(
         limit = limits[side] if duel else min(limits[0], limits[1])
         # The screen's limits hold for the fold that it ruled out, and for none.
         screened = fold == NO_FOLD or fold == folds[row]
-        probe = Probe(
-            fold, k, np.float64(limit) if screened else np.inf, growth, slack, flag * screened
-        )
+        bounds = np.float64(limit) if screened else np.inf, growth, slack
+        probe = Probe(fold, k, *bounds, flag * screened)
         found, count = exact.found_after(private.found, total), 0
         for part in range(side, 3 if side else 1):
             count = exact.gather(cloud.tree, folds, probe, private.walk, spans[part], found, count)
@@ -188,15 +187,15 @@ def _decided(
     voters: Integers,
 ) -> bool:
     """Tell whether the rows nearer than `floor` decide a vote, or the others are of one class."""
+    if rule.verdict == MEAN:
+        return False
     sure, rest, unanimous = 0, -1, True
     for place in range(count):
-        label = table.members.labels[found.rows[place]]
+        label = int(table.members.labels[found.rows[place]])
         if found.distances[place] < floor:
             voters[sure], sure = label, sure + 1
         else:
-            unanimous, rest = unanimous and rest in (-1, np.int64(label)), np.int64(label)
-    if rule.verdict == MEAN:
-        return False
+            unanimous, rest = unanimous and (rest < 0 or rest == label), label
     return unanimous or not math.isnan(
         verdicts.bounded_vote(rule, table.members, row, voters, table.tag_mask, sure)
     )

@@ -19,7 +19,6 @@ from deap_metric.kernels.knn.memory import (
     LISTS,
     NEAR,
     SCAN,
-    SCANNED,
     Private,
     Shared,
 )
@@ -31,6 +30,8 @@ from deap_metric.kernels.simd.vector import LANES, take_number
 
 PREPARE, SCAN_PAIRS, JUDGE, SETTLE, COLLECT = 1, 2, 4, 8, 16
 ALL_STAGES = PREPARE | SCAN_PAIRS | JUDGE | SETTLE | COLLECT
+# With `PREPARE`: unless that chooses `scan_near`, `run_sweep` will follow.
+BEFORE_SWEEP = 32
 
 # With fewer rows than this for each axis, and 16 more axes, boxes are not worth a trial.
 _ROWS_PER_AXIS = 60
@@ -61,8 +62,8 @@ def run_stages(
 
     ``queue[0]`` is the next matrix that no thread has taken. This thread lists its own in `taken`,
     and `COLLECT` copies each one's verdicts in `slots` to a row of `out`. Return how many it took,
-    and whether `SETTLE` had time to finish the last. This is the only entry, as numba would compile
-    the routines anew into each further one.
+    and whether `SETTLE` had time to finish the last. The stages share this entry, as numba would
+    compile the routines anew into each further one.
     """
     (shared, private), (start, stop) = memory, span
     private.found.spent[0] = 0
@@ -71,12 +72,11 @@ def run_stages(
         if index >= len(matrices):
             return done, True
         if stages & PREPARE:
-            _prepare(table, rule, shared, private, matrices[index], stages == ALL_STAGES)
-        scan = shared.notes[SCAN] if stages & SCAN_PAIRS and not shared.notes[SCANNED] else NEAR
-        if scan == CLOSEST:
+            _prepare(table, rule, shared, private, matrices[index], stages)
+        if stages & SCAN_PAIRS and shared.notes[SCAN] == CLOSEST:
             by_class = rule.verdict == CLASS
             screen.scan_closest(table, shared.cloud, start, stop, by_class, private.closest)
-        if scan == LISTS:
+        if stages & SCAN_PAIRS and shared.notes[SCAN] == LISTS:
             friends = 0 if verdicts.by_vote(rule) else verdicts.deciding_ranks(rule.k)[0]
             screen.scan_lists(table, shared.cloud, friends, private.lists)
         if stages & JUDGE:
@@ -89,11 +89,27 @@ def run_stages(
     return len(taken), True
 
 
+@kernel
+def run_sweep(
+    table: PackedTable, rule: Rule, shared: Shared, private: Private, memory: sweep.Sweep
+) -> bool:
+    """Do the work of `SCAN_PAIRS` by a sweep, and tell whether that succeeded.
+
+    It is a kernel of its own, so that no one waits for it to compile without a long table.
+    """
+    rotation.to_principal_axes(shared.cloud, private.frame, shared.notes[DIAGONAL] != 0)
+    _encode(table, rule, shared, False)
+    accuracy = quantisation.read_accuracy(shared.notes)
+    return sweep.scan(table, rule, shared.cloud, accuracy, memory, private.closest, private.lists)
+
+
 @inline
 def _prepare(
-    table: PackedTable, rule: Rule, shared: Shared, private: Private, matrix: Doubles, alone: bool
+    table: PackedTable, rule: Rule, shared: Shared, private: Private, matrix: Doubles, stages: int
 ) -> None:
-    """Project and quantise the table, and choose a scan. The thread is `alone` on this matrix."""
+    """Project and quantise the table, and choose a scan."""
+    sweeps = (stages & BEFORE_SWEEP) > 0
+    alone = sweeps or stages == ALL_STAGES
     cloud, notes, rows = shared.cloud, shared.notes, len(table.exact)
     rank, pairs, count = cloud.tree.rank, cloud.coded.points.shape[1], (rows + LANES - 1) // LANES
     # Threads cannot share `scan_lists`. `scan_near` gives the very same lists.
@@ -107,36 +123,30 @@ def _prepare(
     budget = count * count / 2 * (pairs + extra) / (scored * near_cost) - _WALK_COST
     scan, long = NEAR if budget >= count else scan, rows >= _ROWS_PER_AXIS * (rank + 16)
 
-    sweeps = alone and len(private.sweep.reaches) > 0
     if sweeps:
         scan = CLOSEST if len(private.closest) else LISTS
         budget = min(budget, count * (count / _SWEEP_SHARE + _SWEEP_COST) / scored)
         long &= rows * count >= _SWEEP_ROWS * rank * rank * scored
 
     notes[DIAGONAL] = diagonal = projection.set_weights(table, matrix, rank, cloud.exact_weights)
-    notes[SCAN], notes[SCANNED], notes[BOXED] = scan, False, not alone
-    if long or not sweeps:
-        if long and not diagonal:
-            rotation.to_triangle(cloud, private.frame)
-        else:
-            projection.round_weights(cloud.exact_weights, cloud.weights)
-        _encode(table, rule, shared, diagonal)
-        # A thread that is alone can put off the points' boxes until a row is doubtful.
-        if not alone:
-            fit_boxes(cloud.tree)
-        if long or scan == NEAR:
-            fit_boxes(cloud.coded)
-        if scan == NEAR or (long and _boxes_pay(table, rule, shared, private, budget)):
-            notes[SCAN] = NEAR
-            return
-    if sweeps:
-        rotation.to_principal_axes(cloud, private.frame, diagonal)
-        _encode(table, rule, shared, False)
-        accuracy, results = quantisation.read_accuracy(notes), (private.closest, private.lists)
-        notes[SCANNED] = sweep.scan(table, rule, cloud, accuracy, private.sweep, *results)
+    notes[SCAN], notes[BOXED] = scan, not alone
+    if sweeps and not long:
+        return
+    if long and not diagonal:
+        rotation.to_triangle(cloud, private.frame)
+    else:
+        projection.round_weights(cloud.exact_weights, cloud.weights)
+    _encode(table, rule, shared, diagonal)
+    # A thread that is alone can put off the points' boxes until a row is doubtful.
+    if not alone:
+        fit_boxes(cloud.tree)
+    if long or scan == NEAR:
+        fit_boxes(cloud.coded)
+    if long and scan != NEAR and _boxes_pay(table, rule, shared, private, budget):
+        notes[SCAN] = NEAR
 
 
-@routine
+@inline
 def _encode(table: PackedTable, rule: Rule, shared: Shared, diagonal: bool) -> None:
     """Project and quantise the table by the cloud's weights, and note the accuracy."""
     projection.project(table, shared.cloud, diagonal)

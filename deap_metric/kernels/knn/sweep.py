@@ -186,7 +186,7 @@ def _append(out: Integers, count: int, first: int, lanes: int, usual: int) -> in
 @inline
 def _row_and_panel(sweep: Sweep, strip: int, candidate: int) -> tuple[int, int]:
     """Return a candidate's row, and the first row of its panel."""
-    both = np.int64(sweep.candidates[np.uint64(candidate)])
+    both = int(sweep.candidates[np.uint64(candidate)])
     return strip + (both & (STRIP - 1)), (both & -STRIP) >> 1
 
 
@@ -248,7 +248,7 @@ def _enter(
 
 @inline
 def _unsort(sweep: Sweep, closest: Integers, lists: Integers) -> None:
-    """Put the results in the table's order. Rows that were not found lie at the end of the reach."""
+    """Put the results in the table's order, with the rows not found at the end of the reach."""
     bands, last = sweep.bands, lists.shape[1] - 1
     for row in range(len(bands.rows)):
         sweep.reaches[np.uint32(bands.rows[row])] = bands.reaches[row]

@@ -111,12 +111,24 @@ def routine(function: Callable[..., Any]) -> Any:
 
     It counts no references: threads that share an array would otherwise fight over its counter.
     """
-    return numba.njit(forceinline=False, **_ROUTINE)(function)
+    return _compile_routine(function, forceinline=False)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a `routine` into its callers, so that the vectors it takes stay in registers."""
-    return numba.njit(forceinline=True, **_ROUTINE)(function)
+    return _compile_routine(function, forceinline=True)
+
+
+def _compile_routine(function: Callable[..., Any], forceinline: bool) -> Any:
+    compiled: Any = numba.njit(forceinline=forceinline, **_ROUTINE)(function)
+    resolve = compiled.get_call_template
+
+    # numba would compile it again for each constant that it is given, which LLVM folds anyway.
+    def resolve_plainly(arguments: Any, keywords: Any) -> Any:
+        return resolve(tuple(map(numba.types.unliteral, arguments)), keywords)
+
+    compiled.get_call_template = resolve_plainly
+    return compiled
 
 
 def target_processor() -> tuple[str, str, str]:
