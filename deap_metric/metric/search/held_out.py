@@ -22,8 +22,9 @@ from deap_metric.parallel import thread_map
 _MARGIN_WIDTH = 0.02
 # How far apart the two values of an indicator start, in standard deviations of a number.
 _INDICATOR_GAP = 1.7
-# These tell the individuals apart well enough. The other rows still serve as neighbours.
-_MOST_SCORED_ROWS = 4_000
+# This many rows tell the individuals apart well enough. The others still serve as neighbours.
+# On a wide table, where each costs more, fewer are scored.
+_MOST_SCORED_ROWS, _FEWEST_SCORED_ROWS, _SCORED_CELLS = 4_000, 1_500, 120_000
 
 
 class HeldOutFitness:
@@ -58,7 +59,8 @@ class HeldOutFitness:
         standardised = self.scaling.standardise(searched.rows)
         training = replace(searched, rows=self.scaling.winsorise(searched.rows), groups=blocks)
         scales = _starting_scales(training.rows)
-        scored = np.isin(range(len(self.rows)), sampled(strata(searched), _MOST_SCORED_ROWS))
+        most = np.clip(_SCORED_CELLS // len(scales), _FEWEST_SCORED_ROWS, _MOST_SCORED_ROWS)
+        scored = np.isin(range(len(self.rows)), sampled(strata(searched), most))
         self._scored = training.subset(scored)
 
         def prepare(fold: int) -> tuple[TrainingFold, KNNFitness]:

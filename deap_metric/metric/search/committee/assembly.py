@@ -4,21 +4,19 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from deap import base, tools
 from numpy.typing import ArrayLike
 
 from deap_metric.io.targets import find_task
 from deap_metric.metric.problem import Budget, Learned, Problem
 from deap_metric.metric.search.committee import members
+from deap_metric.metric.search.committee.distances import is_too_wide_to_bend
 from deap_metric.metric.search.committee.model import Committee
 from deap_metric.metric.search.committee.trials import Trials
 from deap_metric.metric.search.splits import without_copies
 from deap_metric.parallel import serial_blas
 
 GENERATIONS, _USUAL_ROWS = 3, 1000
-# With more features, a curve for each takes several times as long and adds about a point.
-_MOST_FEATURES_TO_BEND = 512
 
 
 def make_committee_toolbox(
@@ -93,9 +91,7 @@ def evolve_committee(problem: Problem, budget: Budget, learned: Learned) -> Comm
     size = 1 + len(members.FOUNDERS)
     with serial_blas():
         toolbox = committee_toolbox(problem, learned, budget.n_jobs)
-        # An indicator's curve has one segment, and costs a fraction of a number's.
-        segments = np.diff(toolbox.evaluate.func.knots.starts)
-        if np.where(segments > 1, 1, 0.25).sum() > _MOST_FEATURES_TO_BEND:
+        if is_too_wide_to_bend(problem.rows):
             generations, size = 0, 1  # Only the member that the linear map founds.
         fingerprint = {"rows": problem.rows, "targets": problem.targets, "matrix": learned.matrix}
         run = budget.evolve(toolbox, generations, size, fingerprint=fingerprint)

@@ -7,17 +7,21 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from deap_metric.io.scaling import Matrix
+from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.kernels.training import curves, kriging
 from deap_metric.kernels.training.curves import Places
 from deap_metric.kernels.training.kriging import PADDING, Form, Singles
 
 # Each curve has at most this many segments, and fewer on a wide table, to bound the total.
 _MOST_SEGMENTS, _FEWEST_SEGMENTS, _ALL_SEGMENTS = 32, 3, 8192
+# With more features, a curve for each takes several times as long and adds about a point.
+_MOST_FEATURES_TO_BEND = 512
 # An indicator's rise, beside curves of deviation 1. Its own deviation would inflate a rare one.
 _INDICATOR_RISE = 1.4
 # Values further than this many deviations from the median are drawn in.
 _SOFT_LIMIT = 4.0
+# New rows may lie this share of a feature's range outside it. Beyond that the curve is flat.
+_REACH = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +43,11 @@ class Knots:
     def measure(cls, rows: Matrix) -> tuple[Self, Singles]:
         """Place knots at the quantiles of each column, and return the rises to start from.
 
-        The first curves lie halfway between a feature's values and its ranks.
+        The first curves lie halfway between a feature's values and its ranks. On a very wide table
+        they are straight, with one segment each.
         """
+        if is_too_wide_to_bend(rows):
+            return cls._straight(rows)
         count = int(np.clip(_ALL_SEGMENTS // rows.shape[1], _FEWEST_SEGMENTS, _MOST_SEGMENTS))
         knots, rises = [], []
         for column in np.sort(rows.T, axis=1):
@@ -49,6 +56,14 @@ class Knots:
         ends = np.concatenate([np.column_stack([each[:-1], each[1:]]) for each in knots])
         starts = np.cumsum([0, *map(len, rises)], dtype=np.int64)
         return cls(ends, starts), np.concatenate(rises, dtype=np.float32)
+
+    @classmethod
+    def _straight(cls, rows: Matrix) -> tuple[Self, Singles]:
+        scaling = Scaling.measure(rows)
+        low, high = np.clip([rows.min(axis=0), rows.max(axis=0)], scaling.low, scaling.high)
+        ends = np.column_stack([low - _REACH * (high - low), high + _REACH * (high - low)])
+        rises = scaling.weights * (ends[:, 1] - ends[:, 0])
+        return cls(ends, np.arange(len(ends) + 1, dtype=np.int64)), rises.astype(np.float32)
 
     def locate(self, rows: Matrix) -> Places:
         """Find each cell's place on its feature's curve."""
@@ -124,6 +139,14 @@ class Distance:
         )
 
 
+def is_too_wide_to_bend(rows: Matrix) -> bool:
+    """Whether curves would cost too much. An indicator's costs a quarter of a number's."""
+    if rows.shape[1] <= _MOST_FEATURES_TO_BEND:
+        return False
+    two_valued = ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
+    return np.where(two_valued, 0.25, 1).sum() > _MOST_FEATURES_TO_BEND
+
+
 def padded(points: Singles) -> Singles:
     """Return a copy of `points` with columns of zeros added, as the kernels need."""
     result = np.zeros((len(points), -(-points.shape[1] // PADDING) * PADDING), np.float32)
@@ -142,8 +165,7 @@ def _knots(column: Matrix, count: int) -> Matrix:
             # Most rows share a few values, and the quantiles would leave the others unresolved.
             spaced = np.linspace(0, len(values) - 1, count // 2 + 2).astype(int)
             knots = np.union1d(knots, values[spaced])
-    # New rows may lie somewhat outside the training rows. Beyond that the curve is flat.
-    reach = (knots[-1] - knots[0]) / 2
+    reach = _REACH * (knots[-1] - knots[0])
     return np.concatenate([[knots[0] - reach], knots, [knots[-1] + reach]])
 
 

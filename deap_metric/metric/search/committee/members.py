@@ -243,7 +243,7 @@ def _straight(trials: Trials, matrices: Sequence[Matrix]) -> list[Distance]:
     spans = np.add.reduceat(lengths, knots.starts[:-1])
     rises = lengths / np.repeat(np.where(spans > 0, spans, 1), np.diff(knots.starts))
     first, distances = matrices[0] * spans, []
-    for matrix in matrices:
+    for matrix in matrices[: len(trials.training)]:
         # A rotation changes no distance, and lets the folds' matrices be averaged.
         aligned = orthogonal_procrustes((matrix * spans).T, first.T)[0].T @ (matrix * spans)
         # Columns of length 1 on average are what the learning rate is meant for.

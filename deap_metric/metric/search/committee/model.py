@@ -97,7 +97,7 @@ class Committee:
         held_out: list[np.ndarray] = [trials.predictions(member) for member in population]
         if learned and learned.by_fold:
             held_out.append(trials.votes(problem, list(learned.by_fold.matrices)))
-        all_shares, sharpness = blend(np.array(held_out), *trials.table[:2])
+        all_shares, sharpness = blend(np.array(held_out), *trials.truth)
         shares, vote_share = all_shares[: len(population)], all_shares[len(population) :].sum()
         # Even beside a perfect vote one member stays, to give the committee its distances.
         kept = np.flatnonzero(shares).tolist() or [0]
@@ -115,7 +115,7 @@ class Committee:
         tried, errors = trials.rows[:0], np.empty(0)
         if problem.numeric:
             blended = np.tensordot(all_shares, held_out, axes=1)
-            tried, errors = trials.rows, np.abs(blended - trials.table.targets)[:, 0]
+            tried, errors = trials.rows[trials.tried], np.abs(blended - trials.truth[0])[:, 0]
             errors *= target_scale(problem.targets)[1]
         return cls(
             rows=problem.rows,

@@ -19,6 +19,8 @@ from deap_metric.parallel import thread_map
 
 # Trials solve smaller cells than the final model does, to be quick.
 _CELL_SIZE = 1024
+# Past this many rows, half the folds tell the members apart well enough.
+_MOST_ROWS_TO_TRY_ALL = 3000
 # The plain vote serves tables whose rows lie dense in places and sparse in others, where no one
 # width of similarity fits. So it looks only at the nearest few.
 VOTE = 4, "linear"
@@ -34,12 +36,18 @@ class Trials:
     ----------
     rows, folds : ndarray
         The positions in the problem of the rows that are used, and the fold of each.
+    training : list of ndarray
+        For each fold that is tried, the positions among those rows of all outside it.
+    tried : ndarray
+        The positions among those rows of all inside a fold that is tried, fold after fold.
     knots, first_rises
         Where the curves may bend, and the curves that founders start from.
     places : Places
         Where those rows lie on the curves.
     table : Batch
         Their targets, weights and blocks.
+    truth : tuple of ndarray
+        The targets and weights of the `tried` rows.
     """
 
     def __init__(self, problem: Problem, n_jobs: int | None) -> None:
@@ -53,7 +61,11 @@ class Trials:
             targets, (weights / weights.mean()).astype(np.float32), blocks.astype(np.int64)
         )
         twins = find_twins(rows)
-        self.training = [np.flatnonzero(self.folds != fold) for fold in range(self.folds.max() + 1)]
+        count = self.folds.max() + 1
+        tried = range(count if len(rows) <= _MOST_ROWS_TO_TRY_ALL else -(-count // 2))
+        self.training = [np.flatnonzero(self.folds != fold) for fold in tried]
+        self.tried = np.concatenate([np.flatnonzero(self.folds == fold) for fold in tried])
+        self.truth = targets[self.tried], self.table.weights[self.tried]
         self._evidence = [
             Evidence.pool(twins[kept], targets[kept], self.table.weights[kept])
             for kept in self.training
@@ -61,40 +73,38 @@ class Trials:
 
     def __call__(self, member: Any) -> tuple[float]:
         predictions: np.ndarray = self.predictions(member)
-        targets = self.table.targets
+        targets, weights = self.truth
         if targets.shape[1] > 1:
             predictions = probabilities(predictions, self.blend([member]).sharpness)
-        mean = np.average(targets, axis=0, weights=self.table.weights)
+        mean = np.average(targets, axis=0, weights=weights)
         error, spread = (
-            self.table.weights @ np.square(guess - targets).sum(axis=1)
-            for guess in (predictions, mean)
+            weights @ np.square(guess - targets).sum(axis=1) for guess in (predictions, mean)
         )
         return (float(1 - error / (spread or 1.0)),)
 
     def predictions(self, member: Any) -> Singles:
-        """Return a member's prediction of each row from the other folds, which it then keeps."""
+        """Return a member's prediction of each tried row from the other folds, which it keeps."""
         if member.predictions is None:
             folds = list(enumerate(member.distances))
             parts = thread_map(lambda pair: self._predict(*pair), folds, self.n_jobs)
-            member.predictions = np.empty_like(self.table.targets)
-            member.predictions[np.argsort(self.folds, kind="stable")] = np.concatenate(parts)
+            member.predictions = np.concatenate(parts, dtype=np.float32)
         return member.predictions
 
     def blend(self, members: Sequence[Any]) -> Blend:
         """Return the best committee of `members`."""
         predictions = np.array([self.predictions(member) for member in members])
-        return blend(predictions, self.table.targets, self.table.weights)
+        return blend(predictions, *self.truth)
 
     def votes(self, problem: Problem, matrices: Sequence[Matrix]) -> Matrix:
-        """Return plain k-NN's prediction of each row from the other folds, under their matrices."""
-        votes, (targets, weights, _) = np.empty(self.table.targets.shape), self.table
+        """Return plain k-NN's prediction of each tried row, under its fold's matrix."""
+        votes, (targets, weights, _) = [], self.table
         rows = problem.rows[self.rows]
-        for fold, (matrix, kept) in enumerate(zip(matrices, self.training, strict=True)):
+        for fold, kept in enumerate(self.training):
             counts = weights[kept].astype(np.float64)
-            vote = Vote(rows[kept], targets[kept, 0], matrix, counts, n_jobs=self.n_jobs)
+            vote = Vote(rows[kept], targets[kept, 0], matrices[fold], counts, n_jobs=self.n_jobs)
             found = vote.neighbours(rows[self.folds == fold], min(VOTE[0], len(kept)))
-            votes[self.folds == fold] = found.row_shares(*VOTE) @ targets[kept]
-        return votes
+            votes.append(found.row_shares(*VOTE) @ targets[kept])
+        return np.concatenate(votes)
 
     def _predict(self, fold: int, distance: Distance) -> Matrix:
         places, held = self.places, self.folds == fold
