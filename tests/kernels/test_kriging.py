@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 from deap_metric.kernels.training import curves, kriging
 from deap_metric.kernels.training.kriging import Batch, Form
+from deap_metric.kernels.training.lapack import solve_positive
 from deap_metric.metric.search.committee.distances import Knots
 
 FORMS = [Form(True, 0.0), Form(False, 0.0), Form(False, 0.7)]
@@ -85,3 +86,14 @@ def test_curves_are_straight_between_knots_and_flat_far_outside():
         at = np.append(knots.ends[start:stop, 0], knots.ends[stop - 1, 1])
         expected = np.interp(new[:, column], at, np.append(0, np.cumsum(rises[start:stop])))
         assert_allclose(found[column], expected, atol=1e-5)
+
+
+def test_a_padded_system_is_solved_as_numpy_solves_it():
+    rng = np.random.default_rng(0)
+    root, sides = rng.normal(size=(50, 50)), rng.normal(size=(50, 3))
+    system = root @ root.T + 10 * np.eye(50)
+    padded = np.c_[system, np.full((50, 14), np.nan)]
+    np.testing.assert_allclose(
+        solve_positive(padded, sides), np.linalg.solve(system, sides), atol=1e-5
+    )
+    assert solve_positive(-padded, sides) is None

@@ -88,12 +88,6 @@ def similarities(queries: Singles, points: Singles, form: Form) -> Singles:
 
 
 @kernel
-def cholesky(system: Singles) -> Singles:
-    """Return the lower Cholesky factor. SciPy's holds the GIL, so its threads would take turns."""
-    return np.linalg.cholesky(system)
-
-
-@kernel
 def held_out_gradient(
     points: Singles, batch: Batch, form: Form, ridge: float, sharpness: float
 ) -> tuple[Singles, float, float]:

@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import LinAlgError, cho_solve
 from scipy.sparse import csr_array
 
 from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.training.curves import Places
-from deap_metric.kernels.training.kriging import LEAST_RIDGE, Singles, cholesky, similarities
+from deap_metric.kernels.training.kriging import LEAST_RIDGE, Singles, similarities
+from deap_metric.kernels.training.lapack import solve_positive
 from deap_metric.metric.search.committee.distances import Distance, padded
 
 Positions = NDArray[np.intp]
@@ -153,25 +153,21 @@ def _solve(
 
     Also return each point's share in such a mean.
     """
-    count, factor = len(weights), _factorise(distance, np.ascontiguousarray(points), weights)
-    sides = np.column_stack([values, np.ones(count)]).astype(np.float32)
-    solved = cho_solve((factor.T, False), sides, check_finite=False)
+    points, sides = np.ascontiguousarray(points), np.column_stack([values, np.ones(len(weights))])
+    noise = np.maximum(distance.ridge / weights, LEAST_RIDGE)
+    while (solved := solve_positive(_system(distance, points, noise), sides)) is None:
+        if not noise.min() <= 1:
+            raise np.linalg.LinAlgError("The similarities are not positive definite.")
+        noise *= 4  # Rounding made the system singular.
     mean_shares = solved[:, -1] / solved[:, -1].sum()
     return solved[:, :-1] - np.outer(mean_shares, solved[:, :-1].sum(axis=0)), mean_shares
 
 
-def _factorise(distance: Distance, points: Singles, weights: np.ndarray) -> Singles:
-    """Return the Cholesky factor of the similarities, with each point's noise on the diagonal."""
-    noise = np.maximum(distance.ridge / weights, LEAST_RIDGE)
-    while True:
-        system = similarities(points, padded(points), distance.form)[:, : len(weights)]
-        system[np.diag_indices(len(weights))] += noise
-        try:
-            return cholesky(np.ascontiguousarray(system))
-        except LinAlgError:
-            if noise.min() > 1:
-                raise
-            noise *= 4  # Rounding made the system singular.
+def _system(distance: Distance, points: Singles, noise: np.ndarray) -> Singles:
+    """Return the similarities, padded, with each point's noise on the diagonal."""
+    system = similarities(points, padded(points), distance.form)
+    system[np.diag_indices(len(noise))] += noise
+    return system
 
 
 def _widest_direction(points: Singles, cell: Positions, generator: np.random.Generator) -> Singles:
