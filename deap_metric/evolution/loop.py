@@ -35,7 +35,7 @@ def evolve(
     reference: Sequence[float] | None = None,
     stats: tools.Statistics | tools.MultiStatistics | None = None,
     callback: Callable[[Evolution], bool | None] | None = None,
-    progress: bool = False,
+    progress: bool | str = False,
     checkpoint: StrPath | None = None,
     fingerprint: Mapping[str, Any] | None = None,
     random_state: seeding.RandomState = None,
@@ -78,8 +78,8 @@ def evolve(
     callback : callable, optional
         Called with the `Evolution` after every generation. It may add fields to
         `logbook[-1]`, and returns True to stop the run.
-    progress : bool, default False
-        Whether to show a progress bar.
+    progress : bool or str, default False
+        Whether to show a progress bar, or the label of one.
     checkpoint : path-like, optional
         A file that is saved about twice a second. If it exists the run resumes from it, to the
         result of an unbroken run. Only `generations`, `max_time` and `max_evaluations` may differ.
@@ -118,7 +118,7 @@ def evolve(
     seed = seeding.resolve_seed(store.seed if store and random_state is None else random_state)
 
     run = Evolution(None, [], tools.Logbook(), seed, generation=-1)
-    bar = _progress_bar(generations) if progress else nullcontext(lambda run: None)
+    bar = _progress_bar(generations, progress) if progress else nullcontext(lambda run: None)
     with seeding.borrowed_generators(), bar as show, closing(store) if store else nullcontext():
         with seeding.seeded_step(seed, 0):
             children = list(map(toolbox.clone, population)) if population else breeder.first(size)
@@ -154,12 +154,14 @@ def evolve(
 
 
 @contextmanager
-def _progress_bar(generations: int) -> Iterator[Callable[[Evolution], None]]:
+def _progress_bar(generations: int, label: bool | str) -> Iterator[Callable[[Evolution], None]]:
     from tqdm.auto import tqdm  # Slow to import, and most runs show no bar.
 
     def show(run: Evolution) -> None:
         bar.set_postfix_str(f"best fitness {run.best.fitness.values[0]:.6g}", refresh=False)
         bar.update(run.generation - bar.n)
 
-    with tqdm(total=generations, unit="generation") as bar:
+    with tqdm(
+        desc=label if isinstance(label, str) else None, total=generations, unit="generation"
+    ) as bar:
         yield show

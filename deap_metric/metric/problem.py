@@ -179,7 +179,7 @@ class Budget:
     device: str = "cpu"
     checkpoint: StrPath | None = None
     callback: Callable[[Evolution], bool | None] | None = None
-    progress: bool = False
+    progress: bool | str = False
     random_state: RandomState = None
     max_evaluations: int | None = None
 

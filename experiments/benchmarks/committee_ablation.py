@@ -115,7 +115,7 @@ def main() -> None:
             classes = None if numeric else np.unique(part.y[part.train])
             problem = Problem.of(rows[part.train], part.y[part.train], numeric=numeric)
             _, problem = without_copies(problem)
-            learned = search_named("auto")(problem, Budget(random_state=arguments.seed))
+            learned = search_named("auto", brief=True)(problem, Budget(random_state=arguments.seed))
             for name, variant in VARIANTS.items():
                 predictions = variant(problem, learned, arguments.seed).predict(rows[part.test])
                 records.append(

@@ -1,6 +1,6 @@
 """The default learner on long, wide and time-ordered data.
 
-python experiments/benchmarks/scale.py long | wide | predict
+python experiments/benchmarks/scale.py long | wide | rotated
 python experiments/benchmarks/scale.py letter LETTER.csv
 python experiments/benchmarks/scale.py eeg RECORDING1.csv RECORDING2.csv RECORDING3.csv
 
@@ -11,23 +11,27 @@ import argparse
 import resource
 import sys
 import time
-import timeit
 
 import numpy as np
 import pandas as pd
 from protocol import Split
+from scipy.stats import ortho_group
 from sklearn.datasets import make_classification
-from sklearn.neighbors import KNeighborsClassifier, NeighborhoodComponentsAnalysis
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 import deap_metric as dm
+
+
+def peak_megabytes() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
 def report(name: str, learner: object, split: Split, **fit_options: object) -> None:
     started = time.perf_counter()
     matrix = learner.fit(split.X, split.y, **fit_options).components_
     seconds = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    megabytes = peak_megabytes()
     print(f"{name}: {split.accuracy(matrix):.1f}% in {seconds:.1f} s, {megabytes:,.0f} MB")
 
 
@@ -45,7 +49,11 @@ def generated(rows: int, features: int, classes: int, test_rows: int = 1000) -> 
 
 
 def long() -> None:
-    against_euclidean(generated(1_000_000, 20, classes=4))
+    split = generated(1_000_000, 20, classes=4, test_rows=5000)
+    model, started = dm.EvolvedKNNClassifier(random_state=0), time.perf_counter()
+    model.fit(split.X, split.y)
+    seconds, accuracy = time.perf_counter() - started, model.score(split.X_test, split.y_test)
+    print(f"Classifier: {accuracy:.1%} in {seconds:.1f} s, {peak_megabytes():,.0f} MB")
 
 
 def wide() -> None:
@@ -71,35 +79,34 @@ def eeg(*paths: str) -> None:
         report(f"With groups, seed {seed}", learner, split, groups=recordings)
     for name, groups in (("without", None), ("with", recordings)):
         model = dm.EvolvedKNNClassifier(random_state=0).fit(split.X, split.y, groups=groups)
-        accuracy, k = 100 * model.score(split.X_test, split.y_test), model.n_neighbors_
-        euclidean = split.accuracy(np.eye(split.X.shape[1]), k)
-        print(f"Classifier {name} groups: {accuracy:.1f}%; Euclidean, k = {k}: {euclidean:.1f}%")
+        print(f"Classifier {name} groups: {model.score(split.X_test, split.y_test):.1%}")
+    print(f"Euclidean, k = 64: {split.accuracy(np.eye(split.X.shape[1]), 64):.1f}%")
 
 
-def predict() -> None:
-    for rows, features, classes in (
-        (100, 12, 2),
-        (1000, 30, 5),
-        (10_000, 16, 100),
-        (50_000, 60, 2),
-    ):
-        split = generated(rows, features, classes, test_rows=rows // 4)
-        ours = dm.EvolvedKNNClassifier(random_state=0).fit(split.X, split.y)
-        k = ours.n_neighbors_
-        peer = KNeighborsClassifier(k, weights="distance").fit(split.X, split.y)
-        models = {"EvolvedKNNClassifier": ours, "scikit-learn": peer}
-        for name, model in models.items():
-            runs = timeit.repeat(lambda m=model, X=split.X_test: m.predict(X), number=1, repeat=7)
-            print(f"{rows:,} x {features}, k = {k}, {name}: {1000 * min(runs):.1f} ms")
+def rotated() -> None:
+    """The thesis's rotated random domain, with more noise features and a random rotation."""
+    print("| Noise features | Euclidean | `EvolvedMetric` | Classifier |\n|---|---|---|---|")
+    for noise in (2, 3, 4, 6, 8, 16):
+        scores = []
+        for seed in range(5):
+            rng = np.random.default_rng(seed)
+            X = rng.uniform(0, [1, 1, *[100] * noise], (1300, 2 + noise))
+            y, X = X[:, 0] < X[:, 1], X @ ortho_group.rvs(2 + noise, random_state=rng)
+            split = Split(X[:300], y[:300], X[300:], y[300:])
+            matrix = dm.EvolvedMetric(random_state=seed).fit(split.X, split.y).components_
+            model = dm.EvolvedKNNClassifier(random_state=seed).fit(split.X, split.y)
+            linear = map(split.accuracy, (np.eye(2 + noise), matrix))
+            scores.append([*linear, 100 * model.score(split.X_test, split.y_test)])
+        print(f"| {noise} |", *(f"{mean:.1f} |" for mean in np.mean(scores, axis=0)))
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (long, wide, letter, eeg, predict)}
+    cases = {case.__name__: case for case in (long, wide, letter, eeg, rotated)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=cases)
     parser.add_argument("paths", nargs="*")
     arguments = parser.parse_args()
-    dm.EvolvedMetric().fit(np.eye(8), np.arange(8) % 2)  # compiles
+    dm.EvolvedKNNClassifier().fit(*dm.datasets.random())  # Compiles.
     cases[arguments.case](*arguments.paths)
 
 

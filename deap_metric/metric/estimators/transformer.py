@@ -251,7 +251,9 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         # The budget's fields are parameters of the same names.
         limits = {f.name: getattr(self, f.name) for f in fields(Budget) if hasattr(self, f.name)}
         with serial_blas():
-            learned = self._learn(search, problem, Budget(**limits, progress=bool(self.verbose)))
+            learned = self._learn(
+                search, problem, Budget(**limits, progress=bool(self.verbose) and "Linear map")
+            )
         self.components_, self.logbook_ = learned.dense, learned.logbook
         self._describe(table.schema, encoder, feature_importances(learned.dense, problem.rows))
 

@@ -84,6 +84,7 @@ def evolve_committee(problem: Problem, budget: Budget, learned: Learned) -> Comm
         budget,
         max_time=None if budget.max_time is None else max(0, budget.max_time - learned.seconds),
         checkpoint=budget.checkpoint and f"{budget.checkpoint}-committee",
+        progress=budget.progress and "Committee",
         callback=None,  # A callback follows one logbook, which is the linear map's.
     )
     # A longer table has more to learn, and less to fear from choosing among many members.
