@@ -40,7 +40,7 @@ _HEADERS = {
     ),
     "date": (
         r"(.* )?((?!candi|man|up|vali)\w*date|datetime|time ?stamp|dob|fecha|datum)( .*)?"
-        r"|(created|updated|recorded) (at|on)"
+        r"|\w{3,}ed (at|on)"
     ),
     "bare_id": "id",
     "subject": (

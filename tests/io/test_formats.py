@@ -392,3 +392,11 @@ def test_a_far_cell_is_refused_whatever_the_order_of_its_attributes():
     with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match="cells in a sheet"):
         patch.setattr("python_calamine.load_workbook", None)  # It would make room for them all.
         read_table(file(book))
+
+
+def test_points_are_thousands_where_other_text_has_decimal_commas():
+    rows = [["61,5", "1.944", 3.125], ["70,25", "2.011", 4.125]]
+    expected = [[61.5, 1944, 3.125], [70.25, 2011, 4.125]]
+    assert cells_of(read_table(file(workbook(Data=[["a", "b", "c"], *rows])))) == expected
+    quoted = 'a,b,c\n"61,5",1.944,1\n"70,25",2.011,1\n'
+    assert read_table(file(quoted))["b"].tolist() == [1944, 2011]

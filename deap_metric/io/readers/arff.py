@@ -45,7 +45,7 @@ def read_arff(source: Source, legacy: bool) -> Source:
     first = source.content[start : start + MAX_LINE_LENGTH].lstrip().partition(b"\n")[0]
     if not plain or first.count(b",") != len(source.declared.names) - 1:
         content = from_rows(source.name, _rows(source, source.declared, legacy)).content
-        source = replace(source, content=content, path=None, converted=True)
+        source = replace(source, content=content, path=None, converted=True, uses_points=True)
     if legacy and source.declared:
         source.declared.levels.clear()
     return source

@@ -78,10 +78,10 @@ def is_word(cell: str) -> bool:
     return cell not in MISSING_NUMBER and not is_number(cell)
 
 
-def are_plain(cells: Sequence[str], decimal: str) -> bool:
-    """Whether cleaned cells are all missing, or numbers that need no more than a fast parser."""
-    plain = _PLAIN[decimal].fullmatch
-    return all(map(plain, set(cells) - MISSING_NUMBER))
+def are_plain(cells: Sequence[str], marks: Iterable[str]) -> bool:
+    """Whether cleaned cells are all missing, or simple numbers under each decimal mark given."""
+    filled = set(cells) - MISSING_NUMBER
+    return all(all(map(_PLAIN[mark].fullmatch, filled)) for mark in marks)
 
 
 def to_number(cell: str, decimal: str) -> float:

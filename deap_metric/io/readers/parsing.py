@@ -65,10 +65,11 @@ class Body:
     @cached_property
     def decimal(self) -> str | None:
         """The file's decimal mark, or None if it has commas that could be either mark."""
-        sampled = list(chain.from_iterable(self.sampled_columns))
-        if self.source.converted or not any("," in c and cells.is_number(c) for c in sampled):
+        source, columns = self.source, enumerate(self.sampled_columns)
+        sampled = [cell for at, column in columns if at not in source.typed for cell in column]
+        if source.uses_points or not any("," in c and cells.is_number(c) for c in sampled):
             return "."
-        return cells.decimal_mark(sampled) or _DECIMAL_BY_DELIMITER.get(self.source.delimiter)
+        return cells.decimal_mark(sampled) or _DECIMAL_BY_DELIMITER.get(source.delimiter)
 
     def cut_footer(self, is_footer: Callable[[list[str], Iterable[Cells]], bool]) -> int | None:
         """End the data above any last rows that are totals or remarks, and return their line."""
@@ -112,7 +113,8 @@ class Body:
         delimiter = self.source.delimiter
         decimal = "." if self.decimal in (None, delimiter) else str(self.decimal)
         sampled = enumerate(self.sampled_columns)
-        text = text | {at for at, column in sampled if not cells.are_plain(column, decimal)}
+        marks = {decimal, self.decimal or "."}
+        text = text | {at for at, column in sampled if not cells.are_plain(column, marks)}
         with suppress(ValueError, OverflowError):
             frame = self._typed_read(text, decimal)
             if len(self.sample[0]) == self.width and len(frame) and self._is_regular(frame):

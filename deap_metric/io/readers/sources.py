@@ -67,6 +67,8 @@ class Source:
         A space stands for any run of spaces and tabs.
     converted : bool
         True if we wrote the text, with a row for each line of the user's file.
+    uses_points : bool
+        True if the format allows no decimal comma.
     header_lines : int
         The lines at the top that hold declarations.
     missing : set of str
@@ -82,6 +84,7 @@ class Source:
     path: Path | None = None
     delimiter: str = ","
     converted: bool = False
+    uses_points: bool = False
     declared: Declarations | None = None
     header_lines: int = 0
     missing: frozenset[str] = MISSING_TEXT
