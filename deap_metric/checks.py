@@ -45,9 +45,12 @@ def _check_range(name: str, value: Any, kind: Any, low: float, high: float) -> N
         raise InputError(f"{option(name)} is {value!r}. Give a {number} {span}.")
 
 
-def as_features(X: ArrayLike) -> NDArray[np.float64]:
+def as_features(X: Any) -> NDArray[np.float64]:
     """Return `X` as a C-ordered table of finite float64 numbers."""
-    table = _as_floats(X, "X", "Encode text first, and make a sparse matrix dense.")
+    types = X.dtypes.items() if hasattr(X, "iloc") and np.ndim(X) == 2 else ()
+    text = listed(name for name, dtype in types if dtype.kind not in "biuf") or "text"
+    advice = f"Encode {text} first, as TableEncoder does, and make a sparse matrix dense."
+    table = _as_floats(X, "X", advice)
     if table.ndim != 2 or not table.size:
         raise InputError(f"X has shape {table.shape}. Give a table of shape (rows, features).")
     if not np.isfinite(table).all():

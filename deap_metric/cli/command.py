@@ -75,6 +75,12 @@ def parameters(command: click.Command) -> dict[str, click.Parameter]:
     return {max(param.opts, key=len).lstrip("-"): param for param in exposed}
 
 
+def _spellings(command: click.Command) -> dict[str, click.Parameter]:
+    """Return `parameters`, and each under its other long names, as ``methods`` for ``genomes``."""
+    main = parameters(command)
+    return main | {opt[2:]: one for one in main.values() for opt in one.opts if opt[:2] == "--"}
+
+
 def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
     if path is None:
         return
@@ -83,8 +89,8 @@ def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> N
     ctx.meta["config"] = path
     program = ctx.find_root().command
     commands = program.commands if isinstance(program, click.Group) else {program.name: program}
-    keys = {str(name): list(parameters(command)) for name, command in commands.items()}
-    own = parameters(ctx.command)
+    keys = {str(name): list(_spellings(command)) for name, command in commands.items()}
+    own = _spellings(ctx.command)
     ctx.default_map = {}
     for key, value in read_config(path, str(ctx.command.name), keys).items():
         if key not in own:

@@ -8,11 +8,16 @@ import click
 
 from deap_metric.cli import options
 from deap_metric.cli.options import valued
+from deap_metric.cli.terminal import shows_progress
 from deap_metric.errors import option
 from deap_metric.metric.choices import DEVICES, OBJECTIVES
 from deap_metric.metric.settings import MAX_POPULATION, GASettings
 
 DEFAULTS = GASettings()
+_COMPARISON_ARGUMENTS = (
+    *("scoring", "k", "cv", "shuffle", "scale", "inner_cv", "objective", "patience", "max_time"),
+    *("n_jobs", "device", "scheduler"),
+)
 
 
 class Folds(click.IntRange):
@@ -79,6 +84,12 @@ def comparison_options(default_methods: str) -> Callable[[Any], Any]:
             "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
         ),
     )
+
+
+def comparison_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `compare` and `study` that their shared options give."""
+    shared = {name: given[name] for name in _COMPARISON_ARGUMENTS}
+    return shared | {"settings": ga_settings(given), "progress": shows_progress()}
 
 
 def ga_settings(given: Mapping[str, Any]) -> GASettings:

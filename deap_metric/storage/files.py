@@ -16,6 +16,9 @@ StrPath = str | os.PathLike[str]
 Sources = Iterable[StrPath | None]
 """The files that some rows came from. None stands for rows that came from no known file."""
 
+DRAFTS = f".{'[0-9a-f]' * 16}.tmp"
+"""A glob pattern for the hidden files that are written first and then moved into place."""
+
 _PRIVATE = 0o600
 _SECONDS_BEFORE_RETRIES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)
 

@@ -16,6 +16,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from deap_metric import __version__, storage
 from deap_metric.errors import InputError
 from deap_metric.storage.config import format_config
+from deap_metric.storage.files import DRAFTS
 
 ROOT = Path("runs")
 VERSION = 1
@@ -71,6 +72,8 @@ class Run:
     def reopen(cls, folder: Path, command: str) -> Self:
         """Take over an earlier run of `command`."""
         lock = _acquire(storage.ensure_writable(folder))
+        for draft in folder.rglob(DRAFTS):  # A kill in the middle of a write leaves one.
+            draft.unlink()
         return cls(folder, read_record(folder, command), lock)
 
     @property

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -123,3 +124,10 @@ def test_the_model_never_replaces_the_configuration(shell):
     line = "fit iris --config study.toml --model study.toml --overwrite"
     assert "is an input" in shell.error(line)
     assert Path("study.toml").read_text() == "k = 3"
+
+
+def test_a_configuration_takes_either_name_of_an_option(shell):
+    Path("c.toml").write_text('methods = ["guess", "identity"]\nreport = false\n')
+    result = shell("compare iris --config c.toml --json")
+    assert list(json.loads(result.stdout)["results"]) == ["guess", "identity"]
+    assert "\r" not in result.stderr  # A log gets no progress bar.

@@ -70,3 +70,14 @@ def test_what_holds_rows_is_no_more_readable_than_their_table(shell, noise):
     for name in ("copy.json", "run/model.json", "run/report.html", "points.csv"):
         assert stat.S_IMODE(Path(name).stat().st_mode) == 0o600
     assert "holds the training rows" in printed
+
+
+def test_a_file_sorted_by_a_feature_is_pointed_out_and_shuffle_says_so(shell):
+    table = pd.DataFrame(np.random.default_rng(0).uniform(0, 20, (400, 1)), columns=["a"])
+    table = table.assign(kind=table["a"] // 1 % 2).sort_values("a")
+    table.to_csv("sorted.csv", index=False)
+    fit = "fit sorted.csv -k 1 --generations 0 --no-report"
+    assert "if the file is merely sorted, shuffle" in shell(fit).stderr
+    shuffled = shell.json(f"{fit} --shuffle")
+    assert shuffled["validation"] == "on 5 shuffled folds"
+    assert shuffled["held_out"]["accuracy"] > 0.9

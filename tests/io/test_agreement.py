@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import deap_metric as dm
 from deap_metric.errors import InputError
 from deap_metric.io.encoding import TableEncoder, fit_encoder
 from deap_metric.io.matching import match_table, read_matching
@@ -83,3 +84,8 @@ def test_a_code_for_gaps_is_a_gap_in_later_rows_though_training_had_none():
     assert later.tolist() == [[np.median(rows[:, 0]), -999], [999, 3]]
     assert doubts[0].startswith('Took -999 in "x0" for a missing value')
     assert TableEncoder(gap_codes=False).fit(rows).transform([[-999, 0]])[0, 0] == -999
+
+
+def test_a_toolbox_names_the_columns_that_need_encoding():
+    with pytest.raises(InputError, match='Encode "colour" first, as TableEncoder does'):
+        dm.make_toolbox(X[["lift", "colour"]], Y)

@@ -217,7 +217,9 @@ def test_a_number_to_predict_is_read_as_the_features_are(read):
     assert table.schema.units == {"mass": "kg"}
 
 
-@pytest.mark.parametrize("name", ["job_number", "Hospital_identification_number", "sampleDate"])
+@pytest.mark.parametrize(
+    "name", ["job_number", "Hospital_identification_number", "sampleDate", "Listed on"]
+)
 def test_headers_are_read_as_words(read, name):
     table = read(with_first_column(FEATURES["sorted distinct incomes"], name))
     assert table.schema.features == ("x",)

@@ -78,3 +78,13 @@ def test_only_a_wide_diagonal_is_written_as_one_row():
         export.write_matrix(run, "wide", np.ones(1001), list(map(str, range(1001))))
     assert (run.folder / "narrow.csv").read_text() == "a,b\n1.0,0.0\n0.0,2.0\n"
     assert pd.read_csv(run.folder / "wide-one-row.csv").shape == (1, 1001)
+
+
+def test_resuming_clears_what_a_kill_left_half_written():
+    with pytest.raises(KeyboardInterrupt), start() as run:
+        raise KeyboardInterrupt
+    draft, other = run.checkpoints / ".0123456789abcdef.tmp", run.folder / ".notes.tmp"
+    draft.touch()
+    other.touch()
+    with runs.Run.reopen(run.folder, "fit"):
+        assert (draft.exists(), other.exists()) == (False, True)

@@ -9,8 +9,8 @@ import click
 
 from deap_metric.cli import tables
 from deap_metric.cli.runs import RunCommand, open_run, run_options
-from deap_metric.cli.search_options import comparison_options, ga_settings
-from deap_metric.cli.terminal import note, show, shows_progress
+from deap_metric.cli.search_options import comparison_arguments, comparison_options
+from deap_metric.cli.terminal import note, show
 
 if TYPE_CHECKING:
     from deap_metric.io.table import Table
@@ -26,7 +26,7 @@ _BYTES_AN_ENTRY = 32  # Once in a CSV file, and once in a checkpoint.
     "guess, identity, auto, model, and the genomes that the table is not too large for"
 )
 @run_options
-def compare(methods: list[str], k: int | None, cv: int | str, **given: Any) -> None:
+def compare(methods: list[str], **given: Any) -> None:
     """Compare k-NN under evolved distances with guessing and with other models, on rows held out.
 
     DATA is a file, - for standard input, or a built-in table such as wine or noisy_lines.
@@ -35,7 +35,7 @@ def compare(methods: list[str], k: int | None, cv: int | str, **given: Any) -> N
     symmetric and full. auto, the default learner, keeps its own settings, but for a changed
     --objective or --inner-folds.
     """
-    settings = ga_settings(given)
+    arguments = comparison_arguments(given)
     training, test = tables.load_training(given)
     from deap_metric.metric import comparison  # Slow, so a bad table is refused first.
     from deap_metric.metric.catalogue import SEARCHES
@@ -46,27 +46,15 @@ def compare(methods: list[str], k: int | None, cv: int | str, **given: Any) -> N
         genomes, left_out = default_genomes(len(training), tables.encoded_width(training))
         methods = ["guess", *genomes, "model"]
     note(*left_out)
-    space = _space(training, len(set(methods) & set(SEARCHES) - {"identity"}), 1 if test else cv)
+    searches = len(set(methods) & set(SEARCHES) - {"identity"})
+    space = _space(training, searches, 1 if test else given["cv"])
     with open_run(*tables.contents(training, test), space=space) as run:
         result = comparison.compare(
             training,
             methods=methods,
-            scoring=given["scoring"],
-            k=k,
-            cv=cv,
-            shuffle=given["shuffle"],
             test=(test, None) if test else None,
-            scale=given["scale"],
-            settings=settings,
-            inner_cv=given["inner_cv"],
-            objective=given["objective"],
-            patience=given["patience"],
-            max_time=given["max_time"],
-            n_jobs=given["n_jobs"],
-            device=given["device"],
-            scheduler=given["scheduler"],
             checkpoint=run.checkpoints,
-            progress=shows_progress(),
+            **arguments,
             random_state=given["random_state"],
         )
         if given["as_json"]:

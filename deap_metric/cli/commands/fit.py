@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _BYTES_A_CELL = 8  # The model holds the training rows, their targets and their positions.
 _FEATURES_SHOWN = 5
 _MANY_FEATURES, _MANY_CELLS = 512, 500_000
+_LONG_SECONDS = 10
 
 
 @click.command(
@@ -76,25 +77,21 @@ def fit(**given: Any) -> None:
         import numpy as np
 
         from deap_metric.io.matching import evidence_notes
-        from deap_metric.metric.comparison.validation import Validation, validate
         from deap_metric.metric.estimators.saving import save
         from deap_metric.metric.estimators.table_model import TableModel
 
         note(*(doubts := evidence_notes(training, test)))
         read = tables.descriptions(training, test) + doubts
-        if given["shuffle"]:
-            order = np.random.default_rng(given["random_state"]).permutation(len(training))
-            training = training.take(order)
+        order = np.random.default_rng(given["random_state"]).permutation(len(training))
+        rows = training.take(order) if given["shuffle"] else training
         started = time.perf_counter()
-        model = _estimator(given, run, training.schema.task).fit(training, None)
+        model = _estimator(given, run, training.schema.task).fit(rows, None)
         seconds = time.perf_counter() - started
         saved = TableModel(model) if training.schema.classes else model
         save(saved, run.folder / "model.json", sources=run.sources)
-        tried = Validation("not measured, as asked")
-        if given["validate"] is None and not test and _is_dear_to_refit(training):
-            tried = Validation("not measured, since that takes another fit. Add --validate")
-        elif given["validate"] is not False:
-            tried = validate(model, training, test)
+        tried = _validate(model, training, test, given, seconds)
+        note(*tried.notes)
+        read += tried.notes
         importances = _importances(model)
         _write_tables(run, model, importances)
         if given["report"]:
@@ -102,8 +99,8 @@ def fit(**given: Any) -> None:
 
             page = model_report(
                 model,
-                training.features,
-                training.labels,
+                rows.features,
+                rows.labels,
                 title=Path(given["data"]).name,
                 notes=read,
                 settings=run.config,
@@ -160,9 +157,20 @@ def _estimator(given: dict[str, Any], run: Run, task: str) -> Any:
     return model.set_params(**chosen, settings=settings, checkpoint=run.checkpoints / "search")
 
 
-def _is_dear_to_refit(training: Table) -> bool:
-    count = len(training.schema.features)
-    return count > _MANY_FEATURES and count * len(training) > _MANY_CELLS
+def _validate(
+    model: Any, training: Table, test: Table | None, given: dict[str, Any], seconds: float
+) -> Validation:
+    from deap_metric.metric.comparison.validation import Validation, validate
+
+    width = len(training.schema.features)
+    is_very_wide = width > _MANY_FEATURES and width * len(training) > _MANY_CELLS
+    if given["validate"] is False:
+        return Validation("not measured, as asked")
+    if given["validate"] is None and is_very_wide and not test:
+        return Validation("not measured, since that takes another fit. Add --validate")
+    if seconds > _LONG_SECONDS and not test:
+        note("The model is saved. Fitting again to score rows held out; --no-validate skips this.")
+    return validate(model, training, test, shuffle=given["shuffle"])
 
 
 def _importances(model: Any) -> dict[str, float]:

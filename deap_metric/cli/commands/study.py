@@ -9,8 +9,8 @@ import click
 
 from deap_metric.cli import options, tables
 from deap_metric.cli.runs import RunCommand, open_run, run_options
-from deap_metric.cli.search_options import comparison_options, ga_settings
-from deap_metric.cli.terminal import note, show, shows_progress
+from deap_metric.cli.search_options import comparison_arguments, comparison_options
+from deap_metric.cli.terminal import note, show
 
 if TYPE_CHECKING:
     from deap_metric.metric.comparison.study_results import Study
@@ -36,7 +36,7 @@ def study(data: tuple[Path | str, ...], methods: list[str], seeds: int, **given:
     DATA is one or more files or built-in tables. The first method is the one that the others are
     tested against. Every search gets the same number of evaluations.
     """
-    settings = ga_settings(given)
+    arguments = comparison_arguments(given)
     from deap_metric.io.roles import read_dataset
     from deap_metric.metric.comparison import study as studies
     from deap_metric.metric.comparison.plan import DEFAULT_GENOMES
@@ -52,21 +52,8 @@ def study(data: tuple[Path | str, ...], methods: list[str], seeds: int, **given:
             methods or DEFAULT_GENOMES,
             range(given["random_state"], given["random_state"] + seeds),
             evaluations=given["evaluations"] or "auto",
-            scoring=given["scoring"],
-            k=given["k"],
-            cv=given["cv"],
-            shuffle=given["shuffle"],
-            scale=given["scale"],
-            settings=settings,
-            inner_cv=given["inner_cv"],
-            objective=given["objective"],
-            patience=given["patience"],
-            max_time=given["max_time"],
-            n_jobs=given["n_jobs"],
-            device=given["device"],
-            scheduler=given["scheduler"],
             checkpoint=run.checkpoints,
-            progress=shows_progress(),
+            **arguments,
         )
         if not given["as_json"]:
             show(result)
