@@ -23,6 +23,9 @@ subtrees:
   - caption: Put a table into words
     entries:
       - file: docs/summaries
+      - file: docs/summaries-given
+      - file: docs/summaries-query
+      - file: docs/summaries-results
       - file: docs/summaries-vocabulary
       - file: docs/summaries-wording
       - file: docs/summaries-workbench

@@ -112,12 +112,12 @@ def fuzzylinguistics_summary(frame, vocabulary, system):
 
 
 def peer(frame):
-    """A whole summary of five columns and the target, with the same terms and quantifiers."""
+    """A whole summary of four columns and the target, with the same terms and quantifiers."""
     from fuzzylinguistics import FuzzyLinguisticSummaries
 
     target = frame.columns[-1]
-    frame = frame[[*frame.columns[:-1][:5], target]]
-    ours = median_seconds(lambda: summarize(frame, target, terms=TERMS, max_predicates=5))
+    frame = frame[[*frame.columns[:-1][:4], target]]
+    ours = median_seconds(lambda: summarize(frame, target, terms=TERMS, max_predicates=4))
     vocabulary, started = make_vocabulary(frame, TERMS), time.perf_counter()
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         fuzzylinguistics_summary(frame, vocabulary, FuzzyLinguisticSummaries())

@@ -37,7 +37,7 @@ def test_sums_match_numpy(rows, width, count, norms):
     np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-4)
 
 
-def z_score(inside, outcome, groups=(), correlation=0.0):
+def z_score(inside, outcome, groups=(), correlation=0.0, inflation=1.0):
     ones = np.ones(len(inside))
     return evidence(
         as_lines([ones, inside]),
@@ -47,6 +47,7 @@ def z_score(inside, outcome, groups=(), correlation=0.0):
         np.array([[1, 0]], np.int32),
         np.ones(1),
         np.full((1, 3), 0.01),
+        np.array([inflation]),
         np.array(groups, np.int32),
         np.array([0, correlation]),
     )[0]
@@ -68,3 +69,6 @@ def test_copies_of_a_row_in_one_group_add_no_evidence():
     outcome = rng.random(200) < 0.3 + 0.4 * inside
     copied = [np.repeat(values, 7) for values in (inside, outcome, np.arange(200))]
     assert z_score(*copied, 1.0) == pytest.approx(z_score(inside, outcome), rel=0.02)
+    # Order and groups measure the same dependence, so only the larger counts.
+    assert z_score(*copied, 1.0, inflation=3.0) == z_score(*copied, 1.0)
+    assert z_score(*copied, 1.0, inflation=28.0) == pytest.approx(z_score(*copied[:2]) / 28**0.5)
