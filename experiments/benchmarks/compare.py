@@ -1,6 +1,7 @@
 """Time `compare` and the reports on long and wide tables, and the command from a cold start.
 
-python experiments/benchmarks/compare.py [--quick] [--release FOLDER]
+python experiments/benchmarks/compare.py tables [--quick]
+python experiments/benchmarks/compare.py start [--release FOLDER]
 
 FOLDER holds an earlier version of the package, to time beside this one.
 """
@@ -45,7 +46,8 @@ def timed(work: str, run: Callable[[], object]) -> object:
 def start_up(name: str, package: Path, methods: list[str]) -> None:
     """Time the command on wine, first with nothing compiled and then again."""
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"PYTHONPATH": str(package), "NUMBA_CACHE_DIR": folder}
+        paths = os.pathsep.join([str(package), *sys.path[1:]])
+        environment = os.environ | {"PYTHONPATH": paths, "NUMBA_CACHE_DIR": folder}
         line = [sys.executable, "-m", "deap_metric", "compare", "wine", *methods]
         options = {"cwd": folder, "env": environment, "check": True, "capture_output": True}
         for run in ("first", "later"):
@@ -57,14 +59,8 @@ def large_tables(shrink: int) -> None:
     X, y = table(200_000 // shrink, 10)
     shape = f"{len(X):,} × 10"
     timed(f"`identity` on {shape}", lambda: dm.compare(X, y, "identity"))
-    for algorithm in ("auto", "brute"):
-        peer = make_pipeline(
-            StandardScaler(), KNeighborsClassifier(1, algorithm=algorithm, n_jobs=-1)
-        )
-        timed(
-            f"scikit-learn's 1-NN ({algorithm}) on the same folds",
-            lambda p=peer: cross_val_score(p, X, y),
-        )
+    peer = make_pipeline(StandardScaler(), KNeighborsClassifier(1, n_jobs=-1))
+    timed("scikit-learn's 1-NN on the same folds", lambda: cross_val_score(peer, X, y))
 
     X, y = table(100, 10_000)
     result = timed("`compare` on 100 × 10,000", lambda: dm.compare(X, y, random_state=0))
@@ -77,13 +73,15 @@ def large_tables(shrink: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a fifth of the rows, and no start-up")
+    parser.add_argument("part", choices=("tables", "start"))
+    parser.add_argument("--quick", action="store_true", help="a fifth of the rows")
     parser.add_argument("--release", type=Path, metavar="FOLDER")
     arguments = parser.parse_args()
     print("| Work | Seconds | Processor seconds |\n|---|---|---|")
-    large_tables(5 if arguments.quick else 1)
-    if not arguments.quick:
+    if arguments.part == "tables":
+        large_tables(5 if arguments.quick else 1)
+    else:
         start_up("five methods", ROOT, ["--genomes", RELEASED_METHODS])
-        start_up("the default seven", ROOT, [])
         if arguments.release:
             start_up("the earlier version", arguments.release.absolute(), [])
+        start_up("the default seven", ROOT, [])
