@@ -1,6 +1,6 @@
 """Columns in memory: from any frame or array, and found by name, number or position."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -140,13 +140,22 @@ def numbers_of(features: Features, skip: Iterable[int] = ()) -> NDArray[np.float
         ) from error
 
 
+def levels_of(column: pd.Series) -> Any:
+    """Return a column's distinct values other than gaps, in the order in which they occur."""
+    if not isinstance(array := column.array, pd.Categorical):
+        return column.dropna().unique()
+    # Through pandas, this takes most of the time of reading a wide table of categories.
+    codes = pd.unique(array.codes)
+    return array.categories.array.take(codes[codes >= 0])
+
+
 def spells_numbers(column: pd.Series) -> bool:
     """Tell whether a column of text holds truth values, or numbers that a parser left as text.
 
     What stops a parser is a unit, a mark such as ``?``, or a decimal comma. Digits alone, leading
     zeros and a few levels such as 1.1 and 1.10 are codes, which were kept as text on purpose.
     """
-    values = [clean(str(value)) for value in column.dropna().unique()[:_VALUES_SAMPLED]]
+    values = [clean(str(value)) for value in levels_of(column)[:_VALUES_SAMPLED]]
     filled = [value for value in values if value not in cells.MISSING_NUMBER]
     bare, unit = cells.without_unit(filled)
     if not filled or not all(map(cells.is_number, bare)):
@@ -168,6 +177,11 @@ def parse_numbers(column: pd.Series) -> tuple[NDArray[np.float64], str]:
             f"{problem}. Fix the cell."
         )
     return numbers[codes], unit
+
+
+def with_columns(frame: pd.DataFrame, new: Mapping[str, Any]) -> pd.DataFrame:
+    """Return `frame` with some columns replaced. One at a time, each would cost a copy of all."""
+    return pd.DataFrame({**dict(frame.items()), **new}, frame.index, copy=False) if new else frame
 
 
 def find_column(names: Sequence[str], column: Column, noun: str = "column") -> str:

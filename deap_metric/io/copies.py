@@ -79,10 +79,10 @@ def find_copies_across(
     if not (twins < count).any():
         return twins < count
     # However discrete a table is, chance does not deal out just the same rows and targets again.
-    tables = np.c_[rows, targets], np.c_[later_rows, later_targets]
-    if count >= _MANY_PATTERNS and np.array_equal(*(np.sort(_row_keys(one)) for one in tables)):
-        return twins < count
     given = np.r_[targets, later_targets]
+    keys = _row_keys(np.c_[both, given])
+    if count >= _MANY_PATTERNS and np.array_equal(np.sort(keys[:count]), np.sort(keys[count:])):
+        return twins < count
     originals = find_copies(both, given)
     if (given[twins] != later_targets).any():
         originals = np.minimum(originals, find_copies(both, np.r_[targets, given[twins]]))

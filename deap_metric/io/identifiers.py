@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from deap_metric.io.columns import Features, names_of, numbers_of, text_positions
+from deap_metric.io.columns import Features, levels_of, names_of, numbers_of, text_positions
 from deap_metric.io.readers.cells import DATE, LABEL_NAMES
 
 # Each category becomes a feature, so only the commonest are encoded.
@@ -52,12 +52,14 @@ _HEADERS = {
     "id": rf"(.* )?({_ID})( ({_NUMBER}))?|id .*|name",
     "serial": (
         rf"(.* )?({_NUMBER})( \d+)?|(nº|serial|({_SAMPLE}) ({_NUMBER})) .*|unnamed \d+"
-        rf"|s n|pk|mrn|ssn|isbn|barcode|(({_ROW}) ?)?({_ID}|{_NUMBER}|names?|index|idx)?"
+        rf"|s n|pk|mrn|ssn|isbn|barcode|(tele)?phone"
+        rf"|(({_ROW}) ?)?({_ID}|{_NUMBER}|names?|index|idx)?"
     ),
 }
 _IDENTIFYING = ("bare_id", "subject", "sample", "id", "serial")
 _HEADER = re.compile("|".join(f"(?P<{kind}>{words})" for kind, words in _HEADERS.items()))
 _EARLIEST_DAY = 10_000  # As a spreadsheet's day number. Less is a day of the month or year.
+_FIRST_CALENDAR_DAY = 19_000_101
 _FEW_VALUES = 10
 _FEWEST_ROWS = 4
 _FEWEST_SUBJECTS = 5
@@ -132,7 +134,7 @@ def _read_header(name: str) -> str:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _may_count_rows(head: np.ndarray, rows: int) -> np.ndarray:
-    """Return the columns whose first rows could count rows or subjects, or hold no number."""
+    """Return the columns whose first rows could count rows, subjects or days, or hold no number."""
     suspects = ~(head[:50] % 1 > 0).any(axis=0)
     head = head[:, suspects]
     steps, ordered = np.diff(head, axis=0), np.sort(head, axis=0)
@@ -140,7 +142,8 @@ def _may_count_rows(head: np.ndarray, rows: int) -> np.ndarray:
     stepping = 2 * (np.abs(steps) == 1).sum(axis=0) > len(head)
     dense = (repeats == 0) & ~(np.fmax.reduce(head) - ordered[0] > rows + rows**2 / _BIRTHDAY)
     items = (head[0] == 1) & ((steps == 0) | (steps == 1)).all(axis=0)
-    suspects[suspects] = (stepping & (2 * repeats < len(head))) | dense | items
+    dated = ordered[0] >= _FIRST_CALENDAR_DAY
+    suspects[suspects] = (stepping & (2 * repeats < len(head))) | dense | items | dated
     return suspects
 
 
@@ -154,7 +157,9 @@ def _kind(column: pd.Series, header: str, declared: bool) -> str | None:
         return "dates"
     if (values != np.floor(values)).any() or np.isinf(values).any():
         return None
-    levels = filled.unique()
+    if len(values) > _FEW_VALUES and _are_moments(values):
+        return "dates"
+    levels = levels_of(filled)
     many, share = len(levels) > _FEW_VALUES, len(levels) / len(filled)
     spelled = list(map(str, levels[:100]))
     with_digits = all(re.search(r"\d", value) for value in spelled)
@@ -178,6 +183,15 @@ def _kind(column: pd.Series, header: str, declared: bool) -> str | None:
         return "row numbers" if header != "measure" and counts_rows(values, share) else None
     mostly_different = many and share > (0.95 if declared else 0.5)
     return "names" if mostly_different or (share == 1 and len(filled) >= _FEWEST_ROWS) else None
+
+
+def _are_moments(values: np.ndarray) -> bool:
+    """Whether whole numbers are days written as 20240131, or rising seconds since 1970."""
+    if values.min() >= _FIRST_CALENDAR_DAY and values.max() < 21_000_101:
+        spelled = np.unique(values).astype(int).astype(str)
+        days = pd.to_datetime(spelled, format="%Y%m%d", errors="coerce")
+        return len(days) > 2 and not days.hasnans
+    return bool(1e9 < values[0] < values[-1] < 2.2e9 and (np.diff(values) >= 0).all())
 
 
 def counts_rows(values: np.ndarray, share: float) -> bool:

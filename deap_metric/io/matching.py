@@ -158,7 +158,9 @@ def _choose(table: TableFile, schema: Schema, choices: list[dict[str, str]]) -> 
 
 def _labels(column: pd.Series, schema: Schema) -> tuple[np.ndarray, list[str]]:
     """Spell the labels as in training, so that ``1.0`` here is not a miss for ``1`` there."""
-    codes, values = pd.factorize(without_gap_marks(column, schema.classes))
+    codes, values = pd.factorize(
+        column if schema.legacy else without_gap_marks(column, schema.classes)
+    )
     as_trained = counterparts(values, schema.classes, spelling_key)
     notes = []
     if respelled := [value for value, trained in as_trained.items() if value != trained]:

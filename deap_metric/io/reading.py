@@ -269,7 +269,7 @@ class TableFile:
             problems = {at: "is not declared in the header" for at in odd if words[at]}
             self._refuse(name, codes, values, problems, "Fix the cell or the header")
         values = [value.replace(cells.LITERAL, "") for value in values]
-        bare, unit = (values, "") if text else cells.without_unit(values)
+        bare, unit = (values, "") if text else cells.without_unit(values, source.legacy)
         if not (text or numbers):
             counts = np.bincount(codes[codes >= 0], minlength=len(values))
             numbers = cells.holds_numbers(bare, counts)

@@ -292,14 +292,13 @@ def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Tab
 
 def _with_spelled_numbers(table: Table, as_text: Collection[str]) -> Table:
     """Make numbers of truth values, and of the numbers that a frame holds as text."""
-    features, units = table.features, dict(table.schema.units)
+    features, units, parsed = table.features, dict(table.schema.units), {}
     for name in (features.columns[at] for at in columns.text_positions(features)):
         if name not in as_text and columns.spells_numbers(features[name]):
             with suppress(InputError):  # A word further down leaves it a column of text.
-                numbers, unit = columns.parse_numbers(features[name])
-                features = features.copy(deep=False)
-                features[name] = numbers
+                parsed[name], unit = columns.parse_numbers(features[name])
                 units |= {name: unit} if unit else {}
+    features = columns.with_columns(features, parsed)
     return replace(table, features=features, schema=replace(table.schema, units=units))
 
 
@@ -322,7 +321,7 @@ def _doubts(features: Features, schema: Schema) -> list[str]:
     if marks := sorted(MISSING_NUMBER.intersection(schema.classes)):
         notes.append(f"the label {listed(marks)} is a class (an empty cell means no label)")
     for name in schema.categorical:
-        values = [str(value) for value in features[name].dropna().unique()]
+        values = [str(value) for value in columns.levels_of(features[name])]
         if len(values) > MAX_CATEGORIES:
             notes.append(f"{quoted(name)} keeps its {MAX_CATEGORIES} commonest categories")
         elif alike := _lookalikes(values):

@@ -16,6 +16,7 @@ from deap_metric.io.columns import (
     parse_numbers,
     select_columns,
     text_positions,
+    with_columns,
 )
 from deap_metric.io.copies import find_copies, find_copies_across
 from deap_metric.io.readers.cells import spelling_key
@@ -61,12 +62,11 @@ class Schema:
         """Return the features of later rows: by name from any frame, by position from an array."""
         orders = [self.inputs, self.features, self.columns]
         features = select_columns(X, self.features, orders, self.has_header, owner)
+        parsed = {}
         for name in {self.features[at] for at in text_positions(features)} - {*self.categorical}:
-            numbers, unit = parse_numbers(features[name])
+            parsed[name], unit = parse_numbers(features[name])
             self.check_unit(name, unit, "X")
-            features = features.copy(deep=False)
-            features[name] = numbers
-        return features
+        return with_columns(features, parsed)
 
     def check_unit(self, name: str, unit: str | None, source: str) -> None:
         """Refuse a column in another unit. Bare numbers may be in any, so their values tell."""

@@ -290,6 +290,8 @@ def test_a_model_of_the_first_release_reads_its_tables_as_it_did():
 
     assert read(R_TABLE, "land")[:2] == [["NA"], ["NA"]]
     assert read(HEAD + "1,'?'\n2,'a\\nb'\n", "k") == [[None], ["anb"]]
+    schema = Schema(("a", "b", "y"), True, "y", ("a", "b"), legacy=True)
+    assert cells_of(read_matching(file('a,b\n"6,5",1.944\n'), schema).features) == [[6.5, 1.944]]
     first = [["kind", "at"], *[["oak", datetime.time(6)]] * 21]
     book = workbook(First=first, Larger=[["kind", "at"], *[["elm", "noon"]] * 50])
     assert read(book, "kind", "at") == [["oak", "06:00:00"]] * 21

@@ -79,6 +79,8 @@ SPELLINGS = {
     "exponents": as_text(number="{:E}".format),
     "typeset minus": CSV.replace("-", "−"),
     "units": as_text(number="{} kg".format),
+    "units with no space": as_text(number="{:g}kg".format),
+    "signed percentages": as_text(number=lambda n: f"{n:+.2%}"),
     "row of units": CSV.replace("\n", "\ncm,g,,\n", 1),
     "percentages": as_text(number=lambda n: f"{n:.2%}"),
     "currency": as_text(number="${:,.2f}".format),
@@ -490,3 +492,9 @@ def test_both_ways_of_parsing_agree_on_a_mangled_ending(tmp_path, text, edits):
         expected = outcome(path)
     with mock.patch("deap_metric.io.readers.formats._MAPPED_BYTES", 10):
         assert outcome(path) == expected
+
+
+def test_short_lines_under_a_wide_table_are_refused_before_they_are_padded(read, monkeypatch):
+    monkeypatch.delattr(pd, "read_csv")
+    with pytest.raises(InputError, match="line 131: 1 cell where the table has 300 columns"):
+        read(("1," * 299 + "1\n") * 130 + "1\n" * 5_000)

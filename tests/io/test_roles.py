@@ -336,3 +336,17 @@ def test_a_last_row_called_total_is_data_if_it_is_like_the_others(read, labels):
     sums = f"Total,{sizes.sum()},{'' if labels[0] == 'p' else labels.sum()}\n"
     table = read(frame[:300].to_csv(index=False) + sums)
     assert len(table) == 300 and "from line 302" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "is_feature"),
+    [
+        (pd.date_range("2024-01-01", periods=30, freq="9D").strftime("%Y%m%d").astype(int), False),
+        (1_700_000_000 + 977 * np.arange(30) ** 2, False),
+        (20_000_000 + 977 * np.arange(30) ** 2, True),
+        (1_700_000_000 + 977 * (np.arange(30) * 7 % 30) ** 2, True),
+    ],
+)
+def test_numbers_that_can_only_be_days_or_clock_times_are_dates(values, is_feature):
+    frame = pd.DataFrame({"v": values, "x": np.arange(30) % 7 / 2})
+    assert ("v" in make_table(frame, np.arange(30) % 2).schema.features) == is_feature

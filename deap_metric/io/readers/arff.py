@@ -35,7 +35,7 @@ def is_arff(source: Source) -> bool:
     return b"@" in start and bool(_START.search(start))
 
 
-def read_arff(source: Source, legacy: bool) -> Source:
+def read_arff(source: Source) -> Source:
     """Return the rows below ``@data``, with what the header declares."""
     source.declared, source.header_lines = _declarations(source)
     start = len("".join(islice(source.lines(), source.header_lines)).encode())
@@ -44,9 +44,9 @@ def read_arff(source: Source, legacy: bool) -> Source:
     plain = not any(mark in block for block in blocks for mark in _MARKS)
     first = source.content[start : start + MAX_LINE_LENGTH].lstrip().partition(b"\n")[0]
     if not plain or first.count(b",") != len(source.declared.names) - 1:
-        content = from_rows(source.name, _rows(source, source.declared, legacy)).content
-        source = replace(source, content=content, path=None, converted=True, uses_points=True)
-    if legacy and source.declared:
+        content = from_rows(source.name, _rows(source, source.declared)).content
+        source = replace(source, content=content, path=None, converted=True)
+    if source.legacy and source.declared:
         source.declared.levels.clear()
     return source
 
@@ -88,7 +88,7 @@ def _declarations(source: Source) -> tuple[Declarations, int]:
     return declared, number
 
 
-def _rows(source: Source, declared: Declarations, legacy: bool) -> Iterator[list[str]]:
+def _rows(source: Source, declared: Declarations) -> Iterator[list[str]]:
     """Yield the cells on each line, which are none above the data."""
     # A sparse row leaves out zeros, and the first level of a category.
     zeros = [(declared.levels.get(name) or ["0"])[0] for name in declared.names]
@@ -102,7 +102,7 @@ def _rows(source: Source, declared: Declarations, legacy: bool) -> Iterator[list
         if line.endswith("}") and (weight := _WEIGHT.search(line)):
             line, weighted = line[: weight.start()].rstrip().removesuffix(","), True
         if not line.startswith("{"):
-            yield _cells(line, len(zeros), legacy)
+            yield _cells(line, len(zeros), source.legacy)
             continue
         row = zeros.copy()
         for position, value in _SPARSE_CELL.findall(line):

@@ -55,10 +55,11 @@ _TO_PYTHON = {
     ".": str.maketrans("−", "-", "," + _GAPS),
     ",": str.maketrans("−,", "-.", "." + _GAPS),
 }
-# Letters need a space or a fraction before them: "2nd" and "4door" are categories.
-_WITH_UNIT = re.compile(
-    r"(?P<sign>-?)(?P<before>[$€£¥]?)\s?(?P<number>-?\d(?:[\d.,\s]{0,30}\d)?)"
-    r"(?P<after>\s?[%$€£¥]|\s?°[CF]?|\s[^\W\d][\w/]{0,7}|(?:(?<=[.,]\d)|(?<=[.,]\d\d))[a-z]+|)"
+# Other letters need a space or a fraction before them: "2nd" and "4door" are categories.
+_COMMON_UNITS = "[kmµ]?g|[kcmµn]?m|m[lLs]|cc|lbs?|oz|ft|min|hp|k?W|[kMGT]B|[kMG]?Hz"
+_WITH_UNIT = (
+    r"(?P<sign>[%s]?)(?P<before>[$€£¥]?)\s?(?P<number>-?\d(?:[\d.,\s]{0,30}\d)?)"
+    r"(?P<after>\s?[%%$€£¥]|\s?°[CF]?|\s[^\W\d][\w/]{0,7}|(?:(?<=[.,]\d)|(?<=[.,]\d\d))[a-z]+|%s)"
 )
 _SEVERAL_NUMBERS = re.compile(r"-?\d[\d.,]*(?:[\s;]+-?\d[\d.,]*)+")
 
@@ -148,9 +149,10 @@ def _resembles_number(cell: str) -> bool:
     return is_number(cell) or bool(_SEVERAL_NUMBERS.fullmatch(cell) and not DATE.fullmatch(cell))
 
 
-def without_unit(values: Sequence[str]) -> tuple[list[str], str]:
+def without_unit(values: Sequence[str], legacy: bool = False) -> tuple[list[str], str]:
     """Remove a unit that most values share, as in ``12%``, ``$5`` or ``3 cm``; return it too."""
-    matches = [_WITH_UNIT.fullmatch(value) for value in values]
+    pattern = re.compile(_WITH_UNIT % (("-", "") if legacy else ("-+", f"{_COMMON_UNITS}|")))
+    matches = list(map(pattern.fullmatch, values))
     units = [match["before"] + match["after"].strip() if match else None for match in matches]
     usual, count = (Counter(filter(None, units)).most_common(1) or [("", 0)])[0]
     if not usual or 2 * count <= sum(value not in MISSING_NUMBER for value in values):

@@ -57,7 +57,6 @@ def open_source(file: File, sheet: Column | None, known: Collection[str], legacy
     if str(file) in datasets.NAMES and not Path(str(file)).is_file():
         return frames.from_frame(str(file), datasets.load(str(file)))
     name, content = _content(file)
-    path = Path(name) if isinstance(content, mmap) else None
     with reading(name):
         content = _decompressed(content, name)
         if _is_zip(content) and not workbooks.is_workbook(content):
@@ -71,12 +70,13 @@ def open_source(file: File, sheet: Column | None, known: Collection[str], legacy
     for kind, signature in _UNREAD_FORMATS.items():
         if re.match(signature, content[:1_000]):
             raise InputError(f"{name} is in {kind} format, which is not read. Save it as CSV.")
-    source = text.as_utf8(Source(name, content, path if isinstance(content, mmap) else None))
+    path = Path(name) if isinstance(content, mmap) else None
+    source = text.as_utf8(Source(name, content, path, legacy=legacy))
     if arff.is_arff(source):
-        return arff.read_arff(source, legacy)
+        return arff.read_arff(source)
     if frames.is_libsvm(source) and not legacy:
         return frames.read_libsvm(source, len(known))
-    return text.read_text(source, known, legacy)
+    return text.read_text(source, known)
 
 
 def _content(file: File) -> tuple[str, Content]:

@@ -67,7 +67,8 @@ class Body:
         """The file's decimal mark, or None if it has commas that could be either mark."""
         source, columns = self.source, enumerate(self.sampled_columns)
         sampled = [cell for at, column in columns if at not in source.typed for cell in column]
-        if source.uses_points or not any("," in c and cells.is_number(c) for c in sampled):
+        only_points = source.converted and (source.declared or source.legacy)
+        if only_points or not any("," in c and cells.is_number(c) for c in sampled):
             return "."
         return cells.decimal_mark(sampled) or _DECIMAL_BY_DELIMITER.get(source.delimiter)
 
@@ -113,12 +114,16 @@ class Body:
         delimiter = self.source.delimiter
         decimal = "." if self.decimal in (None, delimiter) else str(self.decimal)
         sampled = enumerate(self.sampled_columns)
-        marks = {decimal, self.decimal or "."}
+        # Between commas pandas takes every point for a decimal one, though the file's may be ",".
+        marks = {decimal} if self.source.legacy else {decimal, self.decimal or "."}
         text = text | {at for at, column in sampled if not cells.are_plain(column, marks)}
-        with suppress(ValueError, OverflowError):
-            frame = self._typed_read(text, decimal)
-            if len(self.sample[0]) == self.width and len(frame) and self._is_regular(frame):
-                return frame
+        # Each cell takes a byte. Padded to a wide table's width, short lines could fill the memory.
+        lines = self._count(b"\n", self._start, self._end) if self.width > _WIDE else 0
+        if len(self.sample[0]) == self.width and lines * self.width <= 2 * len(self.source.content):
+            with suppress(ValueError, OverflowError):
+                frame = self._typed_read(text, decimal)
+                if len(frame) and self._is_regular(frame):
+                    return frame
         copy = from_rows(self.source.name, (row for _, row in self._rows()))
         if not copy.content:
             raise no_rows(copy.name)

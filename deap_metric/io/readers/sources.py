@@ -67,8 +67,8 @@ class Source:
         A space stands for any run of spaces and tabs.
     converted : bool
         True if we wrote the text, with a row for each line of the user's file.
-    uses_points : bool
-        True if the format allows no decimal comma.
+    legacy : bool
+        Whether to read the cells as release 0.1.0 did, for its models and runs.
     header_lines : int
         The lines at the top that hold declarations.
     missing : set of str
@@ -84,7 +84,7 @@ class Source:
     path: Path | None = None
     delimiter: str = ","
     converted: bool = False
-    uses_points: bool = False
+    legacy: bool = False
     declared: Declarations | None = None
     header_lines: int = 0
     missing: frozenset[str] = MISSING_TEXT

@@ -50,7 +50,7 @@ def as_utf8(source: Source) -> Source:
     return source
 
 
-def read_text(source: Source, known: Collection[str], legacy: bool) -> Source:
+def read_text(source: Source, known: Collection[str]) -> Source:
     """Take the delimiter that splits the first lines most evenly, into the plainest cells."""
     sample: list[str] = []
     for line in islice(filter(str.strip, source.lines()), _SAMPLE_LINES):
@@ -66,7 +66,7 @@ def read_text(source: Source, known: Collection[str], legacy: bool) -> Source:
     if top in names and names.isdisjoint(re.split(r'\s*["\t;|,]\s*', second) + second.split()):
         candidates = ["\t"]
     source.delimiter = max(candidates, key=lambda delimiter: _fit(sample, delimiter))
-    if not legacy and '"' in text:
+    if not source.legacy and '"' in text:
         _honour_quotes(source, text)
     return source
 

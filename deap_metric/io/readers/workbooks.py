@@ -70,7 +70,7 @@ def read_workbook(
     source = from_rows(name, ([_spelled(cell, legacy) for cell in row] for row in rows))
     floats = ((at, cell) for row in rows for at, cell in enumerate(row) if type(cell) is float)
     source.typed = set() if legacy else {at for at, cell in floats if not cell.is_integer()}
-    source.uses_points = legacy
+    source.legacy = legacy
     if others := [title for title in titles if title != sheet.name]:
         source.notes.append(
             f"read the sheet {quoted(sheet.name)}, not {listed(others)} "
