@@ -10,16 +10,14 @@ import argparse
 import statistics
 import time
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numba
 import numpy as np
-import pandas as pd
+from fitness_data import SHAPES, data_sets, populations
 from fitness_peers import PEERS
-from sklearn.datasets import make_classification
-from sklearn.preprocessing import scale
 
 from deap_metric import KNNFitness
 from deap_metric.kernels.simd.tiles import column_max, dot_add, load_tile
@@ -27,28 +25,7 @@ from deap_metric.kernels.simd.vector import LANES, ROWS, load, maximum, reduce_m
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.parallel import thread_count, thread_map
 
-SHAPES = [(250, 2, 2), (768, 8, 2), (2310, 19, 7), (3500, 96, 2), (10_000, 16, 10), (20_000, 4, 2)]
-POPULATION = 100
 SECONDS = 0.1
-
-
-def data_sets(shapes: list[tuple[int, int, int]], tables: list[Path]) -> Iterator[tuple]:
-    for rows, features, classes in shapes:
-        options = {"n_informative": max(2, features // 2), "n_redundant": 0, "n_classes": classes}
-        yield "generated", *make_classification(rows, features, random_state=0, **options)
-    for path in tables:
-        frame = pd.read_csv(path)
-        yield (
-            path.stem,
-            scale(frame.iloc[:, :-1].to_numpy(float)),
-            pd.factorize(frame.iloc[:, -1])[0],
-        )
-
-
-def populations(features: int) -> dict[str, np.ndarray]:
-    rng, shape = np.random.default_rng(0), (POPULATION, features, features)
-    near = np.eye(features) + 0.1 * rng.normal(size=shape) / np.sqrt(features)
-    return {"near identity": near, "random": rng.uniform(-1, 1, shape)}
 
 
 def milliseconds(score: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray) -> float:

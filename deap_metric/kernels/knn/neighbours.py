@@ -8,6 +8,7 @@ Otherwise tiles of queries measure every row.
 """
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -20,15 +21,17 @@ from deap_metric.kernels.knn.quantisation import UNDERFLOW
 from deap_metric.kernels.simd import tiles, vector
 from deap_metric.kernels.simd.jit import inline, kernel, routine
 from deap_metric.kernels.simd.vector import LANES, ROWS, broadcast, load
-from deap_metric.parallel import task_size, thread_count, thread_map
+from deap_metric.parallel import serial_blas, task_size, thread_count, thread_map
 
 # Rows are sorted by place if they are this many, with this few axes.
 _LEAST_ROWS_TO_SORT, _MOST_AXES_TO_SORT = 2000, 24
 # Boxes beat tiles if they leave less than this share of the rows to measure.
 _SHARE_FOR_BOXES = 0.1
 _TRIAL_QUERIES = 8
+# For fewer multiply-adds than this BLAS starts no threads.
+_BLAS_WORK = 2**18
 # So many tiles of queries take turns on each panel while it is in the cache.
-_TILES = 4
+_TILES = 8
 # A query keeps at most this many distances. Past that, each is the least of several rows'.
 _MOST_SLOTS = 2**14
 # The largest coordinate is scaled to this power of two, so that its square fits in a float32.
@@ -56,7 +59,7 @@ class _Points(NamedTuple):
     folds: Integers
     sizes: Indices
     squares: Singles  # (padded points,): the squared length of each, and infinity for padding
-    images: Space  # the projected rows
+    images: Doubles  # the projected rows
     rows: Space  # the rows and the matrix
 
 
@@ -103,8 +106,9 @@ class Index:
         roundings = (len(self._weights) + len(matrix) + 8) * 2.0**-51
         self._drifts = roundings * np.abs(self._weights).reshape(rows.shape[1], -1).sum(axis=1)
         images, errors = np.empty((len(rows), len(matrix))), np.empty(len(rows))
-        for part in panels.blocks(rows):
-            images[part], errors[part] = self._project(rows[part])
+        with self._quiet_blas(len(rows)):
+            for part in panels.blocks(rows):
+                images[part], errors[part] = self._project(rows[part])
         top = _TOP_EXPONENT - _exponent(images, errors.max())
         self._weights, images = np.ldexp(self._weights, top), np.ldexp(images, top, out=images)
         self._drifts = np.ldexp(self._drifts, top)
@@ -132,34 +136,36 @@ class Index:
             point_folds,
             self.sizes,
             squares,
-            Space(images, np.ones((tree.rank, 1)), diagonal=True),
+            images,
             Space(rows, self._weights.reshape(len(self._columns), -1), matrix.ndim == 1),
         )
 
-        self._spare: list[tuple[boxes.Walk, Found, Found]] = []
+        self._spare: list[tuple[boxes.Walk, Found, Indices]] = []
         self._by_boxes = folds is not None or (sortable and self._boxes_prune())
 
     def nearest(
         self, queries: Doubles, k: int, folds: Indices | None = None, n_jobs: int | None = None
     ) -> Nearest:
         """Find the points of each query's `k` nearest rows, and all that tie with the last."""
+        if len(queries) < ROWS // 2:
+            return self._find(queries, k, folds, by_tiles=False)
+        (count, rank), threads = self._points.images.shape, thread_count(n_jobs)
+        size = task_size(len(queries), 2 * count * rank + 5000 * k, threads)
+        size = vector.padded(size, _TILES * ROWS)
+
+        def search(first: int) -> Nearest:
+            part = slice(first, first + size)
+            own_folds = None if folds is None else folds[part]
+            return self._find(queries[part], k, own_folds, by_tiles=not self._by_boxes)
+
+        with self._quiet_blas(len(queries)):
+            parts = thread_map(search, range(0, len(queries), size), threads)
+        return Nearest._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    def _find(self, queries: Doubles, k: int, folds: Indices | None, by_tiles: bool) -> Nearest:
         rows = np.ldexp(queries.take(self._columns, axis=1), self._shift, dtype=np.float64)
         np.minimum(np.maximum(rows, -_HORIZON, out=rows), _HORIZON, out=rows)
-        everyone = self._as_queries(rows, folds)
-        if len(rows) < ROWS // 2:
-            found = self._search(everyone, k, by_tiles=False)
-        else:
-            count, rank = self._points.images.exact.shape
-            threads, by_tiles = thread_count(n_jobs), not self._by_boxes
-            size = task_size(len(rows), 2 * count * rank + 5000 * k, threads)
-            size = vector.padded(size, _TILES * ROWS)
-
-            def search(first: int) -> Nearest:
-                part = _Queries._make(array[first : first + size] for array in everyone)
-                return self._search(part, k, by_tiles)
-
-            parts = thread_map(search, range(0, len(rows), size), threads)
-            found = Nearest._make(map(np.concatenate, zip(*parts, strict=True)))
+        found = self._search(self._as_queries(rows, folds), k, by_tiles)
         np.ldexp(found.distances, self._unit, out=found.distances)
         return found
 
@@ -170,11 +176,15 @@ class Index:
         except IndexError:
             memory = None
         if memory is None or len(memory[1].least) < k:
-            count, rank = self._points.images.exact.shape
-            memory = boxes.new_walk(rank), new_found(count, rank, k), new_found(count, rank, k)
+            count, rank = self._points.images.shape
+            memory = boxes.new_walk(rank), new_found(count, rank, k), np.empty(count, np.int64)
         found = Nearest(*_answer(self._points, queries, k, by_tiles, *memory))
         self._spare.append(memory)
         return found
+
+    def _quiet_blas(self, rows: int) -> AbstractContextManager[None]:
+        """Keep BLAS from starting threads to project so many rows: they would spin against ours."""
+        return serial_blas() if rows * self._weights.size > _BLAS_WORK else nullcontext()
 
     def _boxes_prune(self) -> bool:
         """Search round a few of the rows themselves, and see how many others that measures."""
@@ -234,7 +244,7 @@ def _answer(
     by_tiles: bool,
     walk: boxes.Walk,
     found: Found,
-    spare: Found,
+    spare: Indices,
 ) -> tuple[np.ndarray, ...]:
     """Return the fields of `Nearest`."""
     total, (count, rank), strips = 0, queries.images.shape, len(points.squares) // STRIP
@@ -364,21 +374,36 @@ def _take_within(
 
 @routine
 def _rank(
-    points: _Points, queries: _Queries, query: int, k: int, found: Found, spare: Found, count: int
+    points: _Points, queries: _Queries, query: int, k: int, found: Found, spare: Indices, count: int
 ) -> int:
     """Order the `count` candidates found, keep the nearest, and return how many those are."""
+    kept, image = 0, queries.images[query]
     for place in range(count):
-        spare.rows[place] = found.rows[place]
-    kept = exact.rank_exactly(points.images, queries.images[query], k + 1, found, count, -np.inf)
+        row = spare[place] = found.rows[place]
+        square = _squared_distance(image, points.images[row])
+        kept = exact.keep(found.rows, found.distances, kept, k + 1, row, square)
     last = _PRECISION * queries.errors[query]
     for place in range(kept):
         distance = math.sqrt(found.distances[place])
         if distance - last <= 2 * queries.errors[query]:
             for other in range(count):
-                found.rows[other] = spare.rows[other]
+                found.rows[other] = spare[other]
             return exact.rank_exactly(points.rows, queries.rows[query], k, found, count, -np.inf)
         last = distance
     return kept
+
+
+@inline
+def _squared_distance(a: Doubles, b: Doubles) -> float:
+    """Sum in four strands, as a single sum would wait for itself."""
+    first = second = third = fourth = 0.0
+    for quad in range(len(a) // 4):
+        x, y = a[4 * quad :], b[4 * quad :]
+        first, second = first + (x[0] - y[0]) ** 2, second + (x[1] - y[1]) ** 2
+        third, fourth = third + (x[2] - y[2]) ** 2, fourth + (x[3] - y[3]) ** 2
+    for axis in range(len(a) & -4, len(a)):
+        first += (a[axis] - b[axis]) ** 2
+    return first + second + third + fourth
 
 
 @routine
