@@ -148,7 +148,7 @@ def test_same_bits_for_any_threads_batch_and_task_size(case, monkeypatch, object
 
 
 def test_a_processor_without_vector_extensions_counts_the_same(rerun):
-    selection = "(equal_the_reference and (grid or outliers)) or (narrow and normal)"
+    selection = "((equal_the_reference or sweep) and (grid or outliers)) or (narrow and normal)"
     run = rerun(selection, NUMBA_CPU_NAME="generic")
     assert run.returncode == 0, run.stdout
 

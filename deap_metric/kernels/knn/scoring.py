@@ -35,6 +35,7 @@ Summary = Callable[[Doubles], np.ndarray]
 _MOST_VIEWS = 32
 # Scoring a matrix whole is so much quicker that it may take this many times the usual call.
 _MOST_CALLS = 16
+_SWEEP_GAIN = 2  # One thread sweeps a matrix as quickly as this many scan it in parts.
 _SLOT_WORK = 1000  # to copy and sum up one verdict, in multiply-adds
 
 
@@ -119,8 +120,10 @@ class Scorer:
         rows, count, threads = len(self.table.tags), len(matrices), thread_count(n_jobs)
         work = rows * self._row_work(rule, matrices, rank) + _SLOT_WORK * len(self.slots)
         # A matrix that is too large for one call, or for one thread, is scored in parts.
-        whole = work <= (_MOST_CALLS * MOST_WORK if count >= threads else 16 * LEAST_WORK)
-        if whole and count and not sweep_pays(self.table, rule, rank):
+        sweeps = sweep_pays(self.table, rule, rank)
+        enough = count * (_SWEEP_GAIN if sweeps else 1) >= threads
+        whole = work <= (_MOST_CALLS * MOST_WORK if enough else 16 * LEAST_WORK)
+        if whole and count and not sweeps:
             return self._from_queue(rule, matrices, rank, summary, threads, work)
 
         def score(matrix: Doubles) -> np.ndarray:

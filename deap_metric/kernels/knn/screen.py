@@ -9,7 +9,7 @@ from deap_metric.kernels.knn.boxes import Tree, Walk
 from deap_metric.kernels.knn.panels import STRIP, Integers, PackedTable, Span
 from deap_metric.kernels.knn.projection import Cloud
 from deap_metric.kernels.knn.quantisation import FAR, TOUCHING
-from deap_metric.kernels.knn.verdicts import ANYONE, FRIENDS
+from deap_metric.kernels.knn.verdicts import ANYONE, FOES, FRIENDS
 from deap_metric.kernels.simd import tiles, vector
 from deap_metric.kernels.simd.jit import inline, routine
 from deap_metric.kernels.simd.tiles import broadcast_tile, column_max
@@ -70,13 +70,10 @@ def scan_lists(table: PackedTable, cloud: Cloud, friends: int, lists: Integers) 
         for other in range(row, count * LANES, LANES):
             any_friend = labels[row + LANES - 1] == labels[other] or other == row
             any_foe = labels[row] != labels[other + LANES - 1]
-            for side in range(
-                0 if any_friend or not friends else 1, 2 if any_foe and friends else 1
-            ):
-                whom = side if friends else ANYONE
-                low, high = (
-                    (0, friends or lists.shape[1]) if side == 0 else (friends, lists.shape[1])
-                )
+            for whom in range(FRIENDS, FOES + 1) if friends else range(ANYONE, ANYONE + 1):
+                if (whom == FRIENDS and not any_friend) or (whom == FOES and not any_foe):
+                    continue
+                low, high = (0, friends) if whom == FRIENDS else (friends, lists.shape[1])
                 a, b = _measure(table, cloud, row, other, whom)
                 a, b = _insert(table, other, a, b, lists[panel, low:high])
                 if other != row:

@@ -123,8 +123,8 @@ def _nominate(
     # A vote is one search of all rows. A contrast is one of the friends, and one of the foes,
     # which lie before and after them.
     label = table.members.labels[row]
-    first, last = (starts[label], starts[label + 1]) if duel else (starts[0], starts[-1])
-    spans = (first, last), (starts[0], first), (last, starts[-1])
+    first, last = (starts[label], starts[label + 1]) if duel else (0, starts[-1])
+    spans = (first, last), (0, first), (last, starts[-1])
     limits, total = (shared.limits[0, row], shared.limits[1, row]), 0
     for side in range(2 if duel else 1):
         k = verdicts.deciding_ranks(rule.k)[side] if duel else rule.k

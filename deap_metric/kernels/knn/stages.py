@@ -185,14 +185,14 @@ def _any_scored(table: PackedTable, first: int) -> bool:
 def _list_near(table: PackedTable, rule: Rule, shared: Shared, private: Private, row: int) -> int:
     """List a panel's closest friends and then foes, or for a vote its k + 1 closest rows."""
     starts = table.class_starts
-    lists, voting, zero, rows = private.lists[0], verdicts.by_vote(rule), starts[0], starts[-1]
+    lists, voting, rows = private.lists[0], verdicts.by_vote(rule), starts[-1]
     friends = len(lists) if voting else verdicts.deciding_ranks(rule.k)[0]
     first, last = table.members.labels[row], table.members.labels[row + LANES - 1]
     # The foes' two spans skip a lone class. They must share no panel, or it would count twice.
-    before = (starts[first] + LANES - 1) & -LANES if first == last else zero
-    after = max(starts[last + 1] & -LANES, before) if first == last else zero
-    own = (zero, rows) if voting else (starts[first], starts[last + 1])
-    spans, measured = (own, (zero, before), (after, rows)), 0
+    before = (starts[first] + LANES - 1) & -LANES if first == last else 0
+    after = max(starts[last + 1] & -LANES, before) if first == last else 0
+    own = (0, rows) if voting else (starts[first], starts[last + 1])
+    spans, measured = (own, (0, before), (after, rows)), 0
     screen.clear(lists)
     for part in range(1 if voting else 3):
         if part == 1 and rule.verdict == HIT:

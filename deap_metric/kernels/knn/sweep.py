@@ -91,19 +91,16 @@ def scan(
     pairs are within reach, as among ties, that measuring them all in tiles would be quicker.
     """
     bands, rows, pairs = sweep.bands, len(sweep.reaches), sweep.bands.codes.shape[1]
-    # With the 128th that `_beyond` adds, this covers the errors at both of two distances.
-    error = (
-        accuracy.noise + row_slack(np.float32(CODE_LENGTH) * accuracy.unit, accuracy)
-    ) / accuracy.unit
-    margin = np.int64(min(280 * error * error + 2 * accuracy.blur, FAR))
+    margin = _margin(accuracy)
     _first_reaches(table, cloud, margin, lists[0, : rule.k], sweep.reaches)
     tags = table.members.labels if len(closest) else table.tags
     banding.sort(table, cloud, sweep.reaches, tags, bands)
     screen.clear(closest)
     screen.clear(sweep.lists)
-    cycles_left, level = sweep.most_cycles, 0.7 * pairs + 1
+    cycles_left = sweep.most_cycles
+    level = 0.7 * pairs + 1  # The pairs of axes that count as leading, before rounding down.
     for strip in range(0, rows, STRIP):
-        leading, ends, met, false = min(int(level), pairs), banding.extent(bands, strip), 0, 0
+        leading, ends, met, wasted = min(int(level), pairs), banding.extent(bands, strip), 0, 0
         for band in range(strip // bands.size, len(bands.band_reaches)):
             reaches = minimum(load(bands.reaches, strip), load(bands.reaches, strip + LANES))
             reach = min(vector.reduce_min(reaches), bands.band_reaches[np.uint64(band)])
@@ -117,15 +114,27 @@ def scan(
                 other, closeness = first + (place & (LANES - 1)), sweep.measured[np.uint32(place)]
                 _enter(table, rule, sweep, (row, other), closeness, margin, closest)
                 _enter(table, rule, sweep, (other, row), closeness, margin, closest)
-            met, false = met + max(panels[1] - panels[0], 0), false + candidates - found
+            met, wasted = met + max(panels[1] - panels[0], 0), wasted + candidates - found
             cycles_left -= candidates * (_CANDIDATE_CYCLES + pairs) + found * _ENTRY_CYCLES
         if cycles_left < 0:
             return False
-        # The next strip gets more leading axes if false candidates cost more than these did.
-        excess = _FALSE_CANDIDATE * false / (met * leading + 1) - 1
+        # The next strip gets more leading axes, or fewer, to keep the two costs in balance.
+        excess = _FALSE_CANDIDATE * wasted / (met * leading + 1) - 1
         level = min(max(level + pairs / 32 * min(max(excess, -1), 8), 2), pairs + 1)
     _unsort(sweep, closest, lists)
     return True
+
+
+@inline
+def _margin(accuracy: Accuracy) -> int:
+    """Return the part of `_beyond`'s step that is the same for all distances.
+
+    Two distances with an error e each are told apart if they differ by 2e. For any d, half the
+    square of d + 2e exceeds half that of d by at most a 128th of it, plus 258 e².
+    """
+    slack = row_slack(np.float32(CODE_LENGTH) * accuracy.unit, accuracy)
+    error = 1.04 * (accuracy.noise + slack) / accuracy.unit
+    return int(min(258 * error * error + 2 * accuracy.blur, FAR))
 
 
 @inline

@@ -20,9 +20,10 @@ Range = tuple[np.float32, np.float32]
 
 # What a verdict is: 1 if the row's class wins outright and else 0; its `contrast`; the class that
 # wins; the mean of its neighbours' targets; or the squared error of the shares of the vote.
+# From CLASS on they need a vote even at k = 1, and from MEAN on its every share.
 HIT, CONTRAST, CLASS, MEAN, BRIER = range(5)
 # Whom a search looks for, among the rows of other folds.
-FRIENDS, FOES, ANYONE = np.arange(3)
+FRIENDS, FOES, ANYONE = range(3)
 DOUBTFUL = np.float32(np.nan)
 # Bounds suffice for a margin when they fix (foe − friend) / (foe + friend) to this share of the
 # sigmoid's width at worst. The usual error is tens of times less.
