@@ -1,7 +1,7 @@
 """Choose five features with EvolvedFeatureSelector and with its peers, and score 5-NN on them.
 
 python experiments/benchmarks/selection.py vehicle.csv sonar.csv ...
-python experiments/benchmarks/selection.py --parity
+python experiments/benchmarks/selection.py --parity 500 1000 2000
 """
 
 import argparse
@@ -82,8 +82,7 @@ def finds_parity(method, rows, continuous, seed):
     return method(X, (X[:, planted] > 0).sum(axis=1) % 2, FEATURES, seed)[planted].all()
 
 
-def parity(methods, seeds):
-    sizes = (250, 500, 1_000, 2_000, 3_000)
+def parity(methods, seeds, sizes):
     found = {
         f"{name}, {'normal' if continuous else 'binary'} features": [
             sum(finds_parity(METHODS[name], rows, continuous, seed) for seed in range(seeds))
@@ -101,14 +100,16 @@ def main():
     parser.add_argument("tables", nargs="*", help="CSV files of numbers, with the label last")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--seeds", type=int, default=1, help="samples of each table")
-    parser.add_argument("--parity", action="store_true", help="look for a planted parity instead")
+    parser.add_argument(
+        "--parity", nargs="+", type=int, metavar="ROWS", help="find a planted parity"
+    )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     threadpool_limits(1)
     table = dm.datasets.load("wine")
     ours(table.iloc[:, :-1], table.iloc[:, -1], FEATURES, 0)  # Loads or compiles the kernel.
     if arguments.parity:
-        parity(arguments.methods, arguments.seeds)
+        parity(arguments.methods, arguments.seeds, arguments.parity)
     else:
         compare_on(arguments.tables, arguments.methods, arguments.seeds)
 

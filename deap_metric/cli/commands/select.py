@@ -91,7 +91,7 @@ def select(costs: tuple[str, ...], **given: Any) -> None:
         _write_results(run, selector, read + found)
         _write_selected(run, selector, training)
         if given["report"]:
-            from deap_metric.metric.report.selection import selection_report
+            from deap_metric.metric.report import selection_report
 
             title = f"{Path(given['data']).name}: the features chosen"
             page = selection_report(selector, title=title, notes=read, settings=run.config)

@@ -143,8 +143,9 @@ def methods_of(given: Any, settings: GASettings, numeric: bool) -> dict[str, Met
         given = {}
         for source in sources:
             name = source if isinstance(source, str) else _code_name(source)
-            if given.setdefault(name, source) is not source and not isinstance(source, str):
+            if name in given and given[name] != source:
                 raise InputError(f"Two methods are called {name}. Name them, in a dict.")
+            given[name] = source
     if not given:
         raise InputError(f"No method is named. Choose from {', '.join(BUILT_IN)}.")
     return {str(name): _method(name, source, settings, numeric) for name, source in given.items()}

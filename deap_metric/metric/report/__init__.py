@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a comparison, a study or a fitted model."""
+"""One self-contained HTML page about a comparison, a study, a selection or a fitted model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,8 +15,9 @@ from deap_metric.metric.comparison.scores import Errors, Scores, amount
 from deap_metric.metric.comparison.study_results import Study
 from deap_metric.metric.plot.inputs import as_matrix, names_of
 from deap_metric.metric.report.sections import comparison_sections, drawn, model_section
+from deap_metric.metric.selection.summary import score_table, scoring_of, verdict
 from deap_metric.reporting.pages import render
-from deap_metric.wording import listed
+from deap_metric.wording import counted, listed
 
 _MOST_CURVES = 12
 
@@ -88,6 +89,41 @@ def study_report(
         amount=amount,
         ranks=drawn(1.6 + 0.4 * len(study.methods), plot.ranks, study) if ranked else None,
         curves=curves,
+    )
+
+
+def selection_report(
+    selector: Any,
+    *,
+    title: str | None = None,
+    notes: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> str:
+    """Return a page with a selector's front, its held-out scores, and how stable its choice is.
+
+    Parameters
+    ----------
+    selector : EvolvedFeatureSelector
+    title, notes, settings
+        As for `comparison_report`.
+    """
+    shares, subsets = selector.frequencies(), selector.front_
+    return render(
+        "metric/report/selection.html",
+        title=title or f"Features that predict {selector.schema_.target}",
+        notes=notes,
+        settings=settings,
+        total=counted(len(selector.schema_.features), "feature"),
+        verdict=verdict(selector),
+        table=score_table(selector),
+        cautions=[note for note in selector.notes_ if note not in notes],
+        scoring=scoring_of(selector),
+        subsets=subsets["features"].tolist(),
+        chosen=subsets.loc[subsets["chosen"], "features"].item(),
+        frequencies=shares[(shares > 0) | selector.support_].sort_values(
+            ascending=False, kind="stable"
+        ),
+        curve=drawn(4.2, plot.front, selector),
     )
 
 

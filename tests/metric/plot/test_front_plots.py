@@ -4,7 +4,7 @@ from deap import tools
 from sklearn.datasets import load_wine
 
 import deap_metric as dm
-from deap_metric.metric.report.selection import selection_report
+from deap_metric.metric.report import selection_report
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 
