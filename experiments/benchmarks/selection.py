@@ -100,9 +100,7 @@ def main():
     parser.add_argument("tables", nargs="*", help="CSV files of numbers, with the label last")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--seeds", type=int, default=1, help="samples of each table")
-    parser.add_argument(
-        "--parity", nargs="+", type=int, metavar="ROWS", help="find a planted parity"
-    )
+    parser.add_argument("--parity", nargs="+", type=int, metavar="ROWS", help="find a parity")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     threadpool_limits(1)
