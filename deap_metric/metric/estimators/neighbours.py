@@ -1,7 +1,7 @@
 """What the classifier and the regressor share: training rows, and their part in a prediction."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +23,8 @@ from deap_metric.metric.search.splits import without_copies
 _CANDIDATE_KS = (1, 2, 3, 5, 8, 12, 20, 32, 64)
 # With fewer rows, the held-out folds cannot tell a committee how far to trust its members.
 _FEWEST_ROWS_TO_SOLVE = 30
-_QUERIES_EXPLAINED_AT_ONCE = 256
+# How many queries are explained at once, if all their rows are listed and if only the top ones.
+_QUERIES_LISTED, _QUERIES_TRIMMED = 256, 1024
 
 
 @dataclass(eq=False, repr=False)
@@ -110,31 +111,37 @@ class EvolvedKNN(EvolvedMetric):
         queries = self._encode(X)
         if top is not None:
             check_count("top", top)
-        batches = gen_batches(len(queries), _QUERIES_EXPLAINED_AT_ONCE)
-        parts = [self._explain(queries[batch], top, batch.start) for batch in batches]
-        rows, found, distances, shares = map(np.concatenate, zip(*parts, strict=True))
+        # A committee solves a cell again in each batch that needs it, so like rows go together.
+        order = np.argsort(queries @ self.components_[0], kind="stable")
+        batches = gen_batches(len(queries), _QUERIES_LISTED if top is None else _QUERIES_TRIMMED)
+        parts = [self._explain(queries, order[batch], top) for batch in batches]
+        pairs = [np.concatenate(values) for values in zip(*parts, strict=True)]
+        rows, found, distances, shares = pairs
+        listing = np.lexsort((distances, -np.abs(shares).round(12), rows))
+        rows, found, distances, shares = (values[listing] for values in pairs)
         columns = {"row": rows, "neighbour": self.train_positions_[found]}
         if self.train_index_ is not None:
             columns["index"] = self.train_index_[found]
         targets = self._as_labels(self.predictor_.targets[found])
         return pd.DataFrame({**columns, "distance": distances, "target": targets, "share": shares})
 
-    def _explain(self, queries: Matrix, top: int | None, start: int) -> tuple[np.ndarray, ...]:
+    def _explain(self, queries: Matrix, asking: np.ndarray, top: int | None) -> list[np.ndarray]:
         """Return the query, the training row, the distance and the share of each listed pair."""
-        shares = csr_array(self.predictor_.shares(queries, self.n_jobs))
+        shares = csr_array(self.predictor_.shares(queries[asking], self.n_jobs))
         shares.eliminate_zeros()
-        owners = np.repeat(np.arange(len(queries)), np.diff(shares.indptr))
-        order = np.lexsort((shares.indices, -np.abs(shares.data), owners))
-        ranks = np.arange(len(owners)) - shares.indptr[owners]
-        listed = ranks < (top or len(ranks))
-        owners, ranks, order = owners[listed], ranks[listed], order[listed]
+        kept = []
+        for start, end in pairwise(shares.indptr):
+            sizes = np.abs(shares.data[start:end])
+            least = np.partition(sizes, -top)[-top] if top and top < len(sizes) else 0
+            large = start + np.flatnonzero(sizes >= least)
+            kept.append(large[np.lexsort((shares.indices[large], -sizes[large - start]))][:top])
+        counts, entries = np.array(list(map(len, kept))), np.concatenate(kept)
         # Lists differ in length, so the short ones are padded with the first training row.
-        padded = np.zeros((len(queries), ranks.max() + 1), np.intp)
-        padded[owners, ranks] = found = shares.indices[order]
-        distances = self.predictor_.distances(queries, padded)[owners, ranks]
-        order_in_list = np.lexsort((distances, -np.abs(shares.data[order]).round(12), owners))
-        pairs = start + owners, found, distances, shares.data[order]
-        return tuple(values[order_in_list] for values in pairs)
+        listed = np.arange(counts.max()) < counts[:, None]
+        padded = np.zeros(listed.shape, np.intp)
+        padded[listed] = shares.indices[entries]
+        distances = self.predictor_.distances(queries[asking], padded)[listed]
+        return [asking.repeat(counts), padded[listed], distances, shares.data[entries]]
 
     def _wants_committee(self) -> bool:
         """Whoever fixes the vote or the dimension asks for plain k-NN."""
