@@ -100,7 +100,6 @@ VARIANTS: dict[str, Callable[[Problem, Learned, int], Committee]] = {
     "Curves never bend": partial(with_genes, bending=0),
     "No full matrix is trained": partial(with_genes, mixing=0),
     "Batches never local": partial(with_genes, locality=0),
-    "No dropout": partial(with_genes, dropout=0),
     "Crossover added": with_crossover,
 }
 

@@ -51,7 +51,6 @@ class Schedule(NamedTuple):
     scale_rate: float  # the learning rate of a whole curve's height
     bend_rate: float  # of each segment
     mixing_rate: float
-    dropout: float  # the probability that a step hides a feature
     seed: int
 
 
@@ -114,17 +113,11 @@ def train(
     bends, scales = np.zeros((3, len(rises)), np.float32), np.zeros((3, features), np.float32)
     turns = np.zeros((3, mixing.size if schedule.mixing_rate else 0), np.float32)
     others = np.zeros((3, 3, 1), np.float32)
-    shown = np.empty_like(rises)
     for step in range(schedule.steps):
         _draw(table, cells[int(np.random.random() * len(cells))], size, drawn, batch)
         if batch.blocks[:size].min() == batch.blocks[:size].max():
             continue  # One block has nobody to learn from.
-        for feature in range(features):
-            factor = (np.random.random() >= schedule.dropout) / (1 - schedule.dropout)
-            factor = factor if form.manhattan else np.sqrt(factor)
-            for segment in range(starts[feature], starts[feature + 1]):
-                shown[segment] = rises[segment] * factor
-        unmixed = heights(places, drawn, shown)
+        unmixed = heights(places, drawn, rises)
         points = np.dot(mixing, unmixed) if mixing.size else unmixed
         gradient, along_ridge, along_sharpness = held_out_gradient(
             points, batch, form, scalars[0], scalars[1]
@@ -140,7 +133,7 @@ def train(
             _descent(turns, step, rate * schedule.mixing_rate / np.sqrt(features), False)
             for entry in range(mixing.size):
                 mixing[entry // features, entry % features] += turns[0, entry]
-        _along_rises(places, drawn, shown, along_heights, bends[0], scales[0])
+        _along_rises(places, drawn, rises, along_heights, bends[0], scales[0])
         others[0, 0, 0], others[1, 0, 0] = scales[0].sum(), along_ridge
         others[2, 0, 0] = along_sharpness
         _descent(bends, step, rate * schedule.bend_rate, True)

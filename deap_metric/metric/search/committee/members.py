@@ -35,7 +35,7 @@ _SMALLEST_CELL = 2 * _BATCH_SIZE
 _MOST_FEATURES_TO_MIX = 256
 _MOST_SURVIVORS = 12
 # What a gene of 1 stands for.
-_SCALE_RATE, _BEND_RATE, _MIXING_RATE, _DROPOUT = 0.3, 0.2, 0.15, 0.2
+_SCALE_RATE, _BEND_RATE, _MIXING_RATE = 0.3, 0.2, 0.15
 
 
 class Genes(NamedTuple):
@@ -52,8 +52,6 @@ class Genes(NamedTuple):
         The learning rate of a full matrix after the curves. At 0 a member without one gets none.
     scaling, bending : float
         The learning rates of each curve's height and of its shape.
-    dropout : float
-        How many features a step hides.
     locality : float
         At 0 a batch is drawn from the whole table, and at 1 from a few hundred rows that lie
         together, which shows fine structure.
@@ -64,16 +62,15 @@ class Genes(NamedTuple):
     mixing: float
     scaling: float
     bending: float
-    dropout: float
     locality: float
 
 
 FOUNDERS = (
-    Genes(1.0, 0.0, 0.0, 0.6, 0.7, 0.0, 0.0),  # thresholds, and effects that add up
-    Genes(0.0, 1.0, 0.4, 0.5, 0.15, 0.0, 0.0),  # smooth functions of several features at once
+    Genes(1.0, 0.0, 0.0, 0.6, 0.7, 0.0),  # thresholds, and effects that add up
+    Genes(0.0, 1.0, 0.4, 0.5, 0.15, 0.0),  # smooth functions of several features at once
 )
 # The founder that starts from a learned matrix learns only its width and its ridge.
-_LINEAR = Genes(0.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0)
+_LINEAR = Genes(0.0, 0.5, 0.0, 0.0, 0.0, 0.0)
 
 
 class Member(list[float]):
@@ -148,10 +145,8 @@ def mut_train(member: Member, trials: Trials, indpb: float) -> tuple[Member]:
 def redrawn(genes: Genes, indpb: float) -> Genes:
     """Draw some genes afresh, and always the locality: structure comes at more than one scale."""
     fresh = Genes(*(rng.random() for _ in genes))
-    # Half of all members should go without a full matrix, and half without dropout.
-    fresh = fresh._replace(
-        mixing=rng.choice([0.0, fresh.mixing]), dropout=rng.choice([0.0, fresh.dropout])
-    )
+    # Half of all members should go without a full matrix.
+    fresh = fresh._replace(mixing=rng.choice([0.0, fresh.mixing]))
     pairs = zip(genes, fresh, strict=True)
     mixed = Genes(*(new if rng.random() < indpb else old for old, new in pairs))
     return mixed._replace(locality=fresh.locality**0.5)
@@ -225,7 +220,6 @@ def _descend(
         scale_rate=_SCALE_RATE * genes.scaling,
         bend_rate=_BEND_RATE * genes.bending,
         mixing_rate=_MIXING_RATE * genes.mixing if mixes else 0.0,
-        dropout=_DROPOUT * genes.dropout,
         seed=seed,
     )
     rises, matrix = distance.rises.copy(), distance.matrix.copy() if mixes else distance.matrix
