@@ -200,8 +200,8 @@ class TableFile:
 
     def labels(self, column: pd.Series, *, numeric: bool) -> np.ndarray:
         """Return a column that was read as text: as it is, or as numbers after all."""
-        if not numeric:
-            return column.to_numpy(dtype=object)
+        if not numeric:  # `to_numpy` would make a new string for every row.
+            return np.array([*column.cat.categories.tolist(), np.nan], object)[column.array.codes]
         return self._typed(str(column.name), column.array, text=False, numbers=True)
 
     def _is_footer(self, numbers: set[str] | None, row: list[str], above: Iterable[Cells]) -> bool:

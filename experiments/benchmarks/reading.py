@@ -1,4 +1,6 @@
-"""Time `read_table` and `read_dataset` against `pandas.read_csv` on generated CSV files.
+"""Time `read_table` and `read_dataset` against `pandas.read_csv` on generated files.
+
+The workbook is small, and its peer is `pandas.read_excel` with calamine.
 
 python experiments/benchmarks/reading.py [--megabytes 100] [--repeats 5] [--folder FOLDER]
 """
@@ -24,6 +26,7 @@ TABLES = {
     "european": (20, {"sep": ";", "decimal": ","}),
     "totals": (20, {}),
     "arff": (20, {}),
+    "workbook": (20, {}),
 }
 
 
@@ -44,7 +47,12 @@ def make_block(kind, columns, rng):
 
 def write_table(path, kind, megabytes):
     columns, options = TABLES[kind]
-    text = make_block(kind, columns, np.random.default_rng(0)).to_csv(index=False, **options)
+    frame = make_block(kind, columns, np.random.default_rng(0))
+    if kind == "workbook":
+        with path.open("wb") as file:
+            frame.to_excel(file, index=False, engine="openpyxl")
+        return
+    text = frame.to_csv(index=False, **options)
     header, _, block = text.encode().partition(b"\n")
     if kind == "arff":
         numeric = b"".join(b"@attribute %s numeric\n" % name for name in header.split(b",")[:-1])
@@ -73,13 +81,16 @@ def main():
     arguments = parser.parse_args()
 
     print(f"pandas {pd.__version__}, best of {arguments.repeats}\n")
-    print("| Table | MB | `read_csv` | `read_table` | `read_dataset` |\n|---|---|---|---|---|")
+    print("| Table | MB | pandas | `read_table` | `read_dataset` |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         path = Path(folder, "table.csv")
         for kind, (columns, options) in TABLES.items():
             write_table(path, kind, arguments.megabytes)
             skipped = {"skiprows": columns + 2, "header": None} if kind == "arff" else {}
-            readers = [partial(pd.read_csv, **options, **skipped), read_table, read_dataset]
+            peer = partial(pd.read_csv, **options, **skipped)
+            if kind == "workbook":
+                peer = partial(pd.read_excel, engine="calamine")
+            readers = [peer, read_table, read_dataset]
             base, *ours = best_times([partial(read, path) for read in readers], arguments.repeats)
             cells = " | ".join(f"{seconds:.2f} s ({seconds / base:.2f}×)" for seconds in ours)
             print(f"| {kind} | {path.stat().st_size / 1e6:.0f} | {base:.2f} s | {cells} |")
