@@ -17,7 +17,7 @@ from pathlib import Path
 import numba
 import numpy as np
 from fitness_data import SHAPES, data_sets, populations
-from fitness_peers import PEERS
+from fitness_peers import PEERS, PYKDTREE_FEATURES
 
 from deap_metric import KNNFitness
 from deap_metric.kernels.simd.tiles import column_max, dot_add, load_tile
@@ -83,6 +83,8 @@ def main() -> None:
     leads: dict[str, list[float]] = {"at their defaults": [], "with faiss tuned": []}
     for name, X, y in data_sets([] if arguments.only_tables else SHAPES, arguments.tables):
         scorers = {key: make(X, y, fold_ids(y), arguments.k) for key, make in contenders.items()}
+        if X.shape[1] > PYKDTREE_FEATURES:
+            del scorers["pykdtree"]
         for kind, matrices in populations(X.shape[1]).items():
             times = {key: milliseconds(score, matrices) for key, score in scorers.items()}
             best = min(times.keys() - {"ours", "faiss tuned"}, key=times.__getitem__)

@@ -20,6 +20,7 @@ Scorer = Callable[[np.ndarray], np.ndarray]
 # On more training rows than this, faiss leaves its fused 1-NN kernel for a far slower one.
 FAISS_BLOCK = 9000
 FAISS_THRESHOLD = faiss.cvar.distance_compute_blas_threshold
+PYKDTREE_FEATURES = 127  # It refuses more.
 
 
 def scikit_learn_search(train: np.ndarray, query: np.ndarray, k: int, algorithm: str) -> np.ndarray:
