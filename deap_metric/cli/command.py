@@ -3,6 +3,7 @@
 import io
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ class Program(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = _show_warning
+                warnings.showwarning = partial(_show_once, set())
                 return super().invoke(ctx)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
@@ -39,8 +40,11 @@ class Program(click.Group):
             raise click.ClickException(printable(_explain(error))) from error
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {printable(message)}", err=True)
+def _show_once(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    """Each of a model's methods warns of the same rows, and a command may call several."""
+    if str(message) not in shown:
+        shown.add(str(message))
+        click.echo(f"Warning: {printable(message)}", err=True)
 
 
 def _explain(error: Exception) -> str:

@@ -227,3 +227,20 @@ def test_explain_names_rows_of_the_training_file_though_they_were_shuffled(shell
     np.testing.assert_allclose(found.filter(like="share").sum(axis=1), 1)
     for output in ("--json", "-o rows.xlsx"):
         shell(f"predict model.json new.csv --explain 2 {output}")
+
+
+@pytest.mark.filterwarnings("default::UserWarning")
+def test_a_warning_is_given_once_however_much_is_predicted(shell, plants):
+    shell("fit plants.csv --target length -k 3 --generations 0 --no-validate --no-report --out run")
+    plants.assign(soil="peat").to_csv("new.csv", index=False)
+    assert shell("predict run new.csv --explain 1").stderr.count('no category "peat"') == 1
+
+
+@pytest.mark.parametrize("name", ["classes.json", "number.json", "archive.zip"])
+def test_a_model_of_version_2_predicts_as_when_it_was_saved(shell, name):
+    saved = Path(__file__).parent / "saved"
+    model = saved / "models-2" / name
+    expected = pd.read_csv(model.with_suffix(".csv"))
+    options = [] if "lower" in expected else ["--probabilities"]
+    columns = shell.json("predict", model, saved / "plants.csv", *options)["columns"]
+    pd.testing.assert_frame_equal(pd.DataFrame(columns)[: len(expected)], expected, atol=1e-4)

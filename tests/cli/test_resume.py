@@ -129,10 +129,11 @@ def test_the_run_folders_of_version_1_still_resume_and_repeat(shell):
     assert resumed["results"]["identity"]["accuracy"] == repeated["results"]["identity"]["accuracy"]
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("command", ["compare", "fit"])
-def test_a_search_that_version_1_left_half_done_goes_on_from_there(shell, command):
+def test_a_search_that_any_version_left_half_done_goes_on_from_there(shell, command, version):
     saved = Path(__file__).parent / "saved"
-    shutil.copytree(saved / f"{command}-1", "run")
+    shutil.copytree(saved / f"{command}-{version}", "run")
     [search] = Path("run/checkpoints").glob("*search")
     before = [record["avg"] for record in json.loads(search.read_text())["logbook"]]
     shell(f"{command} --resume run", saved / "plants.csv")
