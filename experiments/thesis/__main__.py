@@ -62,6 +62,11 @@ def run(tables: dict, seeds: int, options: argparse.Namespace) -> Study:
     )
 
 
+def caption(study: Study) -> str:
+    """Return the study's caption under the names that the page uses."""
+    return study.caption.replace('"identity"', METHODS["identity"])
+
+
 def summary(study: Study) -> pd.DataFrame:
     """Return the study's table under the names that the page uses."""
     return study.table().rename(index=domains.title, columns=METHODS).rename_axis("Domain")
@@ -127,10 +132,9 @@ def write_docs(page: str, comparisons: dict, out: Path) -> None:
         figures.overview_figure(comparisons["random_rotated"]).savefig(
             images / "overview.png", dpi=130
         )
-    method, _, _ = (
-        (DOCS / "measurements" / "thesis.md").read_text(encoding="utf-8").partition(MARKER)
-    )
-    write_atomic(DOCS / "measurements" / "thesis.md", f"{method}{MARKER}\n{page}")
+    path = DOCS / "measurements" / "thesis.md"
+    method, _, _ = path.read_text(encoding="utf-8").partition(MARKER)
+    write_atomic(path, f"{method}{MARKER}\n{page}")
 
 
 def main() -> None:
@@ -147,7 +151,7 @@ def main() -> None:
         sys.exit("Stopped. Run the command again, without --fresh, to resume.")
     if not studies:
         sys.exit("\n".join(skipped))
-    tables = [f"{study.caption}\n\n{to_markdown(summary(study))}" for study in studies]
+    tables = [f"{caption(study)}\n\n{to_markdown(summary(study))}" for study in studies]
     sections = [write_domain(study, key, out) for study in studies for key in study.comparisons]
     page = "\n".join(["## Results\n", *tables, *(f"{line}\n" for line in skipped), *sections])
     comparisons = {key: runs for study in studies for key, runs in study.comparisons.items()}
