@@ -56,4 +56,5 @@ def _is_merely_sorted(rows: Matrix, numbers: Matrix) -> bool:
     if len(rows) <= _LAG or not ((steps >= 0).all() or (steps <= 0).all()):
         return False
     near, far = (np.nansum(np.square(rows[lag:] - rows[:-lag]), axis=0) for lag in (1, _LAG))
-    return 2 * np.count_nonzero(far > _LAG / 2 * near) < max(1, np.count_nonzero(near))
+    drifting = np.count_nonzero(far > _LAG / 2 * near)
+    return bool(2 * drifting < (np.count_nonzero(near) or 1))
