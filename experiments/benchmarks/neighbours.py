@@ -1,11 +1,13 @@
-"""Time our exact neighbour search, which `predict` uses, beside scikit-learn's.
+"""Time our exact neighbour search, as `kneighbors` uses it, beside scikit-learn's.
 
     python experiments/benchmarks/neighbours.py
 
 Ours includes building its index, as scikit-learn's includes `fit`.
 """
 
+import time
 import timeit
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -39,6 +41,11 @@ def kneighbors(train: np.ndarray, query: np.ndarray, k: int) -> tuple[np.ndarray
     return Vote(train, np.zeros(len(train), int)).neighbours(query, k).nearest(k)
 
 
+def milliseconds(search: Callable[[], tuple]) -> float:
+    time.sleep(0.15)  # The last contender's threads may still be spinning.
+    return 1000 * min(timeit.repeat(search, number=1, repeat=4))
+
+
 def main() -> None:
     print("| training rows × features | queries | k | scikit-learn, ms | ours, ms | lead |")
     for rows, features, queries, k in CASES:
@@ -52,9 +59,7 @@ def main() -> None:
         peer = partial(scikit_learn, algorithm="kd_tree" if features < 8 else "brute")
         searches = [partial(search, X[:rows], X[rows:], k) for search in (peer, kneighbors)]
         np.testing.assert_allclose(searches[0]()[0], searches[1]()[0])
-        theirs, ours = (
-            1000 * min(timeit.repeat(search, number=1, repeat=4)) for search in searches
-        )
+        theirs, ours = map(milliseconds, searches)
         cells = f"{rows:,} × {features} | {queries:,} | {k} | {theirs:.3g} | {ours:.3g}"
         print(f"| {cells} | {theirs / ours:.1f}× |")
 

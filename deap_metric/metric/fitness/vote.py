@@ -172,7 +172,9 @@ class Neighbours:
         places = np.arange(len(entries)) - (np.cumsum(sizes) - sizes)[entries]
         rows = members.indices[members.indptr[self.points[entries]] + places]
         owners = self._owners[entries]
-        order = np.lexsort((rows, self.nearer[entries], owners))
+        # The entries come in order, so only rows that tie need sorting.
+        order, tied = np.arange(len(entries)), np.flatnonzero(self.tied[entries] > 1)
+        order[tied] = tied[np.lexsort((rows[tied], self.nearer[entries[tied]], owners[tied]))]
         firsts = np.searchsorted(owners, np.arange(len(self.counts)))
         listed = order[firsts[:, None] + np.arange(k)]
         return self.distances[entries[listed]], rows[listed].astype(np.int64)
