@@ -150,8 +150,12 @@ def _resembles_number(cell: str) -> bool:
 
 
 def without_unit(values: Sequence[str], legacy: bool = False) -> tuple[list[str], str]:
-    """Remove a unit that most values share, as in ``12%``, ``$5`` or ``3 cm``; return it too."""
-    pattern = re.compile(_WITH_UNIT % (("-", "") if legacy else ("-+", f"{_COMMON_UNITS}|")))
+    """Remove a unit that most values share, as in ``12%``, ``$5`` or ``3 cm``; return it too.
+
+    With `legacy`, ``+12%`` and ``72kg`` stay text, as they did in release 0.1.0.
+    """
+    signs, attached = ("-", "") if legacy else ("-+", f"{_COMMON_UNITS}|")
+    pattern = re.compile(_WITH_UNIT % (signs, attached))
     matches = list(map(pattern.fullmatch, values))
     units = [match["before"] + match["after"].strip() if match else None for match in matches]
     usual, count = (Counter(filter(None, units)).most_common(1) or [("", 0)])[0]
