@@ -4,6 +4,9 @@
 
 A table has a header row and its label last, and is standardised. Times are milliseconds for one
 matrix under 10-fold cross-validation, projection included.
+
+faiss brings an old OpenBLAS, which falls back to slow code on a processor that it does not know.
+If the BLAS kernels that are printed differ, name the best in OPENBLAS_CORETYPE.
 """
 
 import argparse
@@ -18,6 +21,7 @@ import numba
 import numpy as np
 from fitness_data import SHAPES, data_sets, populations
 from fitness_peers import PEERS, PYKDTREE_FEATURES
+from threadpoolctl import threadpool_info
 
 from deap_metric import KNNFitness
 from deap_metric.kernels.simd.tiles import column_max, dot_add, load_tile
@@ -73,6 +77,8 @@ def main() -> None:
     for make in contenders.values():
         make(X, y, fold_ids(y), arguments.k)(populations(2)["random"][:2])
     peak = peak_rate()
+    blas = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
+    print("BLAS kernels:", *sorted(blas))
     print(f"Peak: {peak / 1e6:.0f} billion int16 multiply-adds a second")
     print(
         "| data | shape | population |",
