@@ -33,6 +33,12 @@ def principal_axes(matrix: Matrix, rows: Matrix) -> Matrix:
     return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
 
 
+def two_valued(rows: Matrix) -> np.ndarray:
+    """Tell which columns hold just two values, as an indicator does."""
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    return ((rows == low) | (rows == high)).all(axis=0) & (high > low)
+
+
 def symmetric_form(matrix: Matrix) -> Matrix:
     """Return the symmetric matrix that gives the same distances as `matrix`."""
     _, lengths, directions = np.linalg.svd(matrix, full_matrices=False)

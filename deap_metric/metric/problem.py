@@ -146,7 +146,8 @@ class Problem:
             regrets = (costs - costs.min(axis=1, keepdims=True)).mean(axis=1)
             # Rows whose class is free to miss must still teach where that class lies.
             weights = weights * np.maximum(regrets, 1e-3 * regrets.max() or 1)[self.targets]
-        return weights / weights.mean()
+        # In float32 a smaller weight would become zero, on a row that is taken to count.
+        return np.where(weights > 0, np.maximum(weights / weights.mean(), 1e-12), 0)
 
     def subset(self, kept: np.ndarray) -> Self:
         """Return the problem of the rows that a mask or indices select.

@@ -11,7 +11,7 @@ from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.knn.verdicts import HIT
 from deap_metric.metric.catalogue import identity
 from deap_metric.metric.fitness.objectives import Truth
-from deap_metric.metric.fitness.vote import WEIGHTS, Neighbours, Vote, winners
+from deap_metric.metric.fitness.vote import WEIGHTS, Neighbours, Vote, conformal_bound, winners
 from deap_metric.metric.problem import Budget, FoldMatrices, Learned, Problem, Search
 from deap_metric.metric.search.splits import split
 
@@ -96,8 +96,8 @@ class PlainKNN:
     def interval(self, queries: Matrix, coverage: float, n_jobs: int | None) -> Matrix:
         """Return the split conformal interval (Lei and others, 2018), which has one width."""
         assert self.errors is not None
-        rank = min(len(self.errors), int(np.ceil((len(self.errors) + 1) * coverage)))
-        return self.predict(queries, n_jobs)[:, None] + self.errors[rank - 1] * np.array([-1, 1])
+        reach = conformal_bound(self.errors, coverage)
+        return self.predict(queries, n_jobs)[:, None] + [-reach, reach]
 
     def shares(self, queries: Matrix, n_jobs: int | None) -> csr_array:
         """Return each training row's share of the vote."""

@@ -19,6 +19,7 @@ class EvolvedKNNRegressor(RegressorMixin, EvolvedKNN):
     n_neighbors, weights
         As for `EvolvedKNNClassifier`.
     objective : {"r2", "mae"}, default "r2"
+        What the linear map and a plain vote aim for. A committee always lowers the squared error.
     **others
         As for `EvolvedMetric`, whose methods and attributes it has too.
 

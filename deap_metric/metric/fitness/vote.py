@@ -6,6 +6,7 @@ class, and between equally common classes to the lower number.
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -101,6 +102,12 @@ class Vote:
             tallies.data,
         )
         self.width = tallies.shape[1]
+
+    def on_threads(self, n_jobs: int | None) -> "Vote":
+        """Return the same vote, sharing this index, for searches on `n_jobs` threads."""
+        vote = copy(self)
+        vote.n_jobs = n_jobs
+        return vote
 
     def neighbours(self, queries: Doubles, k: int, folds: Indices | None = None) -> "Neighbours":
         """Search once, for votes among any number of neighbours up to `k`."""
@@ -200,6 +207,11 @@ class Neighbours:
             edges = np.maximum.reduceat(np.where(self.nearer <= k, distances, 0), firsts)
             votes *= WEIGHTS[weighting](distances, distances[firsts][owners], edges[owners])
         return votes
+
+
+def conformal_bound(errors: Doubles, coverage: float) -> float:
+    """Return what a new error stays within with probability `coverage`, given sorted ones."""
+    return errors[min(len(errors), int(np.ceil((len(errors) + 1) * coverage))) - 1]
 
 
 def winners(shares: Doubles, class_sizes: NDArray[np.number]) -> Indices:

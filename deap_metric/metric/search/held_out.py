@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 
 from deap_metric.errors import InputError
 from deap_metric.io.scaling import Matrix, Scaling
-from deap_metric.metric.axes import principal_axes, symmetric_form
+from deap_metric.metric.axes import principal_axes, symmetric_form, two_valued
 from deap_metric.metric.choices import several
 from deap_metric.metric.dealing import strata
 from deap_metric.metric.fitness import KNNFitness
@@ -141,6 +141,5 @@ class HeldOutFitness:
 
 def _starting_scales(rows: Matrix) -> Matrix:
     """Weigh numbers alike, and all indicators alike: standardised, a rare one would dwarf them."""
-    low, high = rows.min(axis=0), rows.max(axis=0)
-    two_valued = ((rows == low) | (rows == high)).all(axis=0) & (high > low)
-    return np.divide(_INDICATOR_GAP, high - low, out=np.ones(len(low)), where=two_valued)
+    spans = np.ptp(rows, axis=0)
+    return np.divide(_INDICATOR_GAP, spans, out=np.ones(len(spans)), where=two_valued(rows))

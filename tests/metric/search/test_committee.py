@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.metrics import log_loss
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 
 import deap_metric as dm
 from deap_metric.metric.search.committee import Committee, make_committee_toolbox, model
@@ -184,3 +184,30 @@ def test_rows_sorted_by_their_number_give_the_same_intervals():
     orders = np.arange(300), np.argsort(y[:300])
     plain, in_order = (held_by_intervals(X[at], y[at], X[300:], y[300:]) for at in orders)
     assert in_order == pytest.approx(plain, rel=0.15)
+
+
+def test_weights_that_decay_to_almost_nothing_leave_sound_intervals():
+    X, y = make_friedman1(120, random_state=0)
+    fitted = dm.EvolvedKNNRegressor(random_state=0)
+    fitted.fit(X, y, sample_weight=np.r_[np.ones(119), 1e-50])
+    assert np.isfinite(fitted.predict_interval(X)).all()
+
+
+def test_a_row_of_weight_zero_is_nobody_s_neighbour():
+    X, y, _ = noisy_classes(100)
+    fitted = dm.EvolvedKNNClassifier(random_state=0).fit(X, y, sample_weight=np.arange(100) % 2)
+    assert (fitted.kneighbors(X, return_distance=False) % 2).all()
+
+
+def test_a_shuffling_splitter_gives_noise_no_confidence():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 60)), rng.integers(0, 2, 400)
+    cv = KFold(4, shuffle=True, random_state=np.random.RandomState(0))  # Other folds each time.
+    fitted = dm.EvolvedKNNClassifier(cv=cv, random_state=0).fit(X[:120], y[:120])
+    assert log_loss(y[120:], fitted.predict_proba(X[120:])) < 0.8
+
+
+def test_a_tiny_first_fold_does_not_stand_for_a_long_table():
+    X, y = make_friedman1(3100, 5, random_state=0)
+    trials = make_committee_toolbox(X, y, cv=np.arange(3100) > 0).evaluate.func
+    assert len(trials.tried) == 3100

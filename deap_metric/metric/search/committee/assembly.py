@@ -62,8 +62,9 @@ def committee_toolbox(
     problem: Problem, learned: Learned | None, n_jobs: int | None
 ) -> base.Toolbox:
     """Return the toolbox of a problem without copies. A `learned` map founds a member."""
-    matrices = list(learned.by_fold.matrices) if learned and learned.by_fold else []
-    trials, toolbox = Trials(problem, n_jobs), base.Toolbox()
+    by_fold = learned.by_fold if learned else None
+    matrices = list(by_fold.matrices) if by_fold else []
+    trials, toolbox = Trials(problem, n_jobs, by_fold.folds if by_fold else None), base.Toolbox()
     toolbox.register("population", members.first_population, trials, matrices)
     toolbox.register("evaluate", trials)
     toolbox.register("select", members.sel_by_share, trials=trials)

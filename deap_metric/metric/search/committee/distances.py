@@ -11,10 +11,11 @@ from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.kernels.training import curves, kriging
 from deap_metric.kernels.training.curves import Places
 from deap_metric.kernels.training.kriging import PADDING, Form, Singles
+from deap_metric.metric.axes import two_valued
 
-# Each curve has at most this many segments, and fewer on a wide table, to bound the total.
+# A curve has up to this many segments within its feature's range, and fewer on a wide table.
 _MOST_SEGMENTS, _FEWEST_SEGMENTS, _ALL_SEGMENTS = 32, 3, 8192
-# With more features, a curve for each takes several times as long and adds about a point.
+# With more features, a curve for each takes several times as long, for a point of accuracy.
 _MOST_FEATURES_TO_BEND = 512
 # An indicator's rise, beside curves of deviation 1. Its own deviation would inflate a rare one.
 _INDICATOR_RISE = 1.4
@@ -143,8 +144,10 @@ def is_too_wide_to_bend(rows: Matrix) -> bool:
     """Whether curves would cost too much. An indicator's costs a quarter of a number's."""
     if rows.shape[1] <= _MOST_FEATURES_TO_BEND:
         return False
-    two_valued = ((rows == rows.min(axis=0)) | (rows == rows.max(axis=0))).all(axis=0)
-    return np.where(two_valued, 0.25, 1).sum() > _MOST_FEATURES_TO_BEND
+    return (
+        np.where(two_valued(rows) | (np.ptp(rows, axis=0) == 0), 0.25, 1).sum()
+        > _MOST_FEATURES_TO_BEND
+    )
 
 
 def padded(points: Singles) -> Singles:

@@ -13,7 +13,7 @@ from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.training import kriging as kernels
 from deap_metric.kernels.training.curves import Places
 from deap_metric.kernels.training.kriging import Singles
-from deap_metric.metric.fitness.vote import Neighbours, Vote
+from deap_metric.metric.fitness.vote import Neighbours, Vote, conformal_bound
 from deap_metric.metric.problem import Learned, Problem
 from deap_metric.metric.search.committee.blending import blend, probabilities
 from deap_metric.metric.search.committee.distances import Distance, Knots, padded
@@ -140,17 +140,18 @@ class Committee:
         """Return each query's probability of each class, or its number."""
         votes = self._averaged(Kriging.predict, queries, n_jobs)
         if self.targets.dtype.kind != "f":
-            return probabilities(self._with_vote(votes, Neighbours.shares, queries), self.sharpness)
+            return probabilities(
+                self._with_vote(votes, Neighbours.shares, queries, n_jobs), self.sharpness
+            )
         centre, scale = self._target_scale
-        return self._with_vote(centre + scale * votes[:, 0], Neighbours.predict, queries)
+        return self._with_vote(centre + scale * votes[:, 0], Neighbours.predict, queries, n_jobs)
 
     def interval(self, queries: Matrix, coverage: float, n_jobs: int | None = None) -> Matrix:
         """Return the locally weighted conformal interval of Lei and others (2018, section 5.2)."""
         vote, ratios = self._error_model
-        rank = min(len(ratios), int(np.ceil((len(ratios) + 1) * coverage)))
         points = self._leader.points(self.knots.locate(queries)).T.astype(np.float64)
-        typical = self._moderated(vote.predict(points, min(_ERROR_NEIGHBOURS, len(ratios))))
-        reach = ratios[rank - 1] * typical
+        typical = vote.on_threads(n_jobs).predict(points, min(_ERROR_NEIGHBOURS, len(ratios)))
+        reach = conformal_bound(ratios, coverage) * self._moderated(typical)
         return self.predict(queries, n_jobs)[:, None] + np.outer(reach, [-1, 1])
 
     def shares(self, queries: Matrix, n_jobs: int | None = None) -> csr_array:
@@ -161,7 +162,7 @@ class Committee:
         # Twins were solved as one row, and divide its share by their weights.
         parts = self.weights / np.where(totals > 0, totals, 1)[twins]
         shares = pooled @ csr_array((parts, (twins, np.arange(count))), (count, count))
-        return self._with_vote(shares, Neighbours.row_shares, queries)
+        return self._with_vote(shares, Neighbours.row_shares, queries, n_jobs)
 
     def nearest(
         self, queries: Matrix, k: int, n_jobs: int | None = None
@@ -169,6 +170,7 @@ class Committee:
         """Return the distances and positions of the nearest rows, by the members' mean distance."""
         lists = []
         for distances in self._distances(queries, self.rows):
+            distances[:, self.weights == 0] = np.inf  # As in a plain vote, they are no neighbours.
             found = np.sort(np.argpartition(distances, k - 1, axis=1)[:, :k], axis=1)
             near = np.take_along_axis(distances, found, axis=1)
             order = np.argsort(near, axis=1, kind="stable")
@@ -201,11 +203,13 @@ class Committee:
         with serial_blas():
             return sum(thread_map(ask, numbers, n_jobs))
 
-    def _with_vote(self, answers: Any, answer: Callable[..., Any], queries: Matrix) -> Any:
+    def _with_vote(
+        self, answers: Any, answer: Callable[..., Any], queries: Matrix, n_jobs: int | None
+    ) -> Any:
         """Blend the members' `answers` with the plain vote's, by a method of `Neighbours`."""
         if not self.vote_share:
             return answers
-        voted = answer(self._vote.neighbours(queries, VOTE[0]), *VOTE)
+        voted = answer(self._vote.on_threads(n_jobs).neighbours(queries, VOTE[0]), *VOTE)
         return (1 - self.vote_share) * answers + self.vote_share * voted
 
     @cached_property
@@ -249,7 +253,7 @@ class Committee:
     def _error_model(self) -> tuple[Vote, Matrix]:
         """Return k-NN on the errors, and each error's ratio to what its neighbours foretell."""
         points = self._leader.points(self.knots.locate(self.rows[self.tried])).T.astype(np.float64)
-        vote, k = Vote(points, self.errors), min(_ERROR_NEIGHBOURS + 1, len(points))
+        vote, k = Vote(points, self.errors, n_jobs=1), min(_ERROR_NEIGHBOURS + 1, len(points))
         shares = vote.neighbours(points, k).row_shares(k)
         own = shares.diagonal()  # A row may not foretell its own error.
         nearby = (shares @ self.errors - own * self.errors) / (1 - own)

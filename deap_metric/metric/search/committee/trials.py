@@ -9,6 +9,7 @@ from deap_metric.io.copies import find_twins
 from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.training.curves import Places
 from deap_metric.kernels.training.kriging import Batch, Singles
+from deap_metric.metric.dealing import strata
 from deap_metric.metric.fitness.vote import Vote
 from deap_metric.metric.problem import Problem
 from deap_metric.metric.search.committee.blending import Blend, blend, probabilities
@@ -32,6 +33,13 @@ class Trials:
     Calling it on a member gives 1 − error / error of the mean, as a 1-tuple. The error is the
     squared one, so that is R² for numbers and the Brier skill score for classes.
 
+    Parameters
+    ----------
+    problem : Problem
+    n_jobs : int or None
+    folds : ndarray, optional
+        Those of an earlier search whose matrices are tried. A splitter may not give them twice.
+
     Attributes
     ----------
     rows, folds : ndarray
@@ -50,9 +58,12 @@ class Trials:
         The targets and weights of the `tried` rows.
     """
 
-    def __init__(self, problem: Problem, n_jobs: int | None) -> None:
+    def __init__(
+        self, problem: Problem, n_jobs: int | None, folds: np.ndarray | None = None
+    ) -> None:
         self.n_jobs = n_jobs
-        self.rows, self.folds, blocks = split(problem)
+        self.rows, own_folds, blocks = split(problem)
+        self.folds = own_folds if folds is None else folds
         rows = problem.rows[self.rows]
         self.knots, self.first_rises = Knots.measure(rows)
         self.places = self.knots.locate(rows)
@@ -61,8 +72,7 @@ class Trials:
             targets, (weights / weights.mean()).astype(np.float32), blocks.astype(np.int64)
         )
         twins = find_twins(rows)
-        count = self.folds.max() + 1
-        tried = range(count if len(rows) <= _MOST_ROWS_TO_TRY_ALL else -(-count // 2))
+        tried = _folds_to_try(self.folds, strata(problem)[self.rows])
         self.training = [np.flatnonzero(self.folds != fold) for fold in tried]
         self.tried = np.concatenate([np.flatnonzero(self.folds == fold) for fold in tried])
         self.truth = targets[self.tried], self.table.weights[self.tried]
@@ -114,6 +124,14 @@ class Trials:
         cells = kriging.cells.members
         queries = Places(places.segments[held], places.fractions[held], places.starts)
         return kriging.predict(queries, lambda cell: padded(distance.points(places, cells[cell])))
+
+
+def _folds_to_try(folds: np.ndarray, labels: np.ndarray) -> range:
+    """Return all folds, or of a long table the first half, if they stand for the whole."""
+    count = folds.max() + 1
+    early = labels[folds < (half := -(-count // 2))]
+    typical = 3 * len(early) > len(labels) and np.isin(labels, early).all()
+    return range(half if typical and len(labels) > _MOST_ROWS_TO_TRY_ALL else count)
 
 
 def outputs(problem: Problem) -> Singles:
