@@ -25,6 +25,7 @@ from deap_metric.metric.comparison.intervals import Estimate
 from deap_metric.metric.comparison.results import Comparison
 
 ALPHA = 0.05
+_FEWEST_DRAWS = 5
 
 
 class PairedTest(NamedTuple):
@@ -49,11 +50,12 @@ def held_out_difference(runs: Sequence[Comparison], method: str, against: str) -
     """Estimate how much better `method` predicts new rows, from one table's run for each seed.
 
     As in `compare`, both the rows and the folds give an estimate, and the less sure one stands.
-    But seeds that draw new rows are independent, so with more seeds than folds they are the test.
+    But seeds that draw new rows are independent, so five or more of them are the test.
     """
     over_seeds = Estimate.over_folds([run[method].score - run[against].score for run in runs], 0)
-    holdout, tables = runs[0].holdout, [run.holdout.test_table for run in runs]
-    if len(runs) > len(holdout.splits) > 1 and all(map(_is_new_draw, tables, tables[1:])):
+    holdout, tables = runs[0].holdout, [run.holdout.table for run in runs]
+    may_be_draws = len(runs) >= _FEWEST_DRAWS and not holdout.has_test_set
+    if may_be_draws and all(map(_is_new_draw, tables, tables[1:])):
         return over_seeds
     # Every seed meets the same test rows, so the rows' error is added to that of the seeds.
     blocks = np.mean([run[method].jackknife - run[against].jackknife for run in runs], axis=0)
