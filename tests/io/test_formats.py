@@ -124,7 +124,7 @@ def test_the_limit_on_size_holds_for_what_is_unpacked(monkeypatch, pack):
         (b"%PDF-1.7\n", "PDF"),
         (b"SQLite format 3\0", "SQLite"),
         (b"\x93NUMPY\1\0", "NumPy"),
-        (gzip.compress(b"RDX3\nX\n"), "R data"),
+        (gzip.compress(b"RDX3\nX\n", mtime=0), "R data"),
         (b"<!DOCTYPE html><table>", "HTML"),
     ],
 )
