@@ -53,15 +53,15 @@ def tables(folder: Path) -> Iterator[tuple[str, pd.DataFrame]]:
         yield path.stem, table.sample(MAX_ROWS, random_state=0) if len(table) > MAX_ROWS else table
 
 
-def folds(shuffle: int = 0) -> StratifiedKFold:
+def folds() -> StratifiedKFold:
     """Return the four folds on which every table is scored."""
-    return StratifiedKFold(4, shuffle=True, random_state=shuffle)
+    return StratifiedKFold(4, shuffle=True, random_state=0)
 
 
-def splits(folder: Path, shuffle: int = 0) -> Iterator[tuple[str, Split]]:
+def splits(folder: Path) -> Iterator[tuple[str, Split]]:
     """Yield the splits of each CSV file in `folder`, with the table's name."""
     for name, table in tables(folder):
-        for train, test in folds(shuffle).split(table, table.iloc[:, -1].astype(str)):
+        for train, test in folds().split(table, table.iloc[:, -1].astype(str)):
             yield name, Split.standardised(table.iloc[train], table.iloc[test])
 
 
