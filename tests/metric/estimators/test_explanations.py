@@ -27,7 +27,8 @@ def test_shares_rebuild_a_number(options):
     behind = model.explain(rows[100:])
     np.testing.assert_array_equal(behind["target"], numbers[behind["neighbour"]])
     rebuilt = (behind["share"] * behind["target"]).groupby(behind["row"]).sum()
-    np.testing.assert_allclose(rebuilt, model.predict(rows[100:]), atol=1e-3)
+    # The targets span 25, and a system with a small ridge is solved in float32.
+    np.testing.assert_allclose(rebuilt, model.predict(rows[100:]), atol=1e-2)
     assert weights[behind["neighbour"]].all()
 
 
