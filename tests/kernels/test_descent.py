@@ -3,7 +3,18 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import huber
 
-from deap_metric.kernels.training.descent import Examples, Recipe, Schedule, _gradient, descend
+from deap_metric.kernels.simd.jit import kernel
+from deap_metric.kernels.training import descent
+from deap_metric.kernels.training.descent import Examples, Recipe, Schedule, descend
+
+fill_gradient = kernel(descent._gradient.py_func)
+
+
+def gradient(sample, count, matrix):
+    matrix = matrix.astype(np.float32)
+    work = descent._Work.of(matrix, 20, len(sample.rows))
+    fill_gradient(sample, count, matrix, 0.2, work)
+    return work.gradient
 
 
 def loss(matrix, rows, tags, anchors, softness):
@@ -36,8 +47,7 @@ def test_gradient_points_where_finite_differences_do(count):
     nudges = 1e-6 * np.eye(16).reshape(16, 4, 4)
     expected = [loss(matrix + h, *arguments) - loss(matrix - h, *arguments) for h in nudges]
 
-    slopes = np.empty((20, 48), np.float32)
-    found = _gradient(examples(rows, tags), count, matrix.astype(np.float32), 0.2, slopes).ravel()
+    found = gradient(examples(rows, tags), count, matrix).ravel()
 
     np.testing.assert_allclose(
         found / np.linalg.norm(found), expected / np.linalg.norm(expected), atol=1e-4
@@ -80,7 +90,7 @@ def test_the_gradient_for_numbers_points_where_finite_differences_do():
     )
     expected = [huber_loss(matrix + h) - huber_loss(matrix - h) for h in nudges]
     sample = Examples(rows, np.zeros(48, np.int32), blocks.astype(np.int32), values, weights, True)
-    found = _gradient(sample, 48, matrix.astype(np.float32), 0.2, np.empty((20, 48), np.float32))
+    found = gradient(sample, 48, matrix)
     np.testing.assert_allclose(
         found.ravel() / np.linalg.norm(found), expected / np.linalg.norm(expected), atol=1e-4
     )

@@ -4,11 +4,13 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
+from deap_metric.kernels.simd.jit import kernel
 from deap_metric.kernels.training import curves, kriging
 from deap_metric.kernels.training.kriging import Batch, Form
 from deap_metric.kernels.training.lapack import solve_positive
 from deap_metric.metric.search.committee.distances import Knots
 
+held_out_gradient = kernel(kriging.held_out_gradient.py_func)
 FORMS = [Form(True, 0.0), Form(False, 0.0), Form(False, 0.7)]
 
 
@@ -38,9 +40,18 @@ def plain_loss(points, batch, form, ridge, sharpness):
 @pytest.mark.parametrize("form", FORMS)
 def test_similarities_follow_the_formula_and_can_be_solved(form):
     points = np.random.default_rng(0).normal(size=(7, 128)).astype(np.float32) / 3
-    found = kriging.similarities(points[:, :5].copy(), points, form)
+    found = kriging.similarities(points[:, :5].copy(), points, form, False)
     assert_allclose(found, plain_similarities(points[:, :5], points, form), rtol=1e-4)
     assert np.linalg.eigvalsh(plain_similarities(points, points, form)).min() > 0
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("count", [1, 77, 192])
+def test_the_upper_triangle_alone_is_that_of_the_whole(form, count):
+    points = np.random.default_rng(0).normal(size=(7, 192)).astype(np.float32) / 3
+    found = kriging.similarities(points[:, :count].copy(), points, form, True)
+    expected = plain_similarities(points[:, :count], points, form)
+    assert_allclose(np.triu(found), np.triu(expected), rtol=1e-4)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -53,7 +64,7 @@ def test_the_gradient_is_that_of_leaving_each_block_out(form, classes, count):
     targets = np.eye(3)[np.digitize(signal, [-0.3, 0.3])] if classes else signal[:, None]
     weights = rng.uniform(0.5, 2, count).astype(np.float32)
     batch = Batch(targets.astype(np.float32), weights, rng.integers(0, 6, count))
-    along_points, *along_scalars = kriging.held_out_gradient(points, batch, form, 0.3, 4.0)
+    along_points, *along_scalars = held_out_gradient(points, batch, form, 0.3, 4.0)
 
     def slope(move=0.0, ridge=0.0, sharpness=0.0, step=1e-6):
         ahead, behind = (

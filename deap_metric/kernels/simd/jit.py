@@ -106,6 +106,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     return compiled
 
 
+def subkernel(function: Callable[..., Any]) -> Any:
+    """Compile a `function` that only kernels call, and that allocates or calls BLAS."""
+    return _compile_routine(function, _nrt=True)
+
+
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a `function` that only kernels call, and that allocates nothing.
 
@@ -119,8 +124,8 @@ def inline(function: Callable[..., Any]) -> Any:
     return _compile_routine(function, forceinline=True)
 
 
-def _compile_routine(function: Callable[..., Any], forceinline: bool) -> Any:
-    compiled: Any = numba.njit(forceinline=forceinline, **_ROUTINE)(function)
+def _compile_routine(function: Callable[..., Any], **options: bool) -> Any:
+    compiled: Any = numba.njit(**_ROUTINE | options)(function)
     resolve = compiled.get_call_template
 
     # numba would compile it again for each constant that it is given, which LLVM folds anyway.

@@ -212,6 +212,17 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def absolute(typing: Any, value: Any) -> Any:
+    """Drop the sign of each float32 lane."""
+
+    def emit(builder: Any, operand: Any) -> Any:
+        shape, name = ir.FunctionType(value.row_type, [value.row_type]), f"llvm.fabs.v{LANES}f32"
+        return builder.call(jit.declare_function(builder.module, shape, name), [operand])
+
+    return lanewise(types.float32, (value,), emit)
+
+
+@intrinsic
 def minimum(typing: Any, a: Any, b: Any) -> Any:
     """Take the lesser of each pair of lanes; `b` if either is NaN."""
     return lanewise(a.element, (a, b), lesser)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deap_metric.kernels.simd.jit import kernel
+from deap_metric.kernels.simd.jit import kernel, routine, subkernel
 from deap_metric.kernels.training.kriging import (
     LEAST_RIDGE,
     PADDING,
@@ -39,7 +39,7 @@ class Parameters(NamedTuple):
     """What the steps change, in place."""
 
     rises: Singles  # (segments,)
-    mixing: Singles  # (features, features), applied after the curves; or empty
+    mixing: Singles  # (axes, features), applied after the curves; or empty
     scalars: NDArray[np.float64]  # the ridge and the sharpness
 
 
@@ -112,7 +112,8 @@ def train(
     # For each group of parameters: its gradient, the running mean, and the running mean square.
     bends, scales = np.zeros((3, len(rises)), np.float32), np.zeros((3, features), np.float32)
     turns = np.zeros((3, mixing.size if schedule.mixing_rate else 0), np.float32)
-    others = np.zeros((3, 3, 1), np.float32)
+    width, ridge = np.zeros((3, 1), np.float32), np.zeros((3, 1), np.float32)
+    sharpness = np.zeros((3, 1), np.float32)
     for step in range(schedule.steps):
         _draw(table, cells[int(np.random.random() * len(cells))], size, drawn, batch)
         if batch.blocks[:size].min() == batch.blocks[:size].max():
@@ -134,20 +135,20 @@ def train(
             for entry in range(mixing.size):
                 mixing[entry // features, entry % features] += turns[0, entry]
         _along_rises(places, drawn, rises, along_heights, bends[0], scales[0])
-        others[0, 0, 0], others[1, 0, 0] = scales[0].sum(), along_ridge
-        others[2, 0, 0] = along_sharpness
+        width[0, 0], ridge[0, 0], sharpness[0, 0] = scales[0].sum(), along_ridge, along_sharpness
         _descent(bends, step, rate * schedule.bend_rate, True)
         _descent(scales, step, rate * schedule.scale_rate, True)
-        for position, own_rate in enumerate((_WIDTH_RATE, _RIDGE_RATE, _SHARPNESS_RATE)):
-            _descent(others[position], step, rate * own_rate, False)
+        _descent(width, step, rate * _WIDTH_RATE, False)
+        _descent(ridge, step, rate * _RIDGE_RATE, False)
+        _descent(sharpness, step, rate * _SHARPNESS_RATE, False)
         for feature in range(features):
             for segment in range(starts[feature], starts[feature + 1]):
-                rises[segment] *= np.exp(bends[0, segment] + scales[0, feature] + others[0, 0, 0])
-        scalars[0] = min(max(scalars[0] * np.exp(others[1, 0, 0]), LEAST_RIDGE), _LARGEST_RIDGE)
-        scalars[1] *= np.exp(others[2, 0, 0])
+                rises[segment] *= np.exp(bends[0, segment] + scales[0, feature] + width[0, 0])
+        scalars[0] = min(max(scalars[0] * np.exp(ridge[0, 0]), LEAST_RIDGE), _LARGEST_RIDGE)
+        scalars[1] *= np.exp(sharpness[0, 0])
 
 
-@kernel
+@routine
 def _draw(
     table: Batch, order: NDArray[np.int64], size: int, drawn: NDArray[np.int64], batch: Batch
 ) -> None:
@@ -161,7 +162,7 @@ def _draw(
             batch.targets[i, output] = table.targets[row, output]
 
 
-@kernel
+@subkernel
 def _along_rises(
     places: Places,
     rows: NDArray[np.int64],
@@ -191,7 +192,7 @@ def _along_rises(
             bends[segment] = 0.4 * partial[segment] + 0.3 * beside if first < last else 0.0
 
 
-@kernel
+@routine
 def _descent(state: Singles, step: int, rate: float, individual: bool) -> None:
     """Replace the gradient in ``state[0]`` with a step against it, much as Adam does.
 

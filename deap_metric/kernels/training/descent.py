@@ -22,7 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deap_metric.kernels.simd import vector
-from deap_metric.kernels.simd.jit import kernel
+from deap_metric.kernels.simd.jit import kernel, routine, subkernel
 from deap_metric.kernels.simd.vector import LANES, broadcast, load, maximum, select, store
 
 Singles = NDArray[np.float32]
@@ -85,38 +85,76 @@ class Recipe(NamedTuple):
     dropout: float
 
 
-@kernel
+class _Work(NamedTuple):
+    """The arrays that a step fills. Points have a row for each axis, so that loops run along them.
+
+    They are made in Python, since numba takes longer to compile an allocation than a loop.
+    """
+
+    points: Singles  # (axes, references), padded
+    forces: Singles  # the gradient along the points
+    anchors: Singles  # (axes, anchors): the first of the points
+    on_anchors: Singles  # what the forces gain from those points' part as anchors
+    slopes: Singles  # (anchors, references)
+    by_point: Singles  # three rows of a number for each point
+    by_feature: Singles  # four rows of a number for each feature
+    gradient: Singles  # along the matrix
+
+    @classmethod
+    def of(cls, matrix: Singles, anchors: int, references: int) -> "_Work":
+        axes, width = matrix.shape
+        shapes = [(axes, references)] * 2 + [(axes, anchors)] * 2
+        shapes += [(anchors, references), (3, references), (4, width), (axes, width)]
+        return cls(*(np.zeros(shape, np.float32) for shape in shapes))
+
+
 def descend(examples: Examples, matrix: Singles, recipe: Recipe, schedule: Schedule) -> Singles:
     """Take steps from `matrix` on rows already whitened, and return the second half's mean."""
-    steps, anchors, references, seed = schedule
-    np.random.seed(seed)  # numba's generator, of which each thread has its own
-    width = examples.rows.shape[1]
-    padded = -(-references // LANES) * LANES
-    order = np.arange(len(examples.rows))
-    labels, blocks = np.zeros(padded, np.int32), np.zeros(padded, np.int32)
-    values, weights = np.zeros(padded, np.float32), np.zeros(padded, np.float32)
-    rows = np.zeros((padded, width), np.float32)
-    sample = Examples(rows, labels, blocks, values, weights, examples.numeric)
-    slopes = np.empty((anchors, padded), np.float32)
-    matrix, total = matrix.copy(), np.zeros_like(matrix)
-    history = np.zeros_like(matrix), np.zeros(width, np.float32), np.zeros(2)
-    for step in range(steps):
-        _draw(examples, order, references, recipe.dropout, sample)
-        gradient = _gradient(sample, references, matrix, recipe.softness, slopes)
-        _move(matrix, gradient, history, step, recipe)
-        if step >= steps // 2:
-            for i in range(len(matrix)):
-                for j in range(width):
-                    total[i, j] += matrix[i, j] / (steps - steps // 2)
-    return total
+    padded = vector.padded(schedule.references, LANES)
+    sample = Examples._make(
+        [*(np.zeros((padded, *of.shape[1:]), of.dtype) for of in examples[:-1]), examples.numeric]
+    )
+    order, work = np.arange(len(examples.rows)), _Work.of(matrix, schedule.anchors, padded)
+    history = np.zeros_like(matrix), np.zeros_like(matrix[0]), np.zeros(2)
+    mean = np.zeros_like(matrix)
+    _take_steps(examples, order, sample, matrix.copy(), recipe, schedule, work, history, mean)
+    return mean
 
 
 @kernel
+def _take_steps(
+    examples: Examples,
+    order: NDArray[np.intp],
+    sample: Examples,
+    matrix: Singles,
+    recipe: Recipe,
+    schedule: Schedule,
+    work: _Work,
+    history: tuple,
+    mean: Singles,
+) -> None:
+    steps, _, references, seed = schedule
+    np.random.seed(seed)  # numba's generator, of which each thread has its own
+    for step in range(steps):
+        _draw(examples, order, references, recipe.dropout, work.by_feature[0], sample)
+        _gradient(sample, references, matrix, recipe.softness, work)
+        _move(matrix, work, history, step, recipe)
+        if step >= steps // 2:
+            for i in range(len(matrix)):
+                for j in range(matrix.shape[1]):
+                    mean[i, j] += matrix[i, j] / (steps - steps // 2)
+
+
+@routine
 def _draw(
-    examples: Examples, order: NDArray[np.intp], count: int, dropout: float, sample: Examples
+    examples: Examples,
+    order: NDArray[np.intp],
+    count: int,
+    dropout: float,
+    shown: Singles,
+    sample: Examples,
 ) -> None:
     """Copy `count` examples, drawn without replacement, into `sample`, with features hidden."""
-    shown = np.empty(sample.rows.shape[1], np.float32)
     for j in range(len(shown)):
         shown[j] = np.random.random() >= dropout
     for i in range(count):
@@ -129,32 +167,36 @@ def _draw(
         sample.values[i], sample.weights[i] = examples.values[source], examples.weights[source]
 
 
-@kernel
-def _gradient(
-    sample: Examples, count: int, matrix: Singles, softness: float, slopes: Singles
-) -> Singles:
-    """Rescale `matrix` to unit mean square, and return the loss's gradient up to a factor."""
-    # A row for each axis, so that the loops below run along the long side.
-    points = np.dot(matrix, sample.rows.T)
-    axes, padded = points.shape
-    norms = np.zeros(padded, np.float32)
+@subkernel
+def _gradient(sample: Examples, count: int, matrix: Singles, softness: float, work: _Work) -> None:
+    """Rescale `matrix` to unit mean square, and find the loss's gradient up to a factor."""
+    points, forces, anchors, on_anchors, slopes, by_point, _, gradient = work
+    norms, pulls, odds = by_point[0], by_point[1], by_point[2]
+    (axes, padded), anchor_count = points.shape, len(slopes)
+    np.dot(matrix, sample.rows.T, points)
+    for j in range(padded):
+        norms[j], pulls[j] = 0 if j < count else np.inf, 0
     for axis in range(axes):
         for j in range(padded):
             norms[j] += points[axis, j] * points[axis, j]
-    mean_square = np.float32(norms.sum() / count)
+    total = np.float32(0)
+    for j in range(count):
+        total += norms[j]
+    mean_square = np.float32(total / count)
     if mean_square < 1e-12:
-        return np.zeros_like(matrix)
-    norms[count:] = np.inf
+        for axis in range(axes):
+            for j in range(matrix.shape[1]):
+                gradient[axis, j] = 0
+        return
 
-    anchor_count = len(slopes)
-    anchors = np.empty((axes, anchor_count), np.float32)
     for axis in range(axes):
         for i in range(anchor_count):
             anchors[axis, i] = points[axis, i]
     np.dot(anchors.T, points, slopes)
-    pulls = _slopes(slopes, norms, sample, np.float32(softness) * mean_square)
+    _slopes(slopes, norms, sample, np.float32(softness) * mean_square, odds, pulls)
 
-    forces, on_anchors = np.dot(anchors, slopes), np.dot(points, slopes.T)
+    np.dot(anchors, slopes, forces)
+    np.dot(points, slopes.T, on_anchors)
     outward = broadcast(0.0)
     for axis in range(axes):
         for i in range(anchor_count):
@@ -172,18 +214,24 @@ def _gradient(
             forces[axis, j] = (forces[axis, j] - growth * points[axis, j]) * size
         for j in range(matrix.shape[1]):
             matrix[axis, j] /= size
-    return np.dot(forces, sample.rows)
+    np.dot(forces, sample.rows, gradient)
 
 
-@kernel
-def _slopes(products: Singles, norms: Singles, sample: Examples, softness: float) -> Singles:
+@routine
+def _slopes(
+    products: Singles,
+    norms: Singles,
+    sample: Examples,
+    softness: float,
+    odds: Singles,
+    pulls: Singles,
+) -> None:
     """Turn dot products, in place, into the loss's slope along each squared distance.
 
-    Returns each point's summed slopes, as a reference and as an anchor.
+    Each point's slopes, as a reference and as an anchor, are added up in `pulls`.
     """
     anchor_count, padded = products.shape
     _, labels, blocks, values, weights, numeric = sample
-    pulls, odds = np.zeros(padded, np.float32), np.empty(padded, np.float32)
     zero, one, floor = broadcast(0.0), broadcast(1.0), broadcast(softness)
     for i in range(anchor_count):
         start, label, block = i * padded, broadcast(labels[i]), broadcast(blocks[i])
@@ -219,11 +267,10 @@ def _slopes(products: Singles, norms: Singles, sample: Examples, softness: float
             store(pulls, j, load(pulls, j) + slope)
             pull = pull + slope
         pulls[i] += vector.reduce_sum(pull)
-    return pulls
 
 
-@kernel
-def _move(matrix: Singles, gradient: Singles, history: tuple, step: int, recipe: Recipe) -> None:
+@routine
+def _move(matrix: Singles, work: _Work, history: tuple, step: int, recipe: Recipe) -> None:
     """Take one step with momentum, measured against the recent gradients' size.
 
     The matrix is seen as unit columns times their lengths, so a feature that has been turned down
@@ -231,9 +278,10 @@ def _move(matrix: Singles, gradient: Singles, history: tuple, step: int, recipe:
     and the recent mean square of each one's gradient.
     """
     momentum, scale_momentum, mean_squares = history
-    axes, width = matrix.shape
-    lengths, along = np.zeros(width, np.float32), np.zeros(width, np.float32)
-    squares = np.zeros(width, np.float32)
+    (axes, width), gradient, sums = matrix.shape, work.gradient, work.by_feature
+    lengths, along, squares, factors = sums[0], sums[1], sums[2], sums[3]
+    for j in range(width):
+        lengths[j] = along[j] = squares[j] = 0
     for i in range(axes):
         for j in range(width):
             lengths[j] += matrix[i, j] * matrix[i, j]
@@ -248,7 +296,6 @@ def _move(matrix: Singles, gradient: Singles, history: tuple, step: int, recipe:
     mean_squares[1] += (scale_square - mean_squares[1]) / remembered
 
     kept, fresh = np.float32(_MOMENTUM), np.float32(1 - _MOMENTUM)
-    factors = np.empty(width, np.float32)
     scale_rate = recipe.scale_learning_rate / np.sqrt(mean_squares[1] + _TINY)
     for j in range(width):
         scale_momentum[j] = kept * scale_momentum[j] + fresh * along[j]

@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from deap_metric.kernels.simd.jit import inline, kernel
+from deap_metric.kernels.simd.jit import inline, kernel, subkernel
 from deap_metric.kernels.simd.vector import (
     LANES,
+    absolute,
     broadcast,
+    broadcast_at,
     load,
-    maximum,
     multiply_add,
     select,
     store,
@@ -55,39 +56,55 @@ class Batch(NamedTuple):
 
 
 @kernel
-def distances(queries: Singles, points: Singles, manhattan: bool) -> Singles:
-    """Return the distance from each query to each of `points`, which are padded."""
-    axes, count = points.shape
-    result = np.empty((queries.shape[1], count), np.float32)
-    # Four vectors of points stay in cache while every query is measured against them.
-    for first in range(0, count, 4 * LANES):
-        for query in range(len(result)):
-            a = b = c = d = broadcast(0)
+def distances(queries: Singles, points: Singles, manhattan: bool, upper: bool) -> Singles:
+    """Return the distance from each query to each of `points`, which are padded.
+
+    With `upper`, what lies below the diagonal may be left unset.
+    """
+    (axes, count), asking, width = points.shape, queries.shape[1], 4 * LANES
+    result = np.empty((asking, count), np.float32)
+    # Both sides are copied into the order in which they are read. A column of the originals has
+    # its numbers so far apart that they compete for the same few places in the cache.
+    by_query, tile = np.empty((asking, axes), np.float32), np.empty((axes, width), np.float32)
+    for query in range(asking):
+        for axis in range(axes):
+            by_query[query, axis] = queries[axis, query]
+    for first in range(0, count, width):
+        for axis in range(axes):
+            _store_four(tile, axis * width, _load_four(points, axis * count + first))
+        # Two queries share each load of the points.
+        for one in range(0, min(first + width, asking) if upper else asking, 2):
+            other = min(one + 1, asking - 1)
+            ones = others = broadcast(0), broadcast(0), broadcast(0), broadcast(0)
             for axis in range(axes):
-                here, source = broadcast(queries[axis, query]), axis * count + first
-                a = _add_gap(here - load(points, source), manhattan, a)
-                b = _add_gap(here - load(points, source + LANES), manhattan, b)
-                c = _add_gap(here - load(points, source + 2 * LANES), manhattan, c)
-                d = _add_gap(here - load(points, source + 3 * LANES), manhattan, d)
-            _store_four(result, query * count + first, a, b, c, d)
+                four = _load_four(tile, axis * width)
+                ones = _add_gaps(broadcast_at(by_query, one * axes + axis), four, manhattan, ones)
+                others = _add_gaps(
+                    broadcast_at(by_query, other * axes + axis), four, manhattan, others
+                )
+            _store_four(result, one * count + first, ones)
+            _store_four(result, other * count + first, others)
     if not manhattan:
-        for query in range(len(result)):
-            for point in range(count):
-                result[query, point] = np.sqrt(result[query, point])
+        for query in range(asking):
+            row = result[query][_first_column(query, upper) :]
+            for point in range(len(row)):
+                row[point] = np.sqrt(row[point])
     return result
 
 
 @kernel
-def similarities(queries: Singles, points: Singles, form: Form) -> Singles:
-    """Return the similarity, from 1 down to 0, of each query to each of `points`."""
-    result, smoothness = distances(queries, points, form.manhattan), np.float32(form.smoothness)
+def similarities(queries: Singles, points: Singles, form: Form, upper: bool) -> Singles:
+    """Return the similarity, from 1 down to 0, of the pairs that `distances` measures."""
+    result = distances(queries, points, form.manhattan, upper)
+    smoothness = np.float32(form.smoothness)
     for query in range(len(result)):
-        for point in range(result.shape[1]):
-            result[query, point] = _similarity(result[query, point], smoothness)[0]
+        row = result[query][_first_column(query, upper) :]
+        for point in range(len(row)):
+            row[point] = _similarity(row[point], smoothness)[0]
     return result
 
 
-@kernel
+@subkernel
 def held_out_gradient(
     points: Singles, batch: Batch, form: Form, ridge: float, sharpness: float
 ) -> tuple[Singles, float, float]:
@@ -99,7 +116,7 @@ def held_out_gradient(
     Returns the gradient along the points, the ridge's logarithm and the sharpness's logarithm.
     """
     count, smoothness = points.shape[1], np.float32(form.smoothness)
-    precision = distances(points, points, form.manhattan)
+    precision = distances(points, points, form.manhattan, np.bool_(False))
     slopes = np.empty_like(precision)
     for i in range(count):
         for j in range(count):
@@ -134,9 +151,25 @@ def held_out_gradient(
 
 
 @inline
+def _first_column(row: int, upper: bool) -> int:
+    """Start at a whole vector, or the compiler's loop would end on single numbers."""
+    return row - row % LANES if upper else 0
+
+
+@inline
+def _add_gaps(here: Any, points: Any, manhattan: bool, totals: Any) -> Any:
+    return (
+        _add_gap(here - points[0], manhattan, totals[0]),
+        _add_gap(here - points[1], manhattan, totals[1]),
+        _add_gap(here - points[2], manhattan, totals[2]),
+        _add_gap(here - points[3], manhattan, totals[3]),
+    )
+
+
+@inline
 def _add_gap(difference: Any, manhattan: bool, total: Any) -> Any:
     if manhattan:
-        return total + maximum(difference, broadcast(0) - difference)
+        return total + absolute(difference)
     return multiply_add(difference, difference, total)
 
 
@@ -159,7 +192,7 @@ def _similarity(distance: np.float32, smoothness: np.float32) -> tuple[np.float3
     return power * (_ONE + rounding), slope
 
 
-@kernel
+@subkernel
 def _inverse(matrix: Singles) -> Singles:
     """Invert a positive definite matrix, by Cholesky's method. At this size it beats LAPACK.
 
@@ -173,8 +206,7 @@ def _inverse(matrix: Singles) -> Singles:
         rows[i, count + i] = 1
         for first in range(i - i % (4 * LANES), count + i + 1, 4 * LANES):
             place = 2 * count * i + first
-            a, b = load(rows, place), load(rows, place + LANES)
-            c, d = load(rows, place + 2 * LANES), load(rows, place + 3 * LANES)
+            a, b, c, d = _load_four(rows, place)
             for above in range(max(first - count, 0), i):
                 if rows[above, i] != 0:  # Most are zero between blocks.
                     factor, source = broadcast(-rows[above, i]), 2 * count * above + first
@@ -182,7 +214,7 @@ def _inverse(matrix: Singles) -> Singles:
                     b = multiply_add(factor, load(rows, source + LANES), b)
                     c = multiply_add(factor, load(rows, source + 2 * LANES), c)
                     d = multiply_add(factor, load(rows, source + 3 * LANES), d)
-            _store_four(rows, place, a, b, c, d)
+            _store_four(rows, place, (a, b, c, d))
         scale = _ONE / np.sqrt(rows[i, i])
         for j in range(2 * count):
             rows[i, j] *= scale
@@ -194,14 +226,20 @@ def _inverse(matrix: Singles) -> Singles:
 
 
 @inline
-def _store_four(array: Singles, place: int, a: Any, b: Any, c: Any, d: Any) -> None:
-    store(array, place, a)
-    store(array, place + LANES, b)
-    store(array, place + 2 * LANES, c)
-    store(array, place + 3 * LANES, d)
+def _load_four(array: Singles, place: int) -> Any:
+    a, b = load(array, place), load(array, place + LANES)
+    return a, b, load(array, place + 2 * LANES), load(array, place + 3 * LANES)
 
 
-@kernel
+@inline
+def _store_four(array: Singles, place: int, vectors: Any) -> None:
+    store(array, place, vectors[0])
+    store(array, place + LANES, vectors[1])
+    store(array, place + 2 * LANES, vectors[2])
+    store(array, place + 3 * LANES, vectors[3])
+
+
+@subkernel
 def _free_the_mean(precision: Singles) -> None:
     """Let the mean be estimated too, so that each prediction's weights sum to 1."""
     sums = np.dot(precision, np.ones(len(precision), np.float32))
@@ -219,7 +257,7 @@ def _keep_blocks(matrix: Singles, blocks: NDArray[np.int64]) -> None:
             matrix[i, j] = matrix[i, j] if blocks[i] == blocks[j] else np.float32(0)
 
 
-@kernel
+@subkernel
 def _loss_gradient(errors: Singles, batch: Batch, sharpness: float) -> tuple[Singles, float]:
     """Return the loss's gradient along the errors, and along the sharpness's logarithm."""
     (count, outputs), targets = errors.shape, batch.targets
@@ -244,7 +282,7 @@ def _loss_gradient(errors: Singles, batch: Batch, sharpness: float) -> tuple[Sin
     return pulls, along_sharpness
 
 
-@kernel
+@subkernel
 def _along_points(points: Singles, slopes: Singles, manhattan: bool) -> Singles:
     """Turn the gradient along each pair's distance into that along each coordinate."""
     (axes, count), gradient, zero = points.shape, np.empty_like(points), broadcast(0)

@@ -18,7 +18,8 @@ _sposv = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 8)(
 def solve_positive(system: Singles, sides: np.ndarray) -> Singles | None:
     """Solve a symmetric system, or return None if it is not positive definite.
 
-    `system` may have columns of padding on its right, and is overwritten.
+    Only the upper triangle of `system` is read. It may have columns of padding on its right, and
+    is overwritten.
     """
     system = np.require(system, np.float32, ["C", "W"])
     solved, status = np.array(sides, np.float32, order="F"), ctypes.c_int()

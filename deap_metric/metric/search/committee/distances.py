@@ -123,7 +123,7 @@ class Distance:
     def width(self, places: Places) -> float:
         """Return the mean distance among a sample of the rows."""
         points = self.points(places, np.linspace(0, len(places.segments) - 1, PADDING))
-        return float(kriging.distances(points, points, self.form.manhattan).mean()) or 1.0
+        return float(kriging.distances(points, points, self.form.manhattan, False).mean()) or 1.0
 
     @classmethod
     def mean(cls, distances: Sequence[Self]) -> Self:

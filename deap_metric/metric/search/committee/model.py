@@ -233,7 +233,9 @@ class Committee:
 
         def measure(distance: Distance, asking: Places) -> Singles:
             points = padded(distance.points(places))
-            return kernels.distances(distance.points(asking), points, distance.form.manhattan)
+            return kernels.distances(
+                distance.points(asking), points, distance.form.manhattan, False
+            )
 
         for first in range(0, len(queries), size):
             asking = self.knots.locate(queries[first : first + size])

@@ -124,7 +124,7 @@ class Kriging:
         points, size = self.distance.points(queries), self.cells.members.shape[1]
         predictions = np.empty((points.shape[1], self.means.shape[1]))
         for cell, asking in self.cells.deal(points):
-            alike = similarities(points.take(asking, 1), points_of(cell), self.distance.form)
+            alike = similarities(points.take(asking, 1), points_of(cell), self.distance.form, False)
             # Sums in float32 would depend on how many queries come at once.
             coefficients = self.coefficients[cell].astype(np.float64)
             predictions[asking] = self.means[cell] + alike[:, :size] @ coefficients
@@ -139,7 +139,7 @@ class Kriging:
         columns = np.empty(shares.shape, np.int32)
         for cell, asking in self.cells.deal(points):
             members, known = self.cells.members[cell], points_of(cell)
-            alike = similarities(points.take(asking, 1), known, self.distance.form)[:, :size]
+            alike = similarities(points.take(asking, 1), known, self.distance.form, False)[:, :size]
             solved, mean_shares = _solve(self.distance, known[:, :size], weights[members], alike.T)
             shares[asking], columns[asking] = solved.T + mean_shares, members
         starts = size * np.arange(len(shares) + 1)
@@ -164,8 +164,8 @@ def _solve(
 
 
 def _system(distance: Distance, points: Singles, noise: np.ndarray) -> Singles:
-    """Return the similarities, padded, with each point's noise on the diagonal."""
-    system = similarities(points, padded(points), distance.form)
+    """Return the similarities' upper triangle, padded, with each point's noise on the diagonal."""
+    system = similarities(points, padded(points), distance.form, True)
     system[np.diag_indices(len(noise))] += noise
     return system
 
