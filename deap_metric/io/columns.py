@@ -232,7 +232,7 @@ def match_names(
     wanted: Sequence[str], offered: Sequence[str], source: str, optional: Sequence[str] = ()
 ) -> dict[str, str]:
     """Pair the training table's names with a later table's, in any order and case."""
-    found = counterparts([*wanted, *optional], offered, str.casefold)
+    found = counterparts(list(dict.fromkeys([*wanted, *optional])), offered, str.casefold)
     if missing := [name for name in wanted if name not in found]:
         raise InputError(
             f"{source} lacks {counted(len(missing), 'column')} of the training table: "

@@ -88,8 +88,7 @@ def read_matching(
     file = TableFile(path, header=header, sheet=sheet, known=schema.columns, legacy=schema.legacy)
     if file.has_header and schema.has_header:
         required = [*schema.features, schema.target] if labelled else schema.features
-        others = [name for name in (*schema.columns, schema.target) if name not in required]
-        found = match_names(required, file.names, file.name, others)
+        found = match_names(required, file.names, file.name, [*schema.columns, schema.target])
     else:
         found = _by_position(file, schema, labelled)
         file.notes.append("matched the columns by position")

@@ -112,7 +112,8 @@ def range_doubts(
 ) -> list[str]:
     """Say which columns of `numbers` seem to have another unit, or a code for gaps."""
     low, high, small, large = ranges
-    rows, span = evenly_spaced(numbers), high - low
+    # NumPy counts down a column several times as fast if its cells lie together.
+    rows, span = np.asfortranarray(evenly_spaced(numbers)), high - low
     sizes = np.abs(rows)
     if len(rows) < _ENOUGH_ROWS:
         far = (rows < low - 20 * span) | (rows > high + 20 * span)

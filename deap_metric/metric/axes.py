@@ -17,11 +17,20 @@ def feature_importances(matrix: Matrix, X: Matrix) -> Matrix:
     scaling = Scaling.measure(rows)
     moves = scaling.on_standardised(matrix)
     moves /= np.abs(moves).max() or 1.0
-    _, spreads, axes = np.linalg.svd(scaling.winsorise(rows), full_matrices=False)
+    spreads, axes = _singular_axes(scaling.winsorise(rows))
     # The diagonal of R MᵀM R, where R is the square root of the features' correlations.
     together = np.square((moves @ axes.T * spreads) @ axes).sum(axis=0) / len(rows)
     shares = np.minimum(together, np.square(moves).sum(axis=0))
     return shares / (shares.sum() or 1.0)
+
+
+def _singular_axes(rows: Matrix) -> tuple[Matrix, Matrix]:
+    """Return the singular values above zero and their right vectors, sooner than an SVD does."""
+    is_wide = len(rows) < rows.shape[1]
+    squares, vectors = np.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
+    kept = squares > 1e-14 * squares[-1]
+    spreads, vectors = np.sqrt(squares[kept]), vectors[:, kept].T
+    return spreads, vectors @ rows / spreads[:, None] if is_wide else vectors
 
 
 def principal_axes(matrix: Matrix, rows: Matrix) -> Matrix:

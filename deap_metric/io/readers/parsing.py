@@ -192,7 +192,8 @@ class Body:
         for at in dtypes:
             if not isinstance(frame[at].dtype, pd.CategoricalDtype):
                 frame[at] = _categorical(frame[at].to_numpy())
-        return frame
+        # The parser keeps each column apart, which slows every later step. A copy joins them.
+        return frame if by_column else frame.copy()
 
     def _read_csv(self, dtypes: dict[int, str], decimal: str, *, by_column: bool) -> pd.DataFrame:
         source = self.source

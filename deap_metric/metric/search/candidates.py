@@ -1,6 +1,7 @@
 """The individuals of the default search, and its operators."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -109,7 +110,8 @@ def consensus(population: Sequence[Candidate], fitness: HeldOutFitness) -> Matri
     best = scores.max()
     priors = [1 if individual.mutations else _FOUNDER_PRIOR for individual in population]
     weights = priors * np.exp((scores - best) / fitness.standard_error(best))
-    return np.average([individual.matrices for individual in population], axis=0, weights=weights)
+    shares = zip(weights / weights.sum(), population, strict=True)
+    return reduce(np.add, (share * individual.matrices for share, individual in shares))
 
 
 def _trained(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import lapack
 
 from deap_metric.errors import InputError
 from deap_metric.io.scaling import Matrix, Scaling
@@ -125,10 +125,10 @@ class HeldOutFitness:
             return self._for_raw_rows(matrices.mean(axis=0), bases[0])
         # On a wide table the folds have different axes, which must meet in one space to average.
         axes = np.concatenate(bases)
-        overlaps, directions = np.linalg.eigh(axes @ axes.T)
-        spanned = overlaps > 1e-9
-        placement = (directions[:, spanned] * np.sqrt(overlaps[spanned])).T
-        return self._for_raw_rows(placement @ block_diag(*matrices) / len(bases), axes)
+        # A pivoted Cholesky factor of their overlaps gives their coordinates in that space.
+        factor, pivots, rank, _ = lapack.dpstrf(axes @ axes.T, tol=1e-9)
+        placements = np.hsplit(np.triu(factor)[:rank, np.argsort(pivots)], len(bases))
+        return self._for_raw_rows(np.hstack(np.matmul(placements, matrices)) / len(bases), axes)
 
     def _for_raw_rows(self, matrix: Matrix, axes: Matrix) -> Matrix:
         """Rewrite a matrix that acts on standardised rows' coordinates along `axes`."""

@@ -1,7 +1,6 @@
 """The rows outside one fold, ready to train a matrix on."""
 
 import numpy as np
-from scipy.linalg import null_space
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
@@ -49,7 +48,7 @@ class TrainingFold:
         # Rows of about the same number stand in for a class, as in sliced inverse regression.
         residuals = rows - _class_means(rows, _slices(targets) if problem.numeric else labels)
         self.basis = _basis(rows, residuals, max(MAX_AXES, self._rank or 0))
-        self.start = np.square(self.basis) @ scales
+        self.start = np.einsum("af,af,f->a", self.basis, self.basis, scales)
         self._rows = self.project(rows - rows.mean(axis=0))
         residuals = self.project(residuals) * self.start
         # One group alone would leave no row to learn from.
@@ -68,7 +67,8 @@ class TrainingFold:
         within /= within.diagonal().mean() or 1.0
         # Whitening must not blow up directions in which no row varies, such as the sum of a
         # category's indicators. The training rows would not show it, but new ones might.
-        unused = null_space(self._moments * np.outer(self.start, self.start), rcond=1e-13)
+        variances, axes = np.linalg.eigh(self._moments * np.outer(self.start, self.start))
+        unused = axes[:, variances <= 1e-13 * variances[-1]]
         spreads, self._axes = np.linalg.eigh(within + unused @ unused.T)
         self._spreads = spreads.clip(0)
 

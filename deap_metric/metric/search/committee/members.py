@@ -19,7 +19,7 @@ from deap_metric.evolution.operators import FitnessMax, equal
 from deap_metric.evolution.seeding import paused_step, rng
 from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.training import curves
-from deap_metric.kernels.training.kriging import Singles
+from deap_metric.kernels.training.kriging import Batch, Singles
 from deap_metric.metric.search.committee.distances import Distance
 from deap_metric.metric.search.committee.solving import Cells
 from deap_metric.metric.search.committee.trials import Trials
@@ -212,7 +212,8 @@ def _descend(
     distance: Distance, genes: Genes, trials: Trials, rows: np.ndarray, seed: int
 ) -> Distance:
     cell_size = round(len(rows) * min(1, _SMALLEST_CELL / len(rows)) ** genes.locality)
-    cells = Cells.build(distance.points(trials.places, rows), cell_size, seed)
+    points = distance.points(trials.places, rows)
+    cells = Cells.build(points, cell_size, seed).members.astype(np.int64)
     mixes = genes.mixing > 0 and distance.matrix.shape[1] <= _MOST_FEATURES_TO_MIX
     schedule = curves.Schedule(
         steps=round(STEPS * max(1.0, len(trials.rows) / _ROWS_FOR_STEPS) ** 0.6),
@@ -222,12 +223,26 @@ def _descend(
         mixing_rate=_MIXING_RATE * genes.mixing if mixes else 0.0,
         seed=seed,
     )
-    rises, matrix = distance.rises.copy(), distance.matrix.copy() if mixes else distance.matrix
-    parameters = curves.Parameters(rises, matrix, np.array([distance.ridge, distance.sharpness]))
-    form = distance.form
-    curves.train(trials.places, trials.table, rows[cells.members], form, schedule, parameters)
-    ridge, sharpness = parameters.scalars.tolist()
+    form, scalars = distance.form, np.array([distance.ridge, distance.sharpness])
+    if genes.scaling or genes.bending or mixes:
+        rises, matrix = distance.rises.copy(), distance.matrix.copy() if mixes else distance.matrix
+        parameters = curves.Parameters(rises, matrix, scalars)
+        curves.train(trials.places, trials.table, rows[cells], form, schedule, parameters)
+    else:
+        # Only the width can change, so the points serve as features and are not mapped again.
+        widths, table = np.ones(len(points), np.float32), Batch(*(of[rows] for of in trials.table))
+        parameters = curves.Parameters(widths, np.empty((0, 0), np.float32), scalars)
+        curves.train(_as_places(points), table, cells, form, schedule, parameters)
+        rises, matrix = distance.rises * widths[0], distance.matrix
+    ridge, sharpness = scalars.tolist()
     return replace(distance, rises=rises, matrix=matrix, ridge=ridge, sharpness=sharpness)
+
+
+def _as_places(points: Singles) -> curves.Places:
+    """Put each axis on a curve of one segment, whose heights are the points if it rises by 1."""
+    axes, count = points.shape
+    segments = np.tile(np.arange(axes, dtype=np.int32), (count, 1))
+    return curves.Places(segments, points.T.copy(), np.arange(axes + 1, dtype=np.int64))
 
 
 def _straight(trials: Trials, matrices: Sequence[Matrix]) -> list[Distance]:
