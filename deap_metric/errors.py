@@ -1,7 +1,11 @@
 """The error for mistakes that the user can put right, and how its advice names an option."""
 
+import sys
+import traceback
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import takewhile
 
 from deap_metric.wording import quoted
 
@@ -50,3 +54,11 @@ def naming_flags(flags: Mapping[str, str]) -> Iterator[None]:
         yield
     finally:
         _flags.clear()
+
+
+def warn(message: str) -> None:
+    """Give a warning at the user's own line, however deep in this package or in scikit-learn."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames)
+    inside = list(takewhile({"deap_metric", "sklearn"}.__contains__, packages))
+    warnings.warn(message, stacklevel=len(inside) + 1)

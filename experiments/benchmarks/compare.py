@@ -48,6 +48,7 @@ def start_up(name: str, package: Path, methods: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         paths = os.pathsep.join([str(package), *sys.path[1:]])
         environment = os.environ | {"PYTHONPATH": paths, "NUMBA_CACHE_DIR": folder}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package keeps its bytecode.
         line = [sys.executable, "-m", "deap_metric", "compare", "wine", *methods]
         options = {"cwd": folder, "env": environment, "check": True, "capture_output": True}
         for run in ("first", "later"):

@@ -20,9 +20,9 @@ QUERIES = 100
 def processor_seconds(package: Path, folder: Path, *words: str) -> float:
     path = os.pathsep.join([str(package), os.environ.get("PYTHONPATH", "")])
     line, before = [sys.executable, "-m", "deap_metric", *words], sum(os.times()[2:4])
-    subprocess.run(
-        line, cwd=folder, env=os.environ | {"PYTHONPATH": path}, check=True, capture_output=True
-    )
+    # An installed package keeps its bytecode.
+    environment = os.environ | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True)
     return sum(os.times()[2:4]) - before
 
 

@@ -124,7 +124,7 @@ def inline(function: Callable[..., Any]) -> Any:
     return _compile_routine(function, forceinline=True)
 
 
-def _compile_routine(function: Callable[..., Any], **options: bool) -> Any:
+def _compile_routine(function: Callable[..., Any], **options: Any) -> Any:
     compiled: Any = numba.njit(**_ROUTINE | options)(function)
     resolve = compiled.get_call_template
 

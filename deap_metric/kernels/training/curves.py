@@ -20,6 +20,7 @@ from deap_metric.kernels.training.kriging import (
     held_out_gradient,
 )
 
+_ROWS_SEARCHED = 16
 _MOMENTUM = 0.7
 _STEPS_REMEMBERED = 10
 # The learning rates of the width, the ridge and the sharpness, each on a logarithmic scale.
@@ -57,17 +58,25 @@ class Schedule(NamedTuple):
 @kernel
 def locate(rows: NDArray[np.float64], knots: NDArray[np.float64], places: Places) -> None:
     """Fill `places`. `knots` holds both ends of each segment. Curves are flat beyond their ends."""
-    for row in range(len(rows)):
+    segments, fractions, starts = places
+    for first in range(0, len(rows), _ROWS_SEARCHED):
+        last = min(first + _ROWS_SEARCHED, len(rows))
         for feature in range(rows.shape[1]):
-            value, low = rows[row, feature], places.starts[feature]
-            span = places.starts[feature + 1] - low
+            for row in range(first, last):
+                segments[row, feature] = starts[feature]
+            # Several rows take each step of the bisection together, so that none waits for a load.
+            span = starts[feature + 1] - starts[feature]
             while span > 1:
                 half = span // 2
-                low += half * (knots[low + half, 0] <= value)
+                for row in range(first, last):
+                    middle = np.uint32(segments[row, feature] + half)
+                    segments[row, feature] += half * (knots[middle, 0] <= rows[row, feature])
                 span -= half
-            fraction = (value - knots[low, 0]) / (knots[low, 1] - knots[low, 0])
-            places.segments[row, feature] = low
-            places.fractions[row, feature] = min(fraction, 1.0) if fraction > 0 else 0.0
+            for row in range(first, last):
+                segment = np.uint32(segments[row, feature])
+                low, high = knots[segment, 0], knots[segment, 1]
+                fraction = (rows[row, feature] - low) / (high - low)
+                fractions[row, feature] = min(fraction, 1.0) if fraction > 0 else 0.0
 
 
 @kernel

@@ -1,6 +1,6 @@
 """What a fitted model predicts with: the interface, and plain k-NN with the choice of its vote."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -13,7 +13,7 @@ from deap_metric.metric.catalogue import identity
 from deap_metric.metric.fitness.objectives import Truth
 from deap_metric.metric.fitness.vote import WEIGHTS, Neighbours, Vote, conformal_bound, winners
 from deap_metric.metric.problem import Budget, FoldMatrices, Learned, Problem, Search
-from deap_metric.metric.search.splits import split
+from deap_metric.metric.search.splits import held_out_neighbours, split
 
 
 class Predictor(Protocol):
@@ -153,7 +153,7 @@ def choose_knn(
         return knn
     assert learned.by_fold is not None
     found, tried = zip(
-        *_trials(problem, learned.by_fold, max(votes)[0], budget.n_jobs), strict=True
+        *held_out_neighbours(problem, learned.by_fold, max(votes)[0], budget.n_jobs), strict=True
     )
     tested = problem.subset(np.concatenate(tried))
 
@@ -176,22 +176,6 @@ def rehearse(search: Search, problem: Problem, budget: Budget) -> FoldMatrices:
     search = search if np.ptp(rest.targets) else identity  # One class is nothing to search on.
     learned = search(rest, replace(budget, callback=None, checkpoint=None))
     return FoldMatrices(learned.matrix[None], rows, folds)
-
-
-def _trials(
-    problem: Problem, by_fold: FoldMatrices, k: int, n_jobs: int | None
-) -> Iterator[tuple[Neighbours, np.ndarray]]:
-    """Yield each fold's neighbours under the matrix that never saw it, and the fold's rows."""
-    classes = None if problem.numeric else problem.targets.max() + 1
-    for fold, matrix in enumerate(by_fold.matrices):
-        held, rest = (
-            by_fold.rows[by_fold.folds == fold],
-            problem.subset(by_fold.rows[by_fold.folds != fold]),
-        )
-        vote = Vote(
-            rest.rows, rest.targets, matrix, rest.weights, class_count=classes, n_jobs=n_jobs
-        )
-        yield vote.neighbours(problem.rows[held], min(k, len(rest.rows))), held
 
 
 def _merit(tested: Problem, answers: Matrix) -> tuple[float, ...]:

@@ -1,6 +1,5 @@
 """The evolved metric as a scikit-learn transformer."""
 
-import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, fields
@@ -15,7 +14,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_metric.checks import as_features, check_choice, check_count
-from deap_metric.errors import InputError
+from deap_metric.errors import InputError, warn
 from deap_metric.evolution.loop import Evolution
 from deap_metric.evolution.seeding import RandomState
 from deap_metric.io.columns import Columns
@@ -216,7 +215,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             _refuse_numbers(labels)
         table = make_table(X, y, groups=groups, keep=self.keep, task=task)
         for note in table.notes:
-            warnings.warn(f"{type(self).__name__}: {note}.", stacklevel=3)
+            warn(f"{type(self).__name__}: {note}.")
         return table
 
     def _fit(self, table: Table, sample_weight: ArrayLike | None) -> None:
@@ -232,7 +231,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         # A matrix that the user made has no columns for indicators of gaps.
         encoder = fit_encoder(table, indicators=self.init is None and not isinstance(search, Fixed))
         for note in encoder.notes():
-            warnings.warn(f"{type(self).__name__} {note}.", stacklevel=3)
+            warn(f"{type(self).__name__} {note}.")
         problem = Problem.of(
             encoder.encode(table.features),
             table.targets,
@@ -283,7 +282,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         doubts: list[str] = []
         rows = self.encoder_.encode(features, doubts)
         for doubt in doubts:
-            warnings.warn(doubt, stacklevel=3)
+            warn(doubt)
         return rows
 
 

@@ -38,7 +38,7 @@ def as_matrix(metric: Metric, features: int | None = None) -> np.ndarray:
 
 def as_rows(metric: Metric, X: Any, y: ArrayLike | None) -> np.ndarray:
     """Return X as the numbers on which the metric acts, checked against any labels."""
-    rows = as_features(metric.encode(X) if hasattr(metric, "encoded_names_") else X)
+    rows = metric.encode(X).to_numpy() if hasattr(metric, "encoded_names_") else as_features(X)
     if y is not None and np.shape(y) != (len(rows),):
         raise InputError(
             f"X has {len(rows)} rows and y has shape {np.shape(y)}. Pass one label a row."

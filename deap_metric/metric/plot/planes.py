@@ -10,6 +10,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Circle
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
+from scipy.linalg import blas
+from sklearn.utils import gen_batches
 
 from deap_metric.errors import InputError
 from deap_metric.io.scaling import Matrix
@@ -26,6 +28,7 @@ _MAX_ELONGATION = 1e3
 _GRID_SIDES = (40, 250)
 # The grid gets coarser on large tables, to stay near this many multiplications.
 _GRID_WORK = 1e11
+_MOST_AXES_SEARCHED, _ROWS_AT_ONCE = 128, 2048
 
 
 @with_fonts
@@ -108,16 +111,22 @@ def regions(
     side = int(np.clip(affordable, *_GRID_SIDES))
     across, up = np.linspace(*ax.get_xlim(), side), np.linspace(*ax.get_ylim(), side)
     grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    queries = np.tile(np.median(rows[scene.sample], axis=0), (len(grid), 1))
+    origin = np.median(rows[scene.sample], axis=0)
+    queries, matrix = np.tile(origin, (len(grid), 1)), scene.matrix
     queries[:, pair] = grid
     if hasattr(metric, "predict"):
         columns = getattr(metric, "encoded_names_", None)
         labels = metric.predict(pd.DataFrame(queries, columns=columns) if columns else queries)
-    elif scene.scale:
-        labels = Vote(rows, scene.targets, scene.matrix).predict(queries, k)
     else:
-        distinct, codes = np.unique(y, return_inverse=True)
-        labels = distinct[Vote(rows, codes, scene.matrix).predict(queries, k)]
+        # Not always, since the rotation's rounding breaks ties, which narrow tables often have.
+        if len(matrix) > _MOST_AXES_SEARCHED:
+            rows, queries = (_over_plane(of, matrix, pair, origin) for of in (rows, queries))
+            matrix = np.eye(3)
+        if scene.scale:
+            labels = Vote(rows, scene.targets, matrix).predict(queries, k)
+        else:
+            distinct, codes = np.unique(y, return_inverse=True)
+            labels = distinct[Vote(rows, codes, matrix).predict(queries, k)]
     if scene.scale:
         colours = scene.scale.to_rgba(labels.reshape(side, side))
         extent = (across[0], across[-1], up[0], up[-1])
@@ -128,6 +137,21 @@ def regions(
         ax.set_title("Other features at their medians", size="medium")
     scene.legend(ax)
     return ax
+
+
+def _over_plane(rows: Matrix, matrix: Matrix, pair: list[int], origin: Matrix) -> Matrix:
+    """Return where the mapped rows lie over a plane through `origin`, and how far from it.
+
+    Those three numbers keep a row's distance to every point of the plane.
+    """
+    # Rotated so that the plane lies along the first two axes.
+    matrix = np.linalg.qr(matrix[:, pair], "complete").Q.T @ matrix
+    reduced = np.empty((len(rows), 3))
+    for batch in gen_batches(len(rows), _ROWS_AT_ONCE):
+        points = (rows[batch] - origin) @ matrix.T
+        # BLAS's norm does not overflow.
+        reduced[batch] = np.column_stack([points[:, :2], list(map(blas.dnrm2, points[:, 2:]))])
+    return reduced
 
 
 def _choose_pair(features: Features | None, scene: Scene) -> list[int]:

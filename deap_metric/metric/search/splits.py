@@ -1,6 +1,6 @@
 """Which rows the search uses, and which of them must not help one another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,8 @@ from deap_metric.errors import InputError
 from deap_metric.io.copies import find_copies
 from deap_metric.metric.dealing import deal_runs, strata
 from deap_metric.metric.fitness.folds import fold_ids
-from deap_metric.metric.problem import Problem
+from deap_metric.metric.fitness.vote import Neighbours, Vote
+from deap_metric.metric.problem import FoldMatrices, Problem
 
 Indices = NDArray[np.intp]
 
@@ -58,6 +59,22 @@ def split(problem: Problem) -> tuple[Indices, Indices, Indices]:
     if not np.ptp(folds[sample]):
         raise InputError("All rows that have a weight are in one fold. Give more rows a weight.")
     return rows[sample], np.unique(folds[sample], return_inverse=True)[1], blocks[sample]
+
+
+def held_out_neighbours(
+    problem: Problem, by_fold: FoldMatrices, k: int, n_jobs: int | None
+) -> Iterator[tuple[Neighbours, Indices]]:
+    """Yield each fold's neighbours under the matrix that never saw it, and the fold's rows."""
+    classes = None if problem.numeric else problem.targets.max() + 1
+    for fold, matrix in enumerate(by_fold.matrices):
+        held, rest = (
+            by_fold.rows[by_fold.folds == fold],
+            problem.subset(by_fold.rows[by_fold.folds != fold]),
+        )
+        vote = Vote(
+            rest.rows, rest.targets, matrix, rest.weights, class_count=classes, n_jobs=n_jobs
+        )
+        yield vote.neighbours(problem.rows[held], min(k, len(rest.rows))), held
 
 
 def sampled(labels: Indices, most: int = MAX_ROWS) -> Indices:

@@ -135,3 +135,12 @@ def test_a_wide_table_gets_a_small_model_that_finds_its_signal():
     model = dm.EvolvedKNNClassifier(random_state=0).fit(rows[:80], labels[:80])
     assert model.score(rows[80:], labels[80:]) > 0.85
     assert len(model.components_) < 80 and len(model.predictor_.members) == 1
+
+
+@pytest.mark.parametrize("method", ["predict", "predict_proba", "transform", "explain"])
+def test_a_warning_points_at_the_callers_line(method):
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    model = dm.EvolvedKNNClassifier.from_matrix(np.eye(2)).fit(X, X[:, 0] > 0)
+    with pytest.warns(UserWarning, match="same units") as caught:
+        getattr(model, method)(1000 * X)
+    assert [warning.filename for warning in caught] == [__file__]

@@ -135,6 +135,18 @@ def test_regions_agree_with_scikit_learn(ax, axes, as_classifier):
     np.testing.assert_array_equal(pixels.reshape(-1, 3), palette[expected])
 
 
+def test_regions_under_many_axes_are_those_of_the_same_distance_under_few(ax):
+    X, y = table(features=4)
+    rng = np.random.default_rng(1)
+    few = rng.normal(size=(4, 4))
+    many = np.linalg.qr(rng.normal(size=(150, 4))).Q @ few
+    for matrix in few, many:
+        dm.plot.regions(matrix, X, y, k=3, features=(2, 0), ax=ax)
+    expected, found = (np.asarray(image.get_array()) for image in ax.images)
+    assert len(np.unique(expected.reshape(-1, 3), axis=0)) == 2
+    np.testing.assert_array_equal(found, expected)
+
+
 @pytest.mark.parametrize("k", [1, 2, 4, 5])
 def test_regions_of_tied_rows_are_those_of_the_reference(ax, k):
     rng = np.random.default_rng(k)

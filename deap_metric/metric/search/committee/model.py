@@ -96,7 +96,7 @@ class Committee:
         """
         held_out: list[np.ndarray] = [trials.predictions(member) for member in population]
         if learned and learned.by_fold:
-            held_out.append(trials.votes(problem, list(learned.by_fold.matrices)))
+            held_out.append(trials.votes(problem, learned.by_fold))
         all_shares, sharpness = blend(np.array(held_out), *trials.truth)
         shares, vote_share = all_shares[: len(population)], all_shares[len(population) :].sum()
         # Even beside a perfect vote one member stays, to give the committee its distances.
@@ -221,7 +221,7 @@ class Committee:
         if (number, cell) in self._points:
             return self._points[number, cell]
         member = self.members[number]
-        places = self.knots.locate(self.rows[member.cells.members[cell]])
+        places = self.knots.locate(self.rows.take(member.cells.members[cell], axis=0))
         points = padded(member.distance.points(places))
         if (len(self._points) + 1) * points.size <= _KEPT_COORDINATES:
             self._points[number, cell] = points

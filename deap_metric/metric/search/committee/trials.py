@@ -10,12 +10,11 @@ from deap_metric.io.scaling import Matrix
 from deap_metric.kernels.training.curves import Places
 from deap_metric.kernels.training.kriging import Batch, Singles
 from deap_metric.metric.dealing import strata
-from deap_metric.metric.fitness.vote import Vote
-from deap_metric.metric.problem import Problem
+from deap_metric.metric.problem import FoldMatrices, Problem
 from deap_metric.metric.search.committee.blending import Blend, blend, probabilities
 from deap_metric.metric.search.committee.distances import Distance, Knots, padded
 from deap_metric.metric.search.committee.solving import Evidence, Kriging
-from deap_metric.metric.search.splits import split
+from deap_metric.metric.search.splits import held_out_neighbours, split
 from deap_metric.parallel import thread_map
 
 # Trials solve smaller cells than the final model does, to be quick.
@@ -105,16 +104,14 @@ class Trials:
         predictions = np.array([self.predictions(member) for member in members])
         return blend(predictions, *self.truth)
 
-    def votes(self, problem: Problem, matrices: Sequence[Matrix]) -> Matrix:
+    def votes(self, problem: Problem, by_fold: FoldMatrices) -> Matrix:
         """Return plain k-NN's prediction of each tried row, under its fold's matrix."""
-        votes, (targets, weights, _) = [], self.table
-        rows = problem.rows[self.rows]
-        for fold, kept in enumerate(self.training):
-            counts = weights[kept].astype(np.float64)
-            vote = Vote(rows[kept], targets[kept, 0], matrices[fold], counts, n_jobs=self.n_jobs)
-            found = vote.neighbours(rows[self.folds == fold], min(VOTE[0], len(kept)))
-            votes.append(found.row_shares(*VOTE) @ targets[kept])
-        return np.concatenate(votes)
+        searches = held_out_neighbours(problem, by_fold, VOTE[0], self.n_jobs)
+        pairs = zip(self.training, searches, strict=False)  # Not every fold may be tried.
+        targets = self.table.targets
+        return np.concatenate(
+            [found.row_shares(*VOTE) @ targets[kept] for kept, (found, _) in pairs]
+        )
 
     def _predict(self, fold: int, distance: Distance) -> Matrix:
         places, held = self.places, self.folds == fold
