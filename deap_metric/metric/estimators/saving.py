@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-import deap_metric
 from deap_metric import __version__, storage
 from deap_metric.errors import InputError
 from deap_metric.io.encoding import TableEncoder
@@ -17,18 +16,17 @@ from deap_metric.metric.estimators.classifier import EvolvedKNNClassifier
 from deap_metric.metric.estimators.neighbours import EvolvedKNN
 from deap_metric.metric.estimators.packing import pack, unpack
 from deap_metric.metric.estimators.predictors import PlainKNN
+from deap_metric.metric.estimators.regressor import EvolvedKNNRegressor
+from deap_metric.metric.estimators.selector import EvolvedFeatureSelector
 from deap_metric.metric.estimators.table_model import TableModel
 from deap_metric.metric.estimators.transformer import EvolvedMetric
 from deap_metric.storage.files import Sources
 
 VERSION = 2
-# By name, so that loading one kind does not import the libraries of the others.
-_ESTIMATORS = (
-    "EvolvedMetric",
-    "EvolvedKNNClassifier",
-    "EvolvedKNNRegressor",
-    "EvolvedFeatureSelector",
-)
+_ESTIMATORS: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (EvolvedMetric, EvolvedKNNClassifier, EvolvedKNNRegressor, EvolvedFeatureSelector)
+}
 # A path from another machine is no use, and fitting a loaded model must not write to it.
 _NOT_SAVED = "checkpoint"
 
@@ -55,7 +53,9 @@ def save(model: Any, path: storage.StrPath, *, sources: Sources = (None,)) -> No
     array([0])
     """
     estimator = model.estimator if isinstance(model, TableModel) else model
-    if hasattr(estimator, "validate") and not vars(estimator).get("validation_", True):
+    if isinstance(estimator, EvolvedFeatureSelector) and not vars(estimator).get(
+        "validation_", True
+    ):
         # Its rows are not saved, so what it would work out from them later is worked out now.
         with suppress(InputError):  # A table may be too small to hold folds out.
             estimator.validate()
@@ -91,7 +91,7 @@ def load(path: storage.StrPath) -> Any:
             raise ValueError("it holds something other than a model")
         parameters = {name: unpack(value) for name, value in packed["parameters"].items()}
         parameters.pop(_NOT_SAVED, None)
-        estimator = getattr(deap_metric, packed["class"])(**parameters)
+        estimator = _ESTIMATORS[packed["class"]](**parameters)
         vars(estimator).update({name: unpack(value) for name, value in packed["fitted"].items()})
         if document["version"] == 1:
             _upgrade(estimator, document.get("table"))
@@ -101,7 +101,7 @@ def load(path: storage.StrPath) -> Any:
 
 def _pack_estimator(estimator: Any) -> dict[str, Any]:
     kind = type(estimator).__name__
-    if kind not in _ESTIMATORS or getattr(deap_metric, kind) is not type(estimator):
+    if _ESTIMATORS.get(kind) is not type(estimator):
         raise InputError(
             f"save takes an {' or '.join(_ESTIMATORS)}, then a path, and was given a {kind}. "
             "Save the estimator inside it, or use pickle or joblib."
