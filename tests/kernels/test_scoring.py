@@ -97,6 +97,26 @@ def test_long_narrow_tables_are_pruned_without_loss(case, kind, k):
     assert_allclose(margin, reference.margin(X, y, folds, k, matrices[4]), atol=1e-3)
 
 
+@pytest.mark.parametrize("k", [1, 4])
+@pytest.mark.parametrize(("features", "decades"), [(1, 4), (6, 4), (6, 40), (40, 3)])
+def test_rows_of_every_size_are_judged_by_their_directions(case, monkeypatch, k, features, decades):
+    X, y, folds, matrices = case("normal", decades, 200, features, 3)
+    X *= 10 ** np.random.default_rng(0).uniform(0, decades, (200, 1))
+    X[:3], X[3:9] = 0, X[9:15] * 2
+    coded, run = [], stages.run_stages
+
+    def record(table, rule, memory, *job):
+        finished = run(table, rule, memory, *job)
+        coded.append(memory[0].cloud.directions[0])
+        return finished
+
+    monkeypatch.setattr(stages, "run_stages", record)
+    assert_exact(X, y, folds, matrices[[0, 4]], k)
+    margin = KNNFitness(X, y, k, folds, objective="margin").scores(matrices[4:5])
+    assert_allclose(margin, reference.margin(X, y, folds, k, matrices[4]), atol=1e-3)
+    assert all(coded)
+
+
 @pytest.mark.parametrize("k", [15, 17, 40])
 @pytest.mark.parametrize("kind", ["normal", "grid"])
 def test_lists_longer_than_a_vector(case, kind, k):
@@ -134,9 +154,14 @@ def test_scales_whose_squares_leave_float64_change_nothing(case, exponent):
 
 
 @pytest.mark.parametrize("objective", ["hits", "margin", "r2"])
-@pytest.mark.parametrize(("k", "features"), [(1, 2), (1, 9), (2, 3), (4, 9)])
-def test_same_bits_for_any_threads_batch_and_task_size(case, monkeypatch, objective, k, features):
-    X, y, folds, matrices = case("heavy tails", 5, 1500, features, 3)
+@pytest.mark.parametrize(
+    ("kind", "k", "features"),
+    [*(("heavy tails", *shape) for shape in [(1, 2), (1, 9), (2, 3), (4, 9)]), ("sizes", 3, 4)],
+)
+def test_same_bits_for_any_threads_batch_and_task_size(
+    case, monkeypatch, objective, kind, k, features
+):
+    X, y, folds, matrices = case(kind, 5, 1500, features, 3)
     y = y + np.sin(X[:, 0]) if objective == "r2" else y
     expected = KNNFitness(X, y, k, folds, objective=objective, n_jobs=1).scores(matrices)
     for n_jobs, most_work in (2, 4e9), (3, 3e6), (8, 1):

@@ -17,7 +17,8 @@ precision. So each row is decided at the lowest precision that can prove the ans
    share the last votes.
 
 Bounds are per row, and outliers do not set the scale of the codes, so one wild row does not make
-the others doubtful. Awkward data costs time, never correctness.
+the others doubtful. Rows whose sizes span decades are coded by their directions. Awkward data
+costs time, never correctness.
 
 There are four scans, three of them in `screen`:
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from deap_metric.kernels.knn.boxes import Tree, new_tree
 from deap_metric.kernels.knn.panels import CONSTANT, Doubles, Integers, PackedTable, Singles
@@ -40,6 +41,7 @@ class Cloud(NamedTuple):
     errors: Singles  # (padded rows,): how far rounding may have moved it
     coded: Tree  # the points, rounded to int16
     offsets: Integers  # (padded rows,): each code's own share of a closeness
+    directions: NDArray[np.bool_]  # (1,): whether the codes hold only each point's direction
 
 
 def new_cloud(table: PackedTable, rank: int, matrix_rows: int, rotated_rows: int) -> Cloud:
@@ -54,6 +56,7 @@ def new_cloud(table: PackedTable, rank: int, matrix_rows: int, rotated_rows: int
         aligned((panel_count * LANES,), np.float32),
         new_tree(panel_count, rank, np.int32),
         aligned((panel_count * LANES,), np.int32),
+        np.zeros(1, np.bool_),
     )
 
 

@@ -1,7 +1,12 @@
-"""Round a cloud to int16, and bound what every rounding so far has done to a distance."""
+"""Round a cloud to int16, and bound what every rounding so far has done to a distance.
+
+All points usually share one scale. Where their lengths span decades, that would round the short
+ones to nothing. Each code then holds only its point's *direction*, and `with_lengths` turns the
+chord between two directions into the distance between their points.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +14,7 @@ from deap_metric.kernels.knn.panels import Singles
 from deap_metric.kernels.knn.projection import ROUNDING, Cloud
 from deap_metric.kernels.simd import vector
 from deap_metric.kernels.simd.jit import inline, routine
-from deap_metric.kernels.simd.tiles import dot_add, pack_pairs
+from deap_metric.kernels.simd.tiles import broadcast_tile, dot_add, pack_pairs
 from deap_metric.kernels.simd.vector import LANES, ROWS, broadcast, load, maximum, select, store
 
 # The closeness of two codes is TOUCHING less half their squared distance: their dot product plus
@@ -26,6 +31,8 @@ _ROUNDER = 1.5 * 2**23
 # A point this many times longer than the mean is an outlier, and does not set the scale.
 _OUTLIER = 12
 LOW_BASE = 2.0**-10
+# Directions are coded if one point in so many is this many times shorter than the radius.
+_POINTS_PER_SHORT, _SHORT = 3, 48
 
 _ZERO, _ONE, _INFINITY = np.float32(0), np.float32(1), np.float32(np.inf)
 
@@ -34,19 +41,28 @@ class Accuracy(NamedTuple):
     """What is known of the errors in one cloud, in the units of its float32 points."""
 
     unit: np.float32  # the length of one step of a code
-    blur: np.float32  # the error of a squared distance between codes, in steps
+    blur: np.float32  # the error of a squared distance: in steps, or for directions as a share
     noise: np.float32  # codes are no further than this from their points' distance...
     sphere: np.float32  # ...inside this radius. Outliers were pulled in, so they seem too near
     # Points are within growth * (distance + 2 * norm of either) + floor of the true distance.
     growth: np.float32
     floor: np.float32
+    # Zero, or the noise of directions, as a share of distance + 2 * norm of either point.
+    skew: np.float32
 
 
 @routine
-def quantise(cloud: Cloud, rows: int, tag_mask: int) -> Accuracy:
-    """Fill the codes and offsets of a projected cloud, whose first `rows` rows are real."""
+def quantise(cloud: Cloud, rows: int, tag_mask: int, one_scale: bool) -> Accuracy:
+    """Fill the codes and offsets of a projected cloud, whose first `rows` rows are real.
+
+    Scans that rule out pairs by their codes alone need `one_scale`.
+    """
     radius, typical, longest = _radius(cloud.norms)
-    moved = _round_points(cloud, radius)
+    short, limit = 0, np.float32(radius / _SHORT)
+    for row in range(0 if one_scale else rows):
+        short += cloud.norms[row] < limit
+    cloud.directions[0] = directions = _POINTS_PER_SHORT * short > rows
+    moved = _round_points(cloud, UNDERFLOW if directions else radius)
     for row in range(len(cloud.offsets)):
         cloud.offsets[row] = (TOUCHING - cloud.offsets[row]) >> 1
     for row in range(rows, len(cloud.offsets)):
@@ -55,7 +71,32 @@ def quantise(cloud: Cloud, rows: int, tag_mask: int) -> Accuracy:
             cloud.coded.points[row // LANES, pair, row % LANES] = 0
 
     ratios = _error_ratio(cloud, typical), _error_ratio(cloud, typical * LOW_BASE)
-    return accuracy_of(cloud.tree.rank, tag_mask, (radius, typical, longest), ratios, moved)
+    shared = accuracy_of(cloud.tree.rank, tag_mask, (radius, typical, longest), ratios, moved)
+    if not directions:
+        return shared
+    # Halving a squared length costs a chord as much as moving each code by 0.71. A norm is a sum.
+    skew = 1.01 * ((moved + 0.72) / CODE_LENGTH + (cloud.tree.rank + 8) * ROUNDING)
+    blur, noise = np.float32((shared.blur + 4) * 2.0**-23), np.float32(2 * UNDERFLOW)
+    return Accuracy(_ONE, blur, noise, _INFINITY, shared.growth, shared.floor, np.float32(skew))
+
+
+@inline
+def with_lengths(cloud: Cloud, rows: int, panel: int, tile: Any) -> Any:
+    """Turn a tile's closeness of directions into one of points, keeping out the pairs ruled out.
+
+    |a − b|² is (|a| − |b|)² + |a| |b| chord². Half its bits count down from `TOUCHING`, and so keep
+    their precision at any size.
+    """
+    ours, theirs, top = (
+        broadcast_tile(cloud.norms, rows),
+        load(cloud.norms, panel),
+        broadcast(TOUCHING),
+    )
+    halves = vector.to_floats(maximum(top - tile, broadcast(np.int32(0))))
+    # In this order a pair rounds alike from either side, so all scans give the same bits.
+    across, along = ours * theirs * (halves * broadcast(2 / CODE_LENGTH**2)), ours - theirs
+    bits = vector.bits_of_floats(vector.multiply_add(along, along, across))
+    return select(tile > broadcast(FAR), top - (bits >> broadcast(np.int32(1))), tile)
 
 
 @inline
@@ -85,13 +126,14 @@ def accuracy_of(
         np.float32(0.99 * radius if longest > radius else np.inf),
         np.float32(growth),
         np.float32(2 * growth * base + UNDERFLOW),
+        _ZERO,
     )
 
 
 @inline
 def read_accuracy(notes: Singles) -> Accuracy:
     """Read an accuracy from the start of an array, where it waits between kernels."""
-    return Accuracy(notes[0], notes[1], notes[2], notes[3], notes[4], notes[5])
+    return Accuracy(notes[0], notes[1], notes[2], notes[3], notes[4], notes[5], notes[6])
 
 
 @inline
@@ -99,9 +141,13 @@ def distance_range(
     closeness: np.int32, norm: np.float32, accuracy: Accuracy
 ) -> tuple[np.float32, np.float32]:
     """Bound the true distance from a point of length `norm` to one at a given `closeness`."""
-    squared = np.float32(2) * np.float32(np.int32(TOUCHING - closeness))
-    low = math.sqrt(_positive(squared - accuracy.blur)) * accuracy.unit - accuracy.noise
-    high = math.sqrt(_positive(squared + accuracy.blur)) * accuracy.unit + accuracy.noise
+    half = np.int32(TOUCHING - closeness)
+    plain, from_bits = np.float32(2) * np.float32(half), np.int32(half + half).view(np.float32)
+    squared = from_bits if accuracy.skew else plain
+    blur = accuracy.blur * (squared if accuracy.skew else _ONE)
+    high = math.sqrt(_positive(squared + blur)) * accuracy.unit
+    noise = accuracy.noise + accuracy.skew * (norm + norm + high)
+    low, high = math.sqrt(_positive(squared - blur)) * accuracy.unit - noise, high + noise
     high = high if norm + high < accuracy.sphere else _INFINITY
     slack = row_slack(norm, accuracy)
     low = _positive(_positive(low) * (_ONE - accuracy.growth) - slack)

@@ -8,7 +8,7 @@ from deap_metric.kernels.knn import boxes
 from deap_metric.kernels.knn.boxes import Tree, Walk
 from deap_metric.kernels.knn.panels import STRIP, Integers, PackedTable, Span
 from deap_metric.kernels.knn.projection import Cloud
-from deap_metric.kernels.knn.quantisation import FAR, TOUCHING
+from deap_metric.kernels.knn.quantisation import FAR, TOUCHING, with_lengths
 from deap_metric.kernels.knn.verdicts import ANYONE, FOES, FRIENDS
 from deap_metric.kernels.simd import tiles, vector
 from deap_metric.kernels.simd.jit import inline, routine
@@ -212,20 +212,23 @@ def _of_kind(table: PackedTable, rows: int, panel: int, kind: Kind, tile: Any) -
 
 
 @inline
-def _add_dots(
-    codes: Integers, a: Any, rows_a: int, panel_a: int, b: Any, rows_b: int, panel_b: int
+def _two_tiles(
+    table: PackedTable, cloud: Cloud, rows_a: int, panel_a: int, rows_b: int, panel_b: int
 ) -> Any:
-    """Add to each of two tiles the dot products of `ROWS` codes with the codes of a panel."""
-    pairs = codes.shape[1]
-    rows_a, panel_a = code_of(rows_a, pairs), panel_a * pairs
-    rows_b, panel_b = code_of(rows_b, pairs), panel_b * pairs
-    pair = 0
+    """Return two tiles, each with the closeness of `ROWS` rows to the rows of a panel."""
+    a, b = _offsets(table, cloud, rows_a, panel_a), _offsets(table, cloud, rows_b, panel_b)
+    codes, pairs, pair = cloud.coded.points, cloud.coded.points.shape[1], 0
+    ours_a, theirs_a = code_of(rows_a, pairs), panel_a * pairs
+    ours_b, theirs_b = code_of(rows_b, pairs), panel_b * pairs
     while True:  # There is always a first pair, and a loop that may not run costs registers.
-        a = tiles.dot_add(broadcast_tile(codes, rows_a + pair), load(codes, panel_a + pair), a)
-        b = tiles.dot_add(broadcast_tile(codes, rows_b + pair), load(codes, panel_b + pair), b)
+        a = tiles.dot_add(broadcast_tile(codes, ours_a + pair), load(codes, theirs_a + pair), a)
+        b = tiles.dot_add(broadcast_tile(codes, ours_b + pair), load(codes, theirs_b + pair), b)
         pair += LANES
         if pair == pairs * LANES:
-            return a, b
+            break
+    if vector.seldom(cloud.directions[0]):
+        return with_lengths(cloud, rows_a, panel_a, a), with_lengths(cloud, rows_b, panel_b, b)
+    return a, b
 
 
 @inline
@@ -270,8 +273,7 @@ def _raise_strip(
     theirs: Integers,
 ) -> Any:
     right = left + LANES
-    a, b = _offsets(table, cloud, row, left), _offsets(table, cloud, row, right)
-    a, b = _add_dots(cloud.coded.points, a, row, left, b, row, right)
+    a, b = _two_tiles(table, cloud, row, left, row, right)
     if kind[0] >= 0 or kind[1] != ANYONE:
         a, b = _of_kind(table, row, left, kind, a), _of_kind(table, row, right, kind, b)
     store(theirs, left, maximum(load(theirs, left), column_max(a)))
@@ -283,8 +285,7 @@ def _raise_strip(
 def _measure(table: PackedTable, cloud: Cloud, row: int, other: int, whom: int) -> Any:
     """Return two tiles, with a row for each of the panel at `other` and a lane for `row`'s."""
     lower, labels = other + ROWS, table.members.labels
-    a, b = _offsets(table, cloud, other, row), _offsets(table, cloud, lower, row)
-    a, b = _add_dots(cloud.coded.points, a, other, row, b, lower, row)
+    a, b = _two_tiles(table, cloud, other, row, lower, row)
     if whom == ANYONE:
         return a, b
     # Rows are sorted by class, so the ends of two panels tell if all their pairs are of one kind.
@@ -329,7 +330,9 @@ def _reach(table: PackedTable, cloud: Cloud, row: int, best: Integers, walk: Wal
     """Let each row of a panel look only as far as the end of its list; return the farthest."""
     last, least = load(best, (len(best) - 1) * LANES), broadcast(_LEAST)
     halves = broadcast(np.int32(TOUCHING + (table.entry_mask if len(best) > 1 else 0))) - last
-    reaches = select(last > broadcast(FAR), least + halves + halves, broadcast(_GREATEST))
+    # Boxes of directions say nothing of distances.
+    full = last > broadcast(_GREATEST if cloud.directions[0] else FAR)
+    reaches = select(full, least + halves + halves, broadcast(_GREATEST))
     # Padding rows find nobody, and must not hold the reach open.
     reaches = select(load(cloud.offsets, row) > broadcast(np.int32(0)), reaches, least)
     store(walk.reaches, 0, reaches)

@@ -33,6 +33,7 @@ def settle(
         shared.notes[BOXED] = True
     # Codes narrow a search quicker than boxes do, unless those prune well or codes are too coarse.
     flagging = shared.notes[SCAN] != NEAR and doubtful * _ROWS_PER_DOUBT < stop - start
+    flagging &= not shared.cloud.directions[0]
     for row in range(start, stop if doubtful else start):
         if not _in_doubt(table, shared, row):
             continue

@@ -36,6 +36,8 @@ BEFORE_SWEEP = 32
 # With fewer rows than this for each axis, and 16 more axes, boxes are not worth a trial.
 _ROWS_PER_AXIS = 60
 _TRIAL_PANELS = 6
+# With more than this many for each axis, and 8 more, pruning gains more than coding directions.
+_ROWS_PER_AXIS_FOR_DIRECTIONS = 500
 # What each scan spends on two panels besides the multiply-adds, in units of one pair of axes.
 _CLOSEST_COST, _LISTS_COST, _NEAR_COST = 2, 12, 12
 # What `scan_near` spends on the boxes for one panel, in panels measured.
@@ -99,6 +101,8 @@ def run_sweep(
     """
     rotation.to_principal_axes(shared.cloud, private.frame, shared.notes[DIAGONAL] != 0)
     _encode(table, rule, shared, False)
+    if shared.cloud.directions[0]:
+        return False
     accuracy = quantisation.read_accuracy(shared.notes)
     return sweep.scan(table, rule, shared.cloud, accuracy, memory, private.closest, private.lists)
 
@@ -140,6 +144,7 @@ def _prepare(
     # A thread that is alone can put off the points' boxes until a row is doubtful.
     if not alone:
         fit_boxes(cloud.tree)
+    long &= not cloud.directions[0]
     if long or scan == NEAR:
         fit_boxes(cloud.coded)
     if long and scan != NEAR and _boxes_pay(table, rule, shared, private, budget):
@@ -150,8 +155,9 @@ def _prepare(
 def _encode(table: PackedTable, rule: Rule, shared: Shared, diagonal: bool) -> None:
     """Project and quantise the table by the cloud's weights, and note the accuracy."""
     projection.project(table, shared.cloud, diagonal)
+    one_scale = len(table.exact) > _ROWS_PER_AXIS_FOR_DIRECTIONS * (shared.cloud.tree.rank + 8)
     tag_mask = table.entry_mask * verdicts.needs_tags(rule)
-    accuracy = quantisation.quantise(shared.cloud, len(table.exact), tag_mask)
+    accuracy = quantisation.quantise(shared.cloud, len(table.exact), tag_mask, one_scale)
     for field in range(len(accuracy)):
         shared.notes[field] = accuracy[field]
 

@@ -200,6 +200,13 @@ def to_floats(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def bits_of_floats(typing: Any, value: Any) -> Any:
+    """Read float32 lanes as int32. Positive floats sort as these do."""
+    integers = Lanes(types.int32).row_type
+    return lanewise(types.int32, (value,), lambda builder, row: builder.bitcast(row, integers))
+
+
+@intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """Compute ``a * b + c``, fused only where the processor has the instruction."""
 
@@ -284,6 +291,19 @@ def reduce_max(typing: Any, value: Any) -> Any:
 def reduce_sum(typing: Any, value: Any) -> Any:
     """Return the sum of the lanes."""
     return _reduction(value, _add)
+
+
+@intrinsic
+def seldom(typing: Any, condition: Any) -> Any:
+    """Return a condition, and have the compiler spend no registers on the code that it guards."""
+    flag = ir.IntType(1)
+
+    def emit(builder: Any, value: Any) -> Any:
+        shape = ir.FunctionType(flag, [flag] * 2)
+        expect = jit.declare_function(builder.module, shape, "llvm.expect.i1")
+        return builder.call(expect, [value, flag(0)])
+
+    return instruction(types.bool_(types.bool_), emit)
 
 
 @intrinsic
