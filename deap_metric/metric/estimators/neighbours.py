@@ -23,8 +23,8 @@ from deap_metric.metric.search.splits import without_copies
 _CANDIDATE_KS = (1, 2, 3, 5, 8, 12, 20, 32, 64)
 # With fewer rows, the held-out folds cannot tell a committee how far to trust its members.
 _FEWEST_ROWS_TO_SOLVE = 30
-# How many queries are explained at once, if all their rows are listed and if only the top ones.
-_QUERIES_LISTED, _QUERIES_TRIMMED = 256, 1024
+# For each of these, every member of a committee holds a share for each row of a cell.
+_QUERIES_EXPLAINED = 4096
 
 
 @dataclass(eq=False, repr=False)
@@ -113,8 +113,12 @@ class EvolvedKNN(EvolvedMetric):
             check_count("top", top)
         # A committee solves a cell again in each batch that needs it, so like rows go together.
         order = np.argsort(queries @ self.components_[0], kind="stable")
-        batches = gen_batches(len(queries), _QUERIES_LISTED if top is None else _QUERIES_TRIMMED)
-        parts = [self._explain(queries, order[batch], top) for batch in batches]
+        parts = []
+        for batch in gen_batches(len(queries), _QUERIES_EXPLAINED):
+            waiting = order[batch]
+            for run in self.predictor_.shares(queries[waiting], self.n_jobs):
+                asking, waiting = np.split(waiting, [run.shape[0]])
+                parts.append(self._explain(queries, asking, run, top))
         pairs = [np.concatenate(values) for values in zip(*parts, strict=True)]
         rows, found, distances, shares = pairs
         listing = np.lexsort((distances, -np.abs(shares).round(12), rows))
@@ -125,9 +129,10 @@ class EvolvedKNN(EvolvedMetric):
         targets = self._as_labels(self.predictor_.targets[found])
         return pd.DataFrame({**columns, "distance": distances, "target": targets, "share": shares})
 
-    def _explain(self, queries: Matrix, asking: np.ndarray, top: int | None) -> list[np.ndarray]:
+    def _explain(
+        self, queries: Matrix, asking: np.ndarray, shares: csr_array, top: int | None
+    ) -> list[np.ndarray]:
         """Return the query, the training row, the distance and the share of each listed pair."""
-        shares = csr_array(self.predictor_.shares(queries[asking], self.n_jobs))
         shares.eliminate_zeros()
         kept = []
         for start, end in pairwise(shares.indptr):

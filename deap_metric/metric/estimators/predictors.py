@@ -1,6 +1,6 @@
 """What a fitted model predicts with: the interface, and plain k-NN with the choice of its vote."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -44,8 +44,8 @@ class Predictor(Protocol):
     def interval(self, queries: Matrix, coverage: float, n_jobs: int | None) -> Matrix:
         """Return a lower and an upper bound on each query's number."""
 
-    def shares(self, queries: Matrix, n_jobs: int | None) -> Matrix | csr_array:
-        """Return each training row's share in each query's prediction, as (queries, rows)."""
+    def shares(self, queries: Matrix, n_jobs: int | None) -> Iterator[csr_array]:
+        """Yield each training row's share in the predictions, for a run of queries at a time."""
 
     def nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Matrix, np.ndarray]:
         """Return the distances and positions of each query's `k` nearest rows, nearest first."""
@@ -99,10 +99,10 @@ class PlainKNN:
         reach = conformal_bound(self.errors, coverage)
         return self.predict(queries, n_jobs)[:, None] + [-reach, reach]
 
-    def shares(self, queries: Matrix, n_jobs: int | None) -> csr_array:
-        """Return each training row's share of the vote."""
+    def shares(self, queries: Matrix, n_jobs: int | None) -> Iterator[csr_array]:
+        """Yield each training row's share of the vote."""
         found = [vote.neighbours(queries, self.k) for vote in self._voters(n_jobs)]
-        return sum(one.row_shares(self.k, self.weighting) for one in found) / len(found)
+        yield sum(one.row_shares(self.k, self.weighting) for one in found) / len(found)
 
     def nearest(self, queries: Matrix, k: int, n_jobs: int | None) -> tuple[Matrix, np.ndarray]:
         """Return the distances and positions of the nearest rows."""

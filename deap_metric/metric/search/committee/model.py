@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
+from sklearn.utils import gen_batches
 
 from deap_metric.io.copies import find_twins
 from deap_metric.io.scaling import Matrix
@@ -29,6 +30,7 @@ _LISTED_NEIGHBOURS = 5
 _KEPT_COORDINATES = 2**26
 _PAIRS_AT_ONCE = 2**25
 _PAIRS_WORTH_THREADS = 2**17
+_QUERIES_SUMMED = 128
 # An interval's width follows the held-out errors of this many rows nearby, and partly of all.
 _ERROR_NEIGHBOURS, _SHARE_OF_ALL_ERRORS = 32, 0.25
 
@@ -138,7 +140,8 @@ class Committee:
 
     def predict(self, queries: Matrix, n_jobs: int | None = None) -> Matrix:
         """Return each query's probability of each class, or its number."""
-        votes = self._averaged(Kriging.predict, queries, n_jobs)
+        answers = self._ask(Kriging.predict, queries, n_jobs)
+        votes: Any = sum(map(np.multiply, self.member_shares, answers))
         if self.targets.dtype.kind != "f":
             return probabilities(
                 self._with_vote(votes, Neighbours.shares, queries, n_jobs), self.sharpness
@@ -154,15 +157,26 @@ class Committee:
         reach = conformal_bound(ratios, coverage) * self._moderated(typical)
         return self.predict(queries, n_jobs)[:, None] + np.outer(reach, [-1, 1])
 
-    def shares(self, queries: Matrix, n_jobs: int | None = None) -> csr_array:
-        """Return each training row's share in each prediction. Some are negative; they sum to 1."""
+    def shares(self, queries: Matrix, n_jobs: int | None = None) -> Iterator[csr_array]:
+        """Yield each training row's share in each prediction. Some are negative; they sum to 1."""
         twins, count = find_twins(self.rows), len(self.rows)
         totals = np.bincount(twins, self.weights, count)
-        pooled = self._averaged(partial(Kriging.shares, weights=totals), queries, n_jobs)
         # Twins were solved as one row, and divide its share by their weights.
         parts = self.weights / np.where(totals > 0, totals, 1)[twins]
-        shares = pooled @ csr_array((parts, (twins, np.arange(count))), (count, count))
-        return self._with_vote(shares, Neighbours.row_shares, queries, n_jobs)
+        dividing = csr_array((parts, (twins, np.arange(count))), (count, count))
+        answers = self._ask(partial(Kriging.shares, weights=totals), queries, n_jobs)
+        # The members' answers are compact, and their sum is several times as large.
+        for batch in gen_batches(len(queries), _QUERIES_SUMMED):
+            values, columns = [], []
+            for member, share, (shares, cells) in zip(
+                self.members, self.member_shares, answers, strict=True
+            ):
+                values.append(share * shares[batch])
+                columns.append(member.cells.members[cells[batch]])
+            starts = sum(part.shape[1] for part in values) * np.arange(len(values[0]) + 1)
+            entries = np.hstack(values).ravel(), np.hstack(columns).ravel(), starts
+            pooled = csr_array(entries, (len(starts) - 1, count))
+            yield self._with_vote(pooled @ dividing, Neighbours.row_shares, queries[batch], n_jobs)
 
     def nearest(
         self, queries: Matrix, k: int, n_jobs: int | None = None
@@ -190,18 +204,17 @@ class Committee:
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self))  # Without what is cached.
 
-    def _averaged(self, answer: Callable[..., Any], queries: Matrix, n_jobs: int | None) -> Any:
-        """Average what `answer`, a method of `Kriging`, gives for each member."""
+    def _ask(self, answer: Callable[..., Any], queries: Matrix, n_jobs: int | None) -> list[Any]:
+        """Return what `answer`, a method of `Kriging`, gives for each member."""
         places, numbers = self.knots.locate(queries), range(len(self.members))
 
         def ask(number: int) -> Any:
-            answers = answer(self.members[number], places, partial(self._cell_points, number))
-            return self.member_shares[number] * answers
+            return answer(self.members[number], places, partial(self._cell_points, number))
 
         if len(queries) * min(len(self.rows), CELL_SIZE) < _PAIRS_WORTH_THREADS:
-            return sum(map(ask, numbers))
+            return list(map(ask, numbers))
         with serial_blas():
-            return sum(thread_map(ask, numbers, n_jobs))
+            return thread_map(ask, numbers, n_jobs)
 
     def _with_vote(
         self, answers: Any, answer: Callable[..., Any], queries: Matrix, n_jobs: int | None

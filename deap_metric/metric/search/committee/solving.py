@@ -58,7 +58,7 @@ class Cells:
             np.array(cuts, np.float32).reshape(-1, len(points) + 1), np.array(cells, np.int32)
         )
 
-    def deal(self, queries: Singles) -> Iterator[tuple[int, Positions]]:
+    def deal(self, queries: Singles, at_once: int) -> Iterator[tuple[int, Positions]]:
         """Yield each cell that queries fall in, with the positions of a batch of them."""
         nodes = np.zeros(queries.shape[1], np.intp)
         for _ in range(len(self.cuts).bit_length()):
@@ -66,8 +66,8 @@ class Cells:
             nodes = 2 * nodes + 1 + (np.einsum("qa,aq->q", cuts[:, :-1], queries) >= cuts[:, -1])
         order = np.argsort(nodes, kind="stable")
         for asking in np.split(order, np.flatnonzero(np.diff(nodes[order])) + 1):
-            for first in range(0, len(asking), _QUERIES_AT_ONCE):
-                yield nodes[asking[0]] - len(self.cuts), asking[first : first + _QUERIES_AT_ONCE]
+            for first in range(0, len(asking), at_once):
+                yield nodes[asking[0]] - len(self.cuts), asking[first : first + at_once]
 
 
 class Evidence(NamedTuple):
@@ -123,7 +123,7 @@ class Kriging:
         """Predict each query's targets, given a function that returns a cell's padded points."""
         points, size = self.distance.points(queries), self.cells.members.shape[1]
         predictions = np.empty((points.shape[1], self.means.shape[1]))
-        for cell, asking in self.cells.deal(points):
+        for cell, asking in self.cells.deal(points, _QUERIES_AT_ONCE):
             alike = similarities(points.take(asking, 1), points_of(cell), self.distance.form, False)
             # Sums in float32 would depend on how many queries come at once.
             coefficients = self.coefficients[cell].astype(np.float64)
@@ -132,18 +132,23 @@ class Kriging:
 
     def shares(
         self, queries: Places, points_of: Callable[[int], Singles], weights: np.ndarray
-    ) -> csr_array:
-        """Return the share of each of the table's rows, which have `weights`, in `predict`."""
+    ) -> tuple[Singles, Positions]:
+        """Return the share in `predict` of each member of a query's cell, and which cell that is.
+
+        `weights` are those of the table's rows.
+        """
         points, size = self.distance.points(queries), self.cells.members.shape[1]
-        shares = np.empty((points.shape[1], size))
-        columns = np.empty(shares.shape, np.int32)
-        for cell, asking in self.cells.deal(points):
+        shares, cells = (
+            np.empty((points.shape[1], size), np.float32),
+            np.empty(points.shape[1], np.intp),
+        )
+        # Factorising a cell costs as much as solving for hundreds of queries, so all go at once.
+        for cell, asking in self.cells.deal(points, len(cells)):
             members, known = self.cells.members[cell], points_of(cell)
             alike = similarities(points.take(asking, 1), known, self.distance.form, False)[:, :size]
             solved, mean_shares = _solve(self.distance, known[:, :size], weights[members], alike.T)
-            shares[asking], columns[asking] = solved.T + mean_shares, members
-        starts = size * np.arange(len(shares) + 1)
-        return csr_array((shares.ravel(), columns.ravel(), starts), (len(shares), len(weights)))
+            shares[asking], cells[asking] = solved.T + mean_shares, cell
+        return shares, cells
 
 
 def _solve(
