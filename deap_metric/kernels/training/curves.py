@@ -20,7 +20,7 @@ from deap_metric.kernels.training.kriging import (
     held_out_gradient,
 )
 
-_ROWS_SEARCHED = 16
+_ROWS_AT_ONCE = 16
 _MOMENTUM = 0.7
 _STEPS_REMEMBERED = 10
 # The learning rates of the width, the ridge and the sharpness, each on a logarithmic scale.
@@ -59,8 +59,8 @@ class Schedule(NamedTuple):
 def locate(rows: NDArray[np.float64], knots: NDArray[np.float64], places: Places) -> None:
     """Fill `places`. `knots` holds both ends of each segment. Curves are flat beyond their ends."""
     segments, fractions, starts = places
-    for first in range(0, len(rows), _ROWS_SEARCHED):
-        last = min(first + _ROWS_SEARCHED, len(rows))
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        last = min(first + _ROWS_AT_ONCE, len(rows))
         for feature in range(rows.shape[1]):
             for row in range(first, last):
                 segments[row, feature] = starts[feature]
@@ -89,11 +89,14 @@ def heights(places: Places, rows: NDArray[np.int64], rises: Singles) -> Singles:
             bases[segment] = height
             height += rises[segment]
     points = np.empty((features, len(rows)), np.float32)
-    for point in range(len(rows)):
+    # A few rows at a time, so that each line of the cache is written whole.
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
         for feature in range(features):
-            segment = places.segments[rows[point], feature]
-            fraction = places.fractions[rows[point], feature]
-            points[feature, point] = bases[segment] + fraction * rises[segment]
+            for point in range(first, min(first + _ROWS_AT_ONCE, len(rows))):
+                row = np.uint64(rows[point])
+                segment = np.uint32(places.segments[row, feature])
+                fraction = places.fractions[row, feature]
+                points[feature, point] = bases[segment] + fraction * rises[segment]
     return points
 
 
