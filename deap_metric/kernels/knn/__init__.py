@@ -38,7 +38,7 @@ other columns.
 one, among threads. No step depends on how work is split or on an earlier matrix, so scores are the
 same to the bit for any thread count and in any batch. Memory is linear in rows.
 
-`neighbours` uses steps 2 and 3 for predictions, and `gpu` runs step 1 on tensor cores.
+`neighbours` and `queries` use steps 2 and 3 for predictions, and `gpu` runs step 1 on tensor cores.
 
 References
 ----------

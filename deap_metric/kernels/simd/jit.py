@@ -124,6 +124,11 @@ def inline(function: Callable[..., Any]) -> Any:
     return _compile_routine(function, forceinline=True)
 
 
+def summing(function: Callable[..., Any]) -> Any:
+    """Compile an `inline` routine whose sums may be taken in any order, and so by vectors."""
+    return _compile_routine(function, forceinline=True, fastmath={"reassoc"})
+
+
 def _compile_routine(function: Callable[..., Any], **options: Any) -> Any:
     compiled: Any = numba.njit(**_ROUTINE | options)(function)
     resolve = compiled.get_call_template

@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from deap_metric.checks import check_count
-from deap_metric.kernels.knn.neighbours import Index, Nearest, tally
+from deap_metric.kernels.knn.neighbours import Index
 from deap_metric.kernels.knn.panels import Doubles, Indices
+from deap_metric.kernels.knn.queries import Nearest
+from deap_metric.kernels.knn.tally import tally
 
 # Sums of fractions that are equal on paper differ by less than this.
 _TIED = 1e-12
