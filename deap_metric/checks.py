@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.errors import InputError, option
-from deap_metric.wording import listed, quoted, suggestion
+from deap_metric.wording import counted, listed, quoted, suggestion
 
 Value = TypeVar("Value")
 
@@ -47,19 +47,36 @@ def _check_range(name: str, value: Any, kind: Any, low: float, high: float) -> N
 
 def as_features(X: Any) -> NDArray[np.float64]:
     """Return `X` as a C-ordered table of finite float64 numbers."""
-    types = X.dtypes.items() if hasattr(X, "iloc") and np.ndim(X) == 2 else ()
-    text = listed(name for name, dtype in types if dtype.kind not in "biuf") or "text"
-    advice = f"Encode {text} first, as TableEncoder does, and make a sparse matrix dense."
-    table = _as_floats(X, "X", advice)
+    try:
+        table = _as_floats(X, "X", "Give rows of one length, and make a sparse matrix dense.")
+    except InputError:
+        if not (names := _text_columns(X)):
+            raise
+        raise InputError(
+            f"X holds other things than real numbers in {counted(len(names), 'column')}: "
+            f"{listed(names)}. Encode text first, as TableEncoder does, or drop it."
+        ) from None
     if table.ndim != 2 or not table.size:
         raise InputError(f"X has shape {table.shape}. Give a table of shape (rows, features).")
     if not np.isfinite(table).all():
         row, column = np.argwhere(~np.isfinite(table))[0]
+        where = f", in column {quoted(X.columns[column])}," if hasattr(X, "columns") else ""
         raise InputError(
-            f"X[{row}, {column}] is {table[row, column]}, but NaN and infinity have no distance. "
-            "Impute the value, or drop the row."
+            f"X[{row}, {column}]{where} is {table[row, column]}, but NaN and infinity have no "
+            "distance. Impute the value, or drop the row."
         )
     return table
+
+
+def _text_columns(X: Any) -> list[str]:
+    """Name the columns that cannot be read as floats. Those of an array are x0, x1 and so on."""
+    cells, names = np.asarray(X, dtype=object), []
+    for at, column in enumerate(cells.T if cells.ndim == 2 else ()):
+        try:
+            column.astype(float)
+        except (TypeError, ValueError, OverflowError):
+            names.append(X.columns[at] if hasattr(X, "columns") else f"x{at}")
+    return names
 
 
 def as_labels(values: ArrayLike | None, name: str, rows: int | None = None) -> np.ndarray:

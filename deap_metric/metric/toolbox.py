@@ -3,7 +3,6 @@
 import copy
 import inspect
 import math
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,8 +22,11 @@ from deap_metric.metric.genomes import MatrixGenome, matrix_of
 from deap_metric.metric.population import Species, trial_genes
 from deap_metric.metric.problem import Budget, Learned, Problem
 from deap_metric.metric.settings import GASettings
+from deap_metric.wording import listed
 
 _PROBLEM_OPTIONS = ("k", "cv", "groups", "objective", "n_components")
+# The small whole numbers of a toy example look like row numbers.
+_FEWEST_ROWS_JUDGED = 20
 
 
 def make_toolbox(
@@ -58,7 +60,8 @@ def make_toolbox(
     Parameters
     ----------
     X : array or DataFrame of shape (rows, features)
-        Finite numbers. M has a column for each of its columns, so none is dropped or encoded.
+        Finite numbers. M has a column for each of its columns, so none is dropped or encoded,
+        and a frame with a column of row numbers or other identifiers is refused.
         It may be left out if both `decode` and `fitness` are given.
     y : array of shape (rows,)
         Classes, or with an objective such as "r2" numbers. Not used if `fitness` is given.
@@ -124,7 +127,7 @@ def make_toolbox(
         species = Species.decoded(decode, n_genes, features, individual)
     if fitness is None:
         problem = Problem.of(rows, y, groups=groups, cv=cv, k=k, objective=objective)
-        _warn_of_identifiers(X, problem)
+        _refuse_identifiers(X, problem)
         fitness = KNNFitness.from_problem(problem, Budget(n_jobs=n_jobs, device=device))
     else:
         unused = {"k": (k, 1), "cv": (cv, 10), "groups": (groups, None), "device": (device, "cpu")}
@@ -281,16 +284,16 @@ def _refuse_unused(replacement: str, **values_and_defaults: tuple[Any, Any]) -> 
             raise InputError(f"{name} would have no effect beside {replacement}. Leave it out.")
 
 
-def _warn_of_identifiers(X: Any, problem: Problem) -> None:
-    if not hasattr(X, "columns"):
+def _refuse_identifiers(X: Any, problem: Problem) -> None:
+    """M must fit X as it is given, so such a column cannot be left out as it is elsewhere."""
+    if not hasattr(X, "columns") or len(X) < _FEWEST_ROWS_JUDGED:
         return
     # These import pandas, which a toolbox for arrays does without.
     from deap_metric.io.columns import as_columns
     from deap_metric.io.identifiers import find_identifiers
 
-    for name in find_identifiers(as_columns(X), problem.targets):
-        warnings.warn(
-            f"The column {name!r} of X looks like an identifier, from which a search learns the "
-            "order of the rows. Drop it, or give X as an array if it is a real feature.",
-            stacklevel=3,
+    if found := find_identifiers(as_columns(X), problem.targets):
+        raise InputError(
+            f"X seems to hold identifiers, in {listed(found)}, from which a search would learn the "
+            "order of the rows. Drop them, or give X as an array if they are real features."
         )

@@ -87,5 +87,10 @@ def test_a_code_for_gaps_is_a_gap_in_later_rows_though_training_had_none():
 
 
 def test_a_toolbox_names_the_columns_that_need_encoding():
-    with pytest.raises(InputError, match='Encode "colour" first, as TableEncoder does'):
-        dm.make_toolbox(X[["lift", "colour"]], Y)
+    frame = X[["lift", "colour"]]
+    forms = [frame, pl.DataFrame(frame.to_dict("list"), strict=False), frame.to_numpy()]
+    for form, name in zip(forms, ["colour", "colour", "x1"], strict=True):
+        with pytest.raises(InputError, match=f'1 column: "{name}". Encode .* TableEncoder'):
+            dm.make_toolbox(form, Y)
+    with pytest.raises(InputError, match='column "lift", is nan'):
+        dm.make_toolbox(X[["lift"]] * np.nan, Y)

@@ -284,11 +284,11 @@ def test_a_list_with_its_own_matrix_is_scored_by_it():
     assert toolbox.map(toolbox.evaluate, [one]) == [(reference_hits(one.matrix),)]
 
 
-def test_a_frames_identifier_is_pointed_out():
+def test_a_frames_identifier_is_refused():
     frame = pd.DataFrame({"id": np.arange(80), "a": X[:, 0], "b": X[:, 1]})
-    with pytest.warns(UserWarning, match="'id' of X looks like an identifier"):
-        toolbox = dm.make_toolbox(frame, np.sort(y))
-    assert toolbox.individual().matrix.shape == (3, 3)
+    with pytest.raises(dm.InputError, match='identifiers, in "id"'):
+        dm.make_toolbox(frame, np.sort(y))
+    assert dm.make_toolbox(frame.to_numpy(), np.sort(y)).individual().matrix.shape == (3, 3)
 
 
 def test_any_function_that_returns_a_toolbox_is_a_search():
