@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from deap_metric.io.scaling import Matrix
-from deap_metric.metric.fitness.folds import Ids, fold_ids
+from deap_metric.metric.fitness.folds import Ids, fold_ids, strata_of
 from deap_metric.metric.problem import Problem
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _LAG = 4
 
 def strata(data: "Table | Problem") -> Ids:
     """Return the classes of a table or a problem. A numeric target's rows are all one stratum."""
-    return _strata(data.targets)
+    return strata_of(data.targets)
 
 
 def deal(table: "Table", order: np.ndarray, cv: Any) -> Ids:
@@ -35,7 +35,7 @@ def deal_runs(rows: Matrix, targets: np.ndarray, replicates: Ids, cv: Any) -> Id
 
     A numeric target is cut likewise, unless the rows are merely sorted by it.
     """
-    labels = _strata(targets)
+    labels = strata_of(targets)
     if targets.dtype.kind == "f" and _is_merely_sorted(rows, targets):
         # Runs would test each fold on values that its training rows lack.
         labels = np.unique(targets, return_inverse=True)[1]
@@ -44,10 +44,6 @@ def deal_runs(rows: Matrix, targets: np.ndarray, replicates: Ids, cv: Any) -> Id
     leaders = np.sort(firsts)
     folds[leaders] = fold_ids(labels[leaders], cv)
     return folds[firsts[sets]]
-
-
-def _strata(targets: np.ndarray) -> Ids:
-    return np.zeros(len(targets), np.int64) if targets.dtype.kind == "f" else targets
 
 
 def _is_merely_sorted(rows: Matrix, numbers: Matrix) -> bool:

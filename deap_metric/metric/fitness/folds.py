@@ -50,6 +50,11 @@ def fold_ids(y: ArrayLike, cv: Any = 10, groups: ArrayLike | None = None) -> Ids
     return folds
 
 
+def strata_of(targets: np.ndarray) -> Ids:
+    """Return the classes. Numbers to predict are one stratum, which gives the folds of `KFold`."""
+    return np.zeros(len(targets), np.int64) if targets.dtype.kind == "f" else targets
+
+
 def cast_voters(problem: Problem) -> tuple[Ids, Ids, Ids]:
     """Return the rows that vote, their folds, and the voter that stands for each row.
 
@@ -57,8 +62,7 @@ def cast_voters(problem: Problem) -> tuple[Ids, Ids, Ids]:
     Where `cv` names the rows of each fold, every row is taken as given.
     """
     cv, groups = 10 if problem.cv is None else problem.cv, problem.groups
-    # Numbers are dealt as one class, which gives the folds of `KFold`.
-    labels = np.zeros(len(problem.rows), np.int64) if problem.numeric else problem.targets
+    labels = strata_of(problem.targets)
     if isinstance(cv, Iterable) and not isinstance(cv, str):
         return np.arange(len(labels)), fold_ids(labels, cv, groups), np.arange(len(labels))
     voters, sets, sizes = np.unique(problem.originals, return_inverse=True, return_counts=True)
