@@ -17,6 +17,10 @@ class InputError(ValueError):
     """Bad data, a bad file or a bad setting. The message says where, what, and what to do."""
 
 
+class DataWarning(UserWarning):
+    """Something about a user's rows that they should know, such as a category that is new."""
+
+
 @contextmanager
 def located(where: str) -> Iterator[None]:
     """Put `where`, such as a file's name or a line, before any `InputError` of the block."""
@@ -61,4 +65,4 @@ def warn(message: str) -> None:
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames)
     inside = list(takewhile({"deap_metric", "sklearn"}.__contains__, packages))
-    warnings.warn(message, stacklevel=len(inside) + 1)
+    warnings.warn(message, DataWarning, stacklevel=len(inside) + 1)

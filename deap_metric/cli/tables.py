@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from deap_metric.io.table import Table
 
 
+task_option = click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="Whether the target holds classes or a number.  [default: told from its values]",
+)
 training_options = options.bundle(
     options.data,
     click.option(
@@ -35,11 +40,7 @@ training_options = options.bundle(
     options.columns("--ignore", "Columns to leave out, with commas between."),
     options.columns("--keep", "Columns that are features though they look like names or ids."),
     options.columns("--categorical", "Columns that hold categories though they look like numbers."),
-    click.option(
-        "--task",
-        type=click.Choice(["classification", "regression"]),
-        help="Whether the target holds classes or a number.  [default: told from its values]",
-    ),
+    task_option,
     options.header,
     options.sheet,
     click.option("--test-sheet", metavar="NAME", help="The sheet of the test table."),

@@ -8,7 +8,6 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from deap_metric.io.columns import Features, levels_of, names_of, numbers_of, text_positions
 from deap_metric.io.readers.cells import DATE, LABEL_NAMES
@@ -30,6 +29,11 @@ _COUNTED_SUBJECT = (
 )
 _SAMPLE = "sample|specimen|case"
 _ROW = "row|obs|observation|record|item|instance|entry|order|job|invoice|ticket|transaction|account"
+_QUANTITY = (
+    "income|salary|wage|price|cost|revenue|sales|amount|population|area|length|width|height|depth"
+    "|size|volume|weight|mass|distance|mileage|altitude|temperature|pressure|speed|dose|score"
+)
+_UNIT = r"usd|eur|gbp|[kcm]?[mgl]( \d)?|(sq ?)?ft|lbs?|[kcf]|[km]?pa"
 # What a header names, tried in this order on its words in lower case, with spaces between.
 _HEADERS = {
     "unnamed": r"column \d+",
@@ -37,6 +41,7 @@ _HEADERS = {
         r"(.* )?(age|years?|rank(s|ed|ing)?|percentile|to date)( .*)?|(.* )?(place|position)"
         r"|(number|num|no|n) of .*|(.* )?(total|mean|average|max|min) (.* )?number"
         r"|(.* )?(reynolds|mach|atomic|mass|copy|wave|octane|cell|particle) number"
+        rf"|(.* )?({_QUANTITY})( (in )?({_UNIT}))?"
     ),
     "date": (
         r"(.* )?((?!candi|man|up|vali)\w*date|datetime|time ?stamp|dob|fecha|datum)( .*)?"
@@ -66,10 +71,14 @@ _FEWEST_SUBJECTS = 5
 _HEAD_ROWS = 200
 # The birthday problem: n measurements among fewer than n² / 14 values repeat, 999 times in 1,000.
 _BIRTHDAY = 14
+SORTED_SERIALS = "sorted like serial numbers"
+# Classes are in runs if they change less often than this share of chance. The second share serves
+# for numbers that are spread as evenly as serial numbers are, to within the third.
+_IN_RUNS, _PARTLY_IN_RUNS, _EVEN = 0.15, 0.6, 0.15
 
 
 def find_identifiers(
-    features: Features, labels: ArrayLike | None = None, declared: Collection[str] = ()
+    features: Features, targets: np.ndarray | None = None, declared: Collection[str] = ()
 ) -> dict[str, str]:
     """Find the columns that should not be features.
 
@@ -77,17 +86,18 @@ def find_identifiers(
     ----------
     features : pandas.DataFrame or ndarray
         The candidate columns.
-    labels : array, optional
-        The class of each row. With it, subjects are found without a telling header too, but
-        not in an array of numbers, where they cannot be told from an axis of a grid.
+    targets : ndarray, optional
+        Each row's class as an integer from zero, or its number to predict as a float. They expose
+        serial numbers that give the target away. Classes also expose subjects without a telling
+        header, but not in an array of numbers, where those cannot be told from an axis of a grid.
     declared : collection of str
         The columns that their file or frame declares to be categories.
 
     Returns
     -------
     dict
-        For each such column, what it holds: "row numbers", "names", "subjects", "dates" or
-        "empty".
+        For each such column, what it holds: "row numbers", "names", "subjects", "dates",
+        "empty" or `SORTED_SERIALS`.
     """
     names, bare = names_of(features), isinstance(features, np.ndarray)
     headers = ["unnamed"] * len(names) if bare else list(map(_read_header, names))
@@ -99,12 +109,16 @@ def find_identifiers(
     for at in np.flatnonzero(suspects).tolist():
         column = pd.Series(features[:, at]) if bare else features.iloc[:, at]
         kind = _kind(column, headers[at], names[at] in declared)
-        if not (kind or bare or labels is None) and _splits_classes(column, headers[at], labels):
-            kind = "subjects"
+        if not kind and targets is not None:
+            if headers[at] != "measure" and _rises_with(column, targets):
+                kind = SORTED_SERIALS
+            elif not bare and _splits_classes(column, headers[at], targets):
+                kind = "subjects"
         kinds[at] = kind
     # Counts with no header to mark them are measurements if they are all there is, and ranks if
     # there are many. In a tiny array they are as likely to be an example's small numbers.
-    counts = [at for at in kinds if kinds[at] == "row numbers" and headers[at] in ("", "unnamed")]
+    counting = ("row numbers", SORTED_SERIALS)
+    counts = [at for at in kinds if kinds[at] in counting and headers[at] in ("", "unnamed")]
     if len(counts) > min(2, len(names) - 1) or (bare and len(features) < 2 * _FEW_VALUES):
         kinds |= dict.fromkeys(counts)
     return {names[at]: kind for at, kind in kinds.items() if kind}
@@ -136,7 +150,7 @@ def _read_header(name: str) -> str:
 def _may_count_rows(head: np.ndarray, rows: int) -> np.ndarray:
     """Return the columns whose first rows could count rows, subjects or days, or hold no number."""
     suspects = ~(head[:50] % 1 > 0).any(axis=0)
-    head = head[:, suspects]
+    whole, head = suspects.copy(), head[:, suspects]
     steps, ordered = np.diff(head, axis=0), np.sort(head, axis=0)
     repeats = (ordered[1:] == ordered[:-1]).sum(axis=0)
     stepping = 2 * (np.abs(steps) == 1).sum(axis=0) > len(head)
@@ -144,6 +158,7 @@ def _may_count_rows(head: np.ndarray, rows: int) -> np.ndarray:
     items = (head[0] == 1) & ((steps == 0) | (steps == 1)).all(axis=0)
     dated = ordered[0] >= _FIRST_CALENDAR_DAY
     suspects[suspects] = (stepping & (2 * repeats < len(head))) | dense | items | dated
+    suspects[whole] |= _mostly_sorted(head)
     return suspects
 
 
@@ -206,15 +221,49 @@ def counts_rows(values: np.ndarray, share: float) -> bool:
     return bool(share == 1 and (dense or (span == count and values.min() in (0, 1))))
 
 
-def _splits_classes(column: pd.Series, header: str, labels: ArrayLike) -> bool:
+def _mostly_sorted(values: np.ndarray) -> np.ndarray:
+    """Whether numbers nearly always rise, or fall, as they do if each class starts them anew."""
+    steps = np.diff(values, axis=0)
+    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    return np.maximum(rises, falls) > 0.85 * np.count_nonzero(~np.isnan(steps), axis=0)
+
+
+def _rises_with(column: pd.Series, targets: np.ndarray) -> bool:
+    """Whether sorted whole numbers that hardly repeat would give away a target that is sorted too.
+
+    A measurement that all but decides the target looks the same, but leaving that out cannot
+    flatter a score, and keeping serial numbers would.
+    """
+    if column.dtype.kind not in "iuf":
+        return False
+    known = column.notna().to_numpy()
+    values, targets = column[known].to_numpy(dtype=float), targets[known]
+    if len(values) < 2 * _FEW_VALUES or not np.isfinite(values).all() or (values % 1).any():
+        return False
+    if not _mostly_sorted(values) or len(np.unique(values)) <= 0.9 * len(values):
+        return False
+    order = np.argsort(values, kind="stable")
+    steps = np.diff(targets[order])
+    if targets.dtype.kind == "f":
+        return bool(_mostly_sorted(np.cumsum(np.r_[0, steps[steps != 0]])))
+    shares = np.bincount(targets) / len(targets)
+    changes, chance = np.count_nonzero(steps), (1 - shares @ shares) * len(steps)
+    places = (values[order] - values.min()) / np.ptp(values)
+    even = np.abs(places - np.linspace(0, 1, len(places))).max() < _EVEN
+    needed = np.count_nonzero(shares) - 1
+    return bool(changes - needed < (_PARTLY_IN_RUNS if even else _IN_RUNS) * (chance - needed))
+
+
+def _splits_classes(column: pd.Series, header: str, classes: np.ndarray) -> bool:
     """Whether runs of rows split each class into items, as the molecules of a musk table do."""
+    if classes.dtype.kind == "f":
+        return False
     codes, levels = pd.factorize(column)
     # Under a header it may be an ordinary category, unless the runs are short and numbered.
     if header != "unnamed":
         numbered = all(isinstance(level, str) and level[-1:].isdigit() for level in levels)
         if not numbered or len(codes) >= _FEW_VALUES * len(levels):
             return False
-    classes = pd.factorize(pd.Series(labels))[0]
     sizes = np.bincount(classes)
     if codes.max() < max(_FEW_VALUES, 2 * len(sizes) - 1) or (np.diff(codes) < 0).any():
         return False

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from deap_metric.checks import as_labels
 from deap_metric.errors import InputError
-from deap_metric.io.columns import Column, match_names
+from deap_metric.io.columns import Column, as_columns, match_names, names_of
 from deap_metric.io.ranges import measure_ranges, range_doubts, without_new_codes
 from deap_metric.io.readers.cells import counterparts, is_number, spelling_key
 from deap_metric.io.readers.formats import File
@@ -19,10 +19,17 @@ from deap_metric.io.targets import numeric_targets
 from deap_metric.wording import counted, listed, quoted
 
 
-def match_table(X: Any, y: ArrayLike | None, schema: Schema, source: str = "The test set") -> Table:
+def match_table(
+    X: Any,
+    y: ArrayLike | None,
+    schema: Schema,
+    source: str = "The test set",
+    groups: ArrayLike | None = None,
+) -> Table:
     """Make a table of later rows in memory, with the features of a training table.
 
-    Columns are matched as by `Schema.select`. A `Table` is returned as it is.
+    Columns are matched as by `Schema.select`. A `Table` is returned as it is. `groups` is by
+    default the column that gave the training table's groups, if X has it.
     """
     if isinstance(X, Table):
         return X
@@ -30,11 +37,18 @@ def match_table(X: Any, y: ArrayLike | None, schema: Schema, source: str = "The 
     labels = None if y is None else as_labels(y, f"{source}'s y", len(features))
     if labels is not None and schema.task == "regression":
         labels = numeric_targets(labels, source)
-    return Table(features, labels, None, schema, source, matched=True)
+    table = Table(features, labels, None, schema, source, matched=True)
+    if groups is not None:
+        return table.grouped_by(as_labels(groups, f"{source}'s groups", len(features)))
+    if schema.groups is not None and hasattr(X, "columns"):
+        cells = pd.DataFrame(as_columns(X))
+        if schema.groups in (names := names_of(cells)):
+            return table.grouped_by(cells.iloc[:, names.index(schema.groups)])
+    return table
 
 
 def evidence_notes(training: Table, test: Table | None = None) -> list[str]:
-    """Say what bears on a held-out score: copies of rows, and test values unlike the training's."""
+    """Say what bears on a held-out score: copies, shared groups and unfamiliar test values."""
     notes = []
     if copies := np.count_nonzero(training.copies != np.arange(len(training))):
         notes.append(
@@ -48,9 +62,22 @@ def evidence_notes(training: Table, test: Table | None = None) -> list[str]:
             f"Test rows that are copies of training rows: {copies:,} of {len(test):,}. They were "
             "not held out, so the score leaves them out."
         )
+    if shared := np.count_nonzero(training.groups_in(test)):
+        notes.append(
+            f"Test rows of a group that is also in training: {shared:,} of {len(test):,}. They "
+            f"were not held out, so the score leaves them out. {parting_advice(training.schema)}"
+        )
     ranges, names = measure_ranges(training.numbers), training.schema.features
     numbers, taken = without_new_codes(ranges, test.numbers, names)
     return notes + taken + range_doubts(ranges, numbers, names)
+
+
+def parting_advice(schema: Schema) -> str:
+    """Say how to score test rows whose group is also in training."""
+    how = "give no groups"
+    if schema.groups in schema.columns:
+        how += f", and ignore or drop the column {quoted(schema.groups)}"
+    return f"If you will predict for the same groups, {how}."
 
 
 def read_matching(
@@ -92,8 +119,11 @@ def read_matching(
     else:
         found = _by_position(file, schema, labelled)
         file.notes.append("matched the columns by position")
-    found = {name: found[name] for name in (*schema.features, schema.target) if name in found}
-    text = {found[name] for name in (*schema.categorical, schema.target) if name in found}
+    grouping = [schema.groups] if labelled and schema.groups and not schema.legacy else []
+    wanted = (*schema.features, schema.target, *grouping)
+    found = {name: found[name] for name in wanted if name in found}
+    as_text = {*schema.categorical, schema.target, *set(grouping).difference(schema.features)}
+    text = {found[name] for name in as_text if name in found}
     used = list(found.values())
     unused = set(file.names).difference(used)
     frame = file.read(text=text, numbers=set(used) - text, skip=unused, every_row=not labelled)
@@ -110,6 +140,8 @@ def read_matching(
     if empty := list(features.columns[features.isna().all()]):
         file.notes.append(f"found no values in {listed(empty)}")
     table = Table(features, labels, None, schema, file.name, tuple(file.notes), matched=True)
+    if grouping and grouping[0] in found:
+        table = table.grouped_by(frame[grouping[0]])
     return without_unlabelled(table) if labelled else table
 
 

@@ -76,6 +76,8 @@ def make_table(
     schema = Schema(tuple(names), named, target, task=task or find_task(y))
     if schema.task == "regression":
         labels = numeric_targets(labels, "y")
+    if (header := getattr(groups, "name", None)) is not None:
+        schema = replace(schema, groups=str(header))  # A test set may have such a column.
     groups = None if groups is None else as_labels(groups, "groups", len(features))
     levels = dict.fromkeys(columns.declared_categories(features))
     return _choose_features(
@@ -153,6 +155,7 @@ def read_dataset(
         _refuse_identifier(label, labels, file.name)
     names = tuple(name for name in file.names if name in frame or name in unread)
     schema = Schema(names, file.has_header, label, task=task, units=file.units, legacy=legacy)
+    schema = replace(schema, groups=next(iter(grouping), None))
     values = frame[grouping[0]].to_numpy(dtype=object) if grouping else None
     features = frame.drop(columns=[label, *grouping])
     table = without_unlabelled(Table(features, labels, values, schema, file.name, (*file.notes,)))
@@ -258,8 +261,7 @@ def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Tab
         found = find_legacy_identifiers(table.features, table.labels)
     else:
         table = _with_spelled_numbers(table, {*roles.categorical, *roles.ignore, *declared.levels})
-        labels = table.labels if classifying else None
-        found = find_identifiers(table.features, labels, declared.levels)
+        found = find_identifiers(table.features, table.targets, declared.levels)
         found |= {name: declared.left_out[name] for name in names if name in declared.left_out}
     chosen = {*roles.keep, *roles.categorical}
     dropped = {name: kind for name, kind in found.items() if kind == "empty" or name not in chosen}
@@ -267,9 +269,8 @@ def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Tab
     notes = [*table.notes, *_left_out(dropped)]
     subjects = [name for name, kind in dropped.items() if kind == "subjects"]
     if subjects and table.groups is None:
-        # A row whose subject is unknown is a group of its own.
-        codes = pd.factorize(table.features.iloc[:, names.index(subjects[0])])[0]
-        table = replace(table, groups=np.where(codes < 0, -1 - np.arange(len(codes)), codes))
+        table = table.grouped_by(table.features.iloc[:, names.index(subjects[0])])
+        table = replace(table, schema=replace(table.schema, groups=subjects[0]))
         notes.append(
             f"the rows of each {quoted(subjects[0])} stay in one fold "
             f"({option('ignore', subjects[0])} lets them part)"

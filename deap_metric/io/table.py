@@ -20,6 +20,7 @@ from deap_metric.io.columns import (
 )
 from deap_metric.io.copies import find_copies, find_copies_across
 from deap_metric.io.readers.cells import spelling_key
+from deap_metric.io.rounding import find_roundings, round_alike
 from deap_metric.wording import counted, listed, quoted
 
 _ROWS_SAMPLED = 1_000
@@ -46,6 +47,8 @@ class Schema:
         The unit that was removed from a column's cells, by its name.
     legacy : bool
         Whether release 0.1.0 read the training table, so that later files must be read as it did.
+    groups : str, optional
+        The column that gave the groups, such as subjects.
     """
 
     columns: tuple[str, ...]
@@ -57,6 +60,7 @@ class Schema:
     task: str = "classification"
     units: dict[str, str] = field(default_factory=dict)
     legacy: bool = False
+    groups: str | None = None
 
     def select(self, X: Any, owner: str = "training") -> Features:
         """Return the features of later rows: by name from any frame, by position from an array."""
@@ -117,6 +121,8 @@ class Table:
         What was skipped, left out or doubted.
     matched : bool
         True for later rows, whose `schema` is a training table's.
+    group_names : ndarray, optional
+        Each row's cell in the column that gave the groups, if `groups` only numbers them.
     """
 
     features: Features
@@ -126,16 +132,23 @@ class Table:
     source: str = "X"
     notes: tuple[str, ...] = ()
     matched: bool = False
+    group_names: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.features)
 
     def take(self, rows: NDArray[np.intp]) -> Self:
         """Return the rows at these positions."""
-        labels, groups = (None if v is None else v[rows] for v in (self.labels, self.groups))
-        return replace(
-            self, features=self.features.take(rows, axis=0), labels=labels, groups=groups
-        )
+        by_row = self.labels, self.groups, self.group_names
+        labels, groups, names = (None if values is None else values[rows] for values in by_row)
+        features = self.features.take(rows, axis=0)
+        return replace(self, features=features, labels=labels, groups=groups, group_names=names)
+
+    def grouped_by(self, cells: Any) -> Self:
+        """Return the table with groups from a column. A row with a gap is a group of its own."""
+        codes, names = pd.factorize(pd.Series(cells))[0], np.asarray(cells, dtype=object)
+        groups = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+        return replace(self, groups=groups, group_names=names)
 
     @cached_property
     def classes(self) -> np.ndarray:
@@ -158,9 +171,14 @@ class Table:
         return np.ascontiguousarray(numbers_of(self.features, self._categorical_positions))
 
     @cached_property
+    def roundings(self) -> NDArray[np.int64]:
+        """For each row, the first that differs from it only by rounding, or its own position."""
+        return find_roundings(self._comparable()[0])
+
+    @cached_property
     def copies(self) -> NDArray[np.int64]:
         """For each row, the position of the first row that it is a copy of, or its own."""
-        return find_copies(*self._comparable())
+        return find_copies(*_rounded_alike(*self._comparable(), self.roundings))
 
     @cached_property
     def replicates(self) -> NDArray[np.int64]:
@@ -168,11 +186,27 @@ class Table:
 
         Such rows are one specimen measured again. Each is evidence, but they belong in one fold.
         """
-        return find_copies(self._comparable()[0])
+        return find_copies(_rounded_alike(*self._comparable(), self.roundings)[0])
 
     def copies_in(self, other: "Table") -> NDArray[np.bool_]:
         """Tell which rows of a later table are copies of rows of this one, even relabelled."""
-        return find_copies_across(*self._comparable(), *other._comparable())
+        rows, targets = map(
+            np.concatenate, zip(self._comparable(), other._comparable(), strict=True)
+        )
+        rows, targets = _rounded_alike(rows, targets, find_roundings(rows))
+        count = len(self)
+        return find_copies_across(rows[:count], targets[:count], rows[count:], targets[count:])
+
+    def groups_in(self, other: "Table") -> NDArray[np.bool_]:
+        """Tell which rows of a later table belong to a group of this one."""
+        if self.groups is None or other.groups is None:
+            return np.zeros(len(other), bool)
+        ours, theirs = (
+            pd.Series(table.groups if table.group_names is None else table.group_names)
+            for table in (self, other)
+        )
+        known = np.isin(_hashed(theirs, any_spelling=True), _hashed(ours, any_spelling=True))
+        return known & theirs.notna().to_numpy()
 
     @cached_property
     def description(self) -> tuple[str, ...]:
@@ -230,7 +264,18 @@ class Table:
             self._categorical_positions, self.schema.categorical, strict=True
         ):
             rows[:, position] = _hashed(self.features[name], any_spelling=True)
-        return rows, _hashed(pd.Series(self.labels, index=range(len(self))))
+        labels = pd.Series(self.labels, index=range(len(self)))
+        return rows, labels.to_numpy(float) if self.schema.task == "regression" else _hashed(labels)
+
+
+def _rounded_alike(
+    rows: NDArray[np.float64], targets: NDArray[np.float64], roundings: NDArray[np.int64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Give rows that differ only by rounding the same cells, and likewise their targets."""
+    if (roundings == np.arange(len(rows))).all():
+        return rows, targets
+    alike = round_alike(targets[:, None], targets[roundings, None])
+    return rows[roundings], np.where(alike, targets[roundings], targets)
 
 
 def _hashed(column: pd.Series, any_spelling: bool = False) -> NDArray[np.float64]:

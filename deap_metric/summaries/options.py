@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from deap_metric.checks import check_count, check_number, look_up
 from deap_metric.errors import InputError
@@ -30,7 +30,7 @@ class Options:
     target: Any = None
     given: Names = None
     where: Any = None
-    groups: Names = None
+    groups: Names | Literal[False] = None
     ignore: Names = None
     categorical: Names = None
     vocabulary: Any = None

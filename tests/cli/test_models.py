@@ -167,7 +167,7 @@ def test_predict_warns_of_other_units(shell, plants):
 
 
 def test_the_report_gives_the_accuracy_on_a_test_table(shell, plants):
-    test = plants[:20].assign(length=plants["length"] + 0.001)
+    test = plants[:20].assign(length=plants["length"] + 0.07)
     test.assign(kind=["other"] * 5 + list(plants["kind"][5:20])).to_csv("test.csv")
     result = shell.json("fit plants.csv --generations 0 --test test.csv --out run")
     page = Path("run/report.html").read_text(encoding="utf-8")

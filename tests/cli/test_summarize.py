@@ -26,6 +26,12 @@ def test_columns_are_named_numbered_or_given_as_runs(shell, plants):
     assert "60 groups" in found["notes"][-1]
 
 
+def test_no_groups_undoes_those_that_were_found(shell, plants):
+    plants.assign(subject=plants.index % 6).to_csv("plants.csv", index=False)
+    assert "--no-groups undoes that" in shell("summarize plants.csv --target kind").stdout
+    assert "rows as independent" in shell("summarize plants.csv --target kind --no-groups").stdout
+
+
 def test_a_question_uses_xfuzzy_s_types(shell, plants):
     Path("size.xfl").write_text("type Size [-5,15] { long xfl.slope(4, 0.5); }")
     line = "summarize plants.csv --vocabulary size.xfl --assign length=Size --quantifier most"

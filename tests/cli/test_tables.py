@@ -56,3 +56,14 @@ def test_a_run_of_the_first_release_resumes_with_the_columns_that_it_had(shell, 
     assert list(pd.read_csv("run/trace.csv")["avg"][: len(before)]) == pytest.approx(before)
     features = pd.read_csv("run/importances.csv").iloc[:, 0]
     assert set(features) == {"subject", "job_number", "class", "mass"}
+
+
+@pytest.mark.parametrize(("column", "options"), [("subject", ""), ("plot", "--groups plot")])
+def test_groups_that_both_files_hold_are_not_scored(shell, plants, column, options):
+    table = plants.drop(columns="name")
+    table.insert(0, column, [f"P{row % 20}" for row in range(60)])
+    table[:30].rename(columns=str.upper).assign(LENGTH=table["length"] + 0.3).to_csv("test.csv")
+    pd.concat([table[:15], table[20:35]]).to_csv("train.csv", index=False)
+    line = f"{COMPARE} train.csv --test test.csv"
+    assert shell.json(f"{line} {options}")["validation"] == "a test set of 5 rows"
+    assert shell.json(f"{line} --ignore {column}")["validation"] == "a test set of 30 rows"

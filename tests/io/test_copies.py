@@ -5,6 +5,7 @@ import pytest
 from deap_metric.io.copies import find_copies
 from deap_metric.io.matching import evidence_notes, match_table
 from deap_metric.io.roles import make_table
+from deap_metric.io.rounding import find_roundings
 
 RNG = np.random.default_rng(0)
 PARTY = RNG.integers(0, 2, (435, 1))
@@ -108,3 +109,33 @@ def test_a_specimen_measured_again_is_a_replicate_and_no_copy():
     table = make_table(RNG.normal(size=(100, 4))[specimens], RNG.normal(size=237))
     np.testing.assert_array_equal(table.copies, np.arange(237))
     np.testing.assert_array_equal(table.replicates, specimens)
+
+
+ROUNDINGS = {
+    "fewer decimals": lambda rows: rows.round(2),
+    "half away from zero": lambda rows: np.floor(rows * 1000 + 0.5) / 1000,
+    "significant digits": np.vectorize(lambda cell: float(f"{cell:.3g}")),
+    "by column": lambda rows: np.c_[rows[:, :2].round(1), rows[:, 2:].round(3)],
+    "float32": lambda rows: rows.astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("rounded", ROUNDINGS.values(), ids=ROUNDINGS)
+@pytest.mark.parametrize("count", [4, 200])
+def test_a_row_that_was_rounded_otherwise_is_a_copy(rounded, count):
+    cells = np.random.default_rng(0).normal(5, 1, (250, 6)).round(4)
+    cells[::7, 3] = np.nan
+    both = np.r_[cells[:200], rounded(cells[:count])]
+    for targets in (both[:, 0], both[np.r_[0:200, 0:count], 0] > 5):
+        assert make_table(both[:, 1:], targets).copies.tolist() == [*range(200), *range(count)]
+    training, later = make_table(cells[:200, 1:], cells[:200, 0]), rounded(cells[200 - count :])
+    found = training.copies_in(match_table(later[:, 1:], later[:, 0], training.schema))
+    assert found.tolist() == [True] * count + [False] * 50
+
+
+@pytest.mark.parametrize("columns", [1, 2, 6])
+@pytest.mark.parametrize("decimals", [1, 2, 4])
+def test_rows_that_are_close_by_chance_are_no_roundings(columns, decimals):
+    cells = np.random.default_rng(0).normal(size=(1000, columns))
+    for rows in (cells, cells.cumsum(axis=0) / 10, np.maximum(cells - 0.5, 0)):
+        assert find_roundings(rows.round(decimals)).tolist() == list(range(1000))

@@ -49,8 +49,8 @@ IDENTIFIERS = {
 FEATURES = {
     "sorted measurements": np.sort(RNG.normal(size=ROWS)),
     "sorted ages": np.sort(RNG.integers(18, 90, ROWS)),
-    "sorted distinct incomes": np.sort(RNG.choice(100_000, ROWS, replace=False)),
-    "even steps of an experiment": np.arange(ROWS) * 25,
+    "distinct incomes": RNG.choice(100_000, ROWS, replace=False),
+    "even steps of an experiment": np.arange(ROWS) % 60 * 25,
     "a sorted count": np.arange(ROWS) // 6 + 10,
     "a factor that cycles": np.arange(ROWS) % 5,
     "thirty regions": [f"region {n % 30}" for n in range(ROWS)],
@@ -86,7 +86,7 @@ SERIAL_NAMES = [
 
 @pytest.mark.parametrize("name", [*SERIAL_NAMES, "Serial number", "timestamp", "Visit date"])
 def test_a_name_can_mark_numbers_as_identifiers(read, name):
-    scattered = FEATURES["sorted distinct incomes"]
+    scattered = FEATURES["distinct incomes"]
     assert read(with_first_column(scattered, name)).schema.features == ("x",)
     assert read(with_first_column(scattered, "acid")).schema.features == ("acid", "x")
 
@@ -96,7 +96,7 @@ def test_a_name_can_mark_consecutive_numbers_as_a_measure(read):
 
 
 def test_a_name_that_only_resembles_an_identifier_is_a_feature(read):
-    distinct, days = FEATURES["sorted distinct incomes"], np.arange(ROWS) % 31 + 1
+    distinct, days = FEATURES["distinct incomes"], np.arange(ROWS) % 31 + 1
     for values, name in [(distinct, "Reynolds number"), (days, "code"), (days, "date")]:
         assert read(with_first_column(values, name)).schema.features == (name, "x")
 
@@ -221,7 +221,7 @@ def test_a_number_to_predict_is_read_as_the_features_are(read):
     "name", ["job_number", "Hospital_identification_number", "sampleDate", "Listed on"]
 )
 def test_headers_are_read_as_words(read, name):
-    table = read(with_first_column(FEATURES["sorted distinct incomes"], name))
+    table = read(with_first_column(FEATURES["distinct incomes"], name))
     assert table.schema.features == ("x",)
     assert "keep=" in table.description[1]
 
@@ -350,3 +350,38 @@ def test_a_last_row_called_total_is_data_if_it_is_like_the_others(read, labels):
 def test_numbers_that_can_only_be_days_or_clock_times_are_dates(values, is_feature):
     frame = pd.DataFrame({"v": values, "x": np.arange(30) % 7 / 2})
     assert ("v" in make_table(frame, np.arange(30) % 2).schema.features) == is_feature
+
+
+RISING = np.sort(SCATTERED)
+SERIALS = {
+    "rising": RISING,
+    "falling": RISING[::-1],
+    "in tens": 10 * np.arange(ROWS),
+    "a range for each class": np.r_[RISING[60:] * 100, RISING[:60]],
+    "with gaps": np.where(np.arange(ROWS) % 30, RISING, np.nan),
+}
+
+
+@pytest.mark.parametrize("values", SERIALS.values(), ids=SERIALS)
+def test_sorted_serial_numbers_do_not_give_a_sorted_class_away(read, values):
+    content, frame = with_first_column(values, "lab"), BASE[["x"]].assign(lab=values)
+    assert (
+        read(content).schema.features == make_table(frame, BASE["kind"]).schema.features == ("x",)
+    )
+    assert make_table(frame.to_numpy(), BASE["kind"]).schema.features == ("x0",)
+    assert '"lab" (sorted like serial numbers), which keep=' in read(content).description[1]
+    assert read(content, keep="lab").schema.features == ("lab", "x")
+
+
+def test_nor_a_sorted_number_or_classes_with_some_slips():
+    frame = BASE[["x"]].assign(lab=RISING)
+    for y in (np.sort(BASE["x"]), (np.arange(ROWS) < 60) ^ (np.arange(ROWS) % 12 == 5)):
+        assert make_table(frame, y).schema.features == ("x",)
+
+
+def test_a_measurement_by_which_the_rows_are_sorted_stays():
+    rng = np.random.default_rng(0)
+    logs = np.sort(rng.normal(size=ROWS))
+    noisy, sizes = logs + rng.normal(0, 0.5, ROWS), np.exp(11 + logs).round()
+    for name, y in [("v", noisy), ("v", noisy > 0), ("Floor area (m2)", BASE["kind"])]:
+        assert name in make_table(BASE[["x"]].assign(**{name: sizes}), y).schema.features

@@ -40,7 +40,14 @@ def panel(rng, column):
     return pd.concat(one.eval("y = y - y.mean()") for one in series).sort_values("date")
 
 
+def graded(rng):
+    """The schools' measurements have three values each."""
+    frame = schools(rng).drop(columns="number")
+    return frame.assign(**{name: np.digitize(frame[name], [-0.4, 0.4]) for name in "abcd"})
+
+
 NOISE = {
+    "hidden groups with few values": graded,
     "hidden groups": lambda rng: schools(rng).drop(columns="number"),
     "dated, sorted by the target": lambda rng: dated(rng).sort_values("y"),
     "dated day first, shuffled": lambda rng: (
@@ -80,8 +87,30 @@ def test_hidden_groups_are_found_with_no_target():
     ]
     summaries = [summarize(frame, max_predicates=2) for frame in frames]
     assert sum(map(bool, summaries)) <= 1
-    assert "Rows that agree in these columns are one group: a, b, c, d." in summaries[0].notes
+    assert "Rows that agree in these columns are one group: a, b, c, d (" in str(summaries[0])
     assert "taking 60 groups" in str(summaries[0])
+
+
+def test_groups_that_were_found_can_be_undone():
+    frame = graded(np.random.default_rng(0))
+    assert "a, b, c, d (groups=False undoes that)" in str(summarize(frame, "y"))
+    for table in (frame, frame.assign(patient=frame.index % 9)):
+        assert "taking the rows as independent" in str(summarize(table, "y", groups=False))
+
+
+@pytest.mark.parametrize("loading", [0.3, 1, 3])
+def test_related_answers_of_a_survey_are_no_groups(loading):
+    rng = np.random.default_rng(0)
+    for rows, questions in ((300, 4), (3000, 4), (3000, 10)):
+        answers = loading * rng.normal(size=(rows, 1)) + rng.normal(size=(rows, questions))
+        frame = pd.DataFrame(np.digitize(answers, [-0.7, 0.7])).assign(y=rng.normal(size=rows))
+        assert "one group" not in str(summarize(frame, "y", max_predicates=1))
+
+
+def test_rounded_copies_count_once():
+    frame = noise(np.random.default_rng(0), 100).round(4)
+    summary = summarize(pd.concat([frame, frame.round(2)]), "y")
+    assert summary.notes == summarize(pd.concat([frame, frame]), "y").notes
 
 
 def test_a_sentence_may_name_one_of_the_hidden_groups():

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @click.command(cls=RunCommand, short_help="Compare methods over tables and seeds, for a paper.")
 @click.argument("data", type=options.Source(), nargs=-1)
 @options.valued("--target", str, None, "Every table's target.  [default: the last]", "COLUMN")
+@tables.task_option
 @options.valued("--seeds", options.COUNT, 10, "How many seeds, counting up from --seed.", "N")
 @options.valued(
     "--evaluations",
@@ -43,7 +44,7 @@ def study(data: tuple[Path | str, ...], methods: list[str], seeds: int, **given:
     from deap_metric.metric.problem import predicts_numbers
 
     named = studies.by_name(data)
-    task = "regression" if predicts_numbers(given["objective"]) else None
+    task = given["task"] or ("regression" if predicts_numbers(given["objective"]) else None)
     read = {name: read_dataset(at, target=given["target"], task=task) for name, at in named.items()}
     note(*(lines := [line for table in read.values() for line in table.description]))
     with open_run(*tables.contents(*read.values())) as run:

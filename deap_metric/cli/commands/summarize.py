@@ -40,6 +40,7 @@ _SEARCH = (
 @options.columns("--given", "Conditions to hold fixed: compare with what is usual under them.")
 @click.option("--where", metavar="CONDITION", help='The rows to describe, as in "Cr > 8".')
 @options.columns("--groups", "Rows that agree in these columns are not independent.")
+@click.option("--no-groups", is_flag=True, help="Do not look for such groups.")
 @options.columns("--ignore", "Columns to leave out.")
 @options.columns("--categorical", "Columns that hold categories though they look like numbers.")
 @options.header
@@ -113,6 +114,8 @@ def summarize(**typed: Any) -> None:
 def _check_mode(typed: dict[str, Any]) -> None:
     if typed["summarizer"] is None and typed["quantifier"]:
         raise click.UsageError('--quantifier needs a --summarizer, such as "mpg is ?".')
+    if typed["groups"] and typed["no_groups"]:
+        raise click.UsageError("--groups and --no-groups contradict each other. Give one.")
     if typed["summarizer"] is not None and (typed["target"] or typed["groups"]):
         raise click.UsageError("--summarizer asks a question; --target and --groups are to search.")
 
@@ -150,6 +153,8 @@ def _read(typed: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
     frame = file.frame(unread, roles["categorical"])
     size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
     note("; ".join([f"Read {size} from {source}", *frame.attrs.get("notes", ())]) + ".")
+    if typed["no_groups"]:
+        roles["groups"] = False
     for role in ("ignore", "categorical"):
         roles[role] = [name for name in roles[role] if name in frame]
     roles["labels"] = {name: label for name, label in labels.items() if name in frame}

@@ -2,6 +2,7 @@
 
 A copy of a row is no new evidence, and would be its original's nearest neighbour. So only the
 first of a set of copies takes part, and a test row that copies a training row is not scored.
+Nor is one whose group, such as its patient, is among the training rows.
 """
 
 from dataclasses import dataclass, replace
@@ -15,10 +16,11 @@ from numpy.typing import NDArray
 from deap_metric.checks import as_codes
 from deap_metric.errors import InputError
 from deap_metric.evolution.seeding import derive_seed
-from deap_metric.io.matching import match_table
+from deap_metric.io.matching import match_table, parting_advice
 from deap_metric.io.ranges import find_gap_codes, measure_ranges, without_new_codes
 from deap_metric.io.scaling import Matrix, Scaling
 from deap_metric.io.table import Table
+from deap_metric.metric.comparison.dependence import Dependence
 from deap_metric.metric.comparison.scoring import Predictions, Responses, Scoring
 from deap_metric.metric.dealing import deal, strata
 from deap_metric.metric.fitness.folds import fold_ids
@@ -138,9 +140,12 @@ class Holdout:
     @classmethod
     def of(cls, table: Table, test: Any, **fields: Any) -> Self:
         """Take a user's test set, if there is one. `fields` are the attributes from `cv` on."""
-        if test is not None and (not isinstance(test, tuple | list) or len(test) != 2):
-            raise InputError("test is not a pair. Give test=(X_test, y_test).")
-        test_table = table if test is None else match_table(test[0], test[1], table.schema)
+        if test is None:
+            return cls(table, table, **fields)
+        if not isinstance(test, tuple | list) or len(test) not in (2, 3):
+            raise InputError("test is not a pair. Give test=(X_test, y_test), and then any groups.")
+        X, y, groups = (*test, None)[:3]
+        test_table = match_table(X, y, table.schema, groups=groups)
         if test_table.labels is None:
             raise InputError("The test set has no y. Give test=(X_test, y_test).")
         return cls(table, test_table, **fields)
@@ -149,6 +154,11 @@ class Holdout:
         if not self.numeric and not np.isin(self.test_labels, self.labels).any():
             raise InputError(
                 "No label of the test set occurs in y. Spell the classes alike in both."
+            )
+        if self.has_test_set and self.table.groups_in(self.test_table).all():
+            raise InputError(
+                "Every test row is of a group that is also in training, so none is held out. "
+                f"Test on other groups. {parting_advice(self.table.schema)}"
             )
         for number, (train, test) in enumerate(self.splits, 1):
             if not len(train) or not np.ptp(self.labels[train]):
@@ -211,6 +221,15 @@ class Holdout:
     def tested(self) -> Positions:
         """The test rows of all folds, one fold after another."""
         return np.concatenate([split.test for split in self.splits])
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        """That of the distinct `tested` rows, in the table's order."""
+        rows = np.unique(self.tested)
+        # Folds of whole groups allow for the groups, and shuffling says that order means nothing.
+        if not self.has_test_set and (self.shuffle or self.groups is not None):
+            return Dependence.none(len(rows))
+        return Dependence.among(self.test_table, rows, stratified=not self.has_test_set)
 
     @property
     def most_training_rows(self) -> int:
@@ -349,11 +368,12 @@ class Holdout:
         return splits
 
     def _new_rows(self, train: Positions, test: Positions) -> Positions:
-        """Return the test rows that copy neither a training row nor an earlier test row."""
+        """Return the test rows that copy no earlier row, and are of no training row's group."""
         originals = self.test_table.copies
         test = test[np.sort(np.unique(originals[test], return_index=True)[1])]
         if self.has_test_set:
-            return test[~self.table.copies_in(self.test_table)[test]]
+            seen = self.table.copies_in(self.test_table) | self.table.groups_in(self.test_table)
+            return test[~seen[test]]
         return test[~np.isin(originals[test], originals[train])]
 
 

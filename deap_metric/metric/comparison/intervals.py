@@ -4,6 +4,7 @@ Two things make a score uncertain: how few the test rows are, and how much the f
 Each gives an interval, and the one reported spans both. A row that repeated folds test several
 times is still one row, and counts by its mean outcome. Accuracy has formulas for the rows. Any
 other score is jackknifed: it is computed again without each of some blocks of consecutive rows.
+So is accuracy if the rows depend on each other, which `dependence` finds out.
 
 References
 ----------
@@ -67,7 +68,7 @@ class Estimate(NamedTuple):
         return self.mean - margin, self.mean + margin
 
 
-def accuracy_interval(outcomes: Outcomes, rows: int, test_to_train: float) -> Interval:
+def accuracy_interval(outcomes: Outcomes, rows: float, test_to_train: float) -> Interval:
     """Span Wilson's interval over the distinct test `rows` and the t interval over the folds."""
     hits = rows * float(np.concatenate(outcomes).mean())
     centre = (hits + _Z**2 / 2) / (rows + _Z**2)

@@ -14,6 +14,7 @@ _LEAST_GAP = 0.03
 _LEAST_STANDARD_ERRORS = 2.5
 # This many rows measure that gap well enough, so a larger table is sampled.
 _ROWS_FOR_ORDER = 5_000
+_NOTABLE_ROWS_AS_ONE = 1.5
 
 
 def order_effect(
@@ -59,9 +60,13 @@ def order_notes(holdout: Holdout, effect: dict[str, float] | None) -> list[str]:
 
 
 def notes_on(holdout: Holdout, effect: dict[str, float] | None) -> list[str]:
-    """Tell of copies, of an `order_effect`, and of classes that a training fold lacks."""
+    """Tell of copies, of the rows' order, and of classes that a training fold lacks."""
     notes = evidence_notes(holdout.table, holdout.test_table if holdout.has_test_set else None)
     notes += order_notes(holdout, effect)
+    if holdout.dependence.rows_as_one >= _NOTABLE_ROWS_AS_ONE:
+        notes.append(
+            "Neighbouring rows are alike, as in time order, so the intervals count them as fewer."
+        )
     unseen = (~np.isin(holdout.test_labels[b], holdout.labels[a]) for a, b in holdout.splits)
     if not holdout.numeric and (count := sum(map(np.count_nonzero, unseen))):
         notes.append(

@@ -20,8 +20,6 @@ from deap_metric.metric.comparison.scores import MOST_CLASSES_SHOWN, Errors, Sco
 from deap_metric.metric.comparison.scoring import Predictions, Scoring
 from deap_metric.wording import printable, quoted
 
-_JACKKNIFE_BLOCKS = 20
-
 
 @dataclass(frozen=True, eq=False)
 class FoldResult:
@@ -154,7 +152,7 @@ class MethodResult:
 
         # A row that is tested several times is in one block each time.
         rows, places = np.unique(holdout.tested, return_inverse=True)
-        blocks = places * _JACKKNIFE_BLOCKS // len(rows)
+        blocks = holdout.dependence.blocks[places]
         kept = (blocks != block for block in np.unique(blocks) if len(rows) > 1)
         jackknife = np.array([scoring(pooled.take(mask)) for mask in kept])
         varies = len(folds) > 1 and np.isfinite(scores).all()
@@ -182,21 +180,26 @@ class MethodResult:
 
     def interval_of(self, other: Self | None, holdout: Holdout, scoring: Scoring) -> Interval:
         """Return the 95% interval of the score, or of its difference from another method's."""
-        ratio = holdout.test_to_train
-        if scoring.scorer is None and not holdout.numeric:
-            outcomes, rows = [fold.correct for fold in self.folds], len(np.unique(holdout.tested))
-            if other is None:
-                return intervals.accuracy_interval(outcomes, rows, ratio)
-            return intervals.difference_interval(
-                outcomes, [f.correct for f in other.folds], rows, ratio
-            )
+        ratio, dependence = holdout.test_to_train, holdout.dependence
+        score, jackknife = self.score, self.jackknife
         scores = np.array([fold.score for fold in self.folds])
+        if other is not None:
+            score, jackknife = score - other.score, jackknife - other.jackknife
+            scores -= [fold.score for fold in other.folds]
+        low, high = intervals.span(Estimate.over_blocks(score, jackknife).interval, scores, ratio)
+        if scoring.scorer is not None or holdout.numeric:
+            return low, min(high, 1.0) if scoring.is_share and other is None else high
+
+        outcomes, rows = [fold.correct for fold in self.folds], len(dependence.blocks)
         if other is None:
-            by_rows = Estimate.over_blocks(self.score, self.jackknife)
-            low, high = intervals.span(by_rows.interval, scores, ratio)
-            return low, min(high, 1.0) if scoring.is_share else high
-        by_rows = Estimate.over_blocks(self.score - other.score, self.jackknife - other.jackknife)
-        return intervals.span(by_rows.interval, scores - [f.score for f in other.folds], ratio)
+            exact = intervals.accuracy_interval(outcomes, rows / dependence.rows_as_one, ratio)
+        else:
+            theirs = [fold.correct for fold in other.folds]
+            exact = intervals.difference_interval(outcomes, theirs, rows, ratio)
+        if not dependence.found:
+            return exact
+        least = 0.0 if other is None else -1.0
+        return max(min(low, exact[0]), least), min(max(high, exact[1]), 1.0)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures, with the score of each fold, as JSON values. NaN becomes None."""

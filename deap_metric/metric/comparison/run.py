@@ -7,13 +7,11 @@ from numpy.typing import ArrayLike
 from deap_metric.errors import InputError
 from deap_metric.evolution.seeding import RandomState, resolve_seed
 from deap_metric.io.columns import Columns
-from deap_metric.io.roles import make_table
 from deap_metric.metric.comparison.folder import Folder
-from deap_metric.metric.comparison.holdout import Holdout
-from deap_metric.metric.comparison.jobs import Job, run_jobs
-from deap_metric.metric.comparison.plan import Plan, default_genomes
+from deap_metric.metric.comparison.jobs import Request, run_jobs
+from deap_metric.metric.comparison.plan import Plan
 from deap_metric.metric.comparison.results import Comparison
-from deap_metric.metric.problem import Budget, predicts_numbers
+from deap_metric.metric.problem import Budget
 from deap_metric.metric.settings import GASettings
 from deap_metric.storage import StrPath
 
@@ -30,7 +28,7 @@ def compare(
     cv: Any = 5,
     shuffle: bool = False,
     groups: ArrayLike | None = None,
-    test: tuple[Any, ArrayLike | None] | None = None,
+    test: tuple[Any, ...] | None = None,
     keep: Columns | bool = (),
     scale: bool = True,
     settings: GASettings | None = None,
@@ -50,11 +48,11 @@ def compare(
 
     Parameters
     ----------
-    X : array or DataFrame of shape (rows, features), or Table
+    X : array or DataFrame of shape (rows, features), a file's path, or Table
         Identifiers are left out, and copies of a row count once. Categories are encoded and empty
         cells filled, from each training fold alone.
     y : array of shape (rows,)
-        Classes, or numbers to predict. Not needed with a `Table`, which holds its own.
+        Classes, or numbers to predict. Not needed with a file or a `Table`, which hold their own.
     methods : list of names, or dict of methods by name, optional
         A method is one of these:
 
@@ -82,8 +80,9 @@ def compare(
         Whether to shuffle the rows before they are dealt into folds, outer and inner.
     groups : array of shape (rows,), optional
         Rows of one group stay in one fold, outer and inner.
-    test : (X, y), optional
-        A test set, in place of outer folds.
+    test : (X, y) or (X, y, groups), optional
+        A test set, in place of outer folds. Its rows are not scored if they copy a training row or
+        share a group with one. Its groups are by default in the column that gave those of X.
     keep : iterable of str or int
         Columns that are features although they look like row numbers, names or dates.
     scale : bool, default True
@@ -125,37 +124,15 @@ def compare(
     if methods is not None and genomes is not None:
         raise InputError("methods and genomes are one parameter. Give only methods.")
     methods = genomes if methods is None else methods
-    task = "regression" if task is None and predicts_numbers(objective) else task
-    legacy = folder is not None and folder.legacy
-    if legacy:  # Version 1 also took every column as a feature, and any y as classes.
+    if folder and folder.legacy:  # Version 1 took every column as a feature, and any y as classes.
         keep, task = True, "classification"
-    table = make_table(X, y, groups=groups, keep=keep, task=task)
-    holdout = Holdout.of(
-        table, test, cv=cv, shuffle=bool(shuffle), scale=bool(scale), seed=seed, legacy=legacy
-    )
-
-    # Whoever made a table has already been told what was done to it.
-    notes = [] if table is X else list(table.description[1:])
-    if table is not X and task is None and holdout.numeric:
-        notes.append('y is taken for a number to predict. For classes, pass task="classification".')
-    if methods is None:
-        methods, left_out = default_genomes(len(table), holdout.width)
-        notes += left_out
-    plan = Plan.of(
-        methods,
-        holdout.numeric,
-        k=k,
-        scoring=scoring,
-        settings=settings,
-        inner_cv=inner_cv,
-        objective=objective,
-    )
     budget = Budget(
         patience=patience,
         max_time=max_time,
         max_evaluations=max_evaluations,
         n_jobs=n_jobs,
         device=device,
-        checkpoint=checkpoint,
     )
-    return run_jobs([Job(holdout, plan, budget, folder, notes=notes)], scheduler, progress)[0]
+    request = Request.among(locals())
+    table, notes = request.table(X, y, groups=groups, keep=keep, task=task)
+    return run_jobs([request.job(table, notes, test, seed, folder)], scheduler, progress)[0]

@@ -1,27 +1,26 @@
 """`study`: a comparison for each of several tables and seeds."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from deap_metric.checks import check_choice, check_count
 from deap_metric.errors import InputError, located
-from deap_metric.io.roles import make_table, read_dataset
 from deap_metric.io.table import Table
 from deap_metric.metric.comparison.folder import Folder
-from deap_metric.metric.comparison.holdout import Holdout
-from deap_metric.metric.comparison.jobs import Job, run_jobs
+from deap_metric.metric.comparison.jobs import Job, Request, run_jobs
 from deap_metric.metric.comparison.plan import DEFAULT_GENOMES, Plan, file_name
 from deap_metric.metric.comparison.study_results import Study
-from deap_metric.metric.problem import Budget, predicts_numbers
+from deap_metric.metric.problem import Budget
 from deap_metric.metric.settings import GASettings, as_settings
 from deap_metric.storage import StrPath
 from deap_metric.wording import quoted
 
 _MOST_SEEDS = 10_000
-_TABLE_KEYS = ("X", "y", "groups", "keep", "task", "test", "cv", "shuffle")
+_DATA_KEYS, _FOLD_KEYS = ("X", "y", "groups", "keep", "task"), ("cv", "shuffle")
 
 
 def study(
@@ -88,37 +87,17 @@ device, scheduler, progress
     budget = Budget(
         patience=patience, max_time=max_time, max_evaluations=limit, n_jobs=n_jobs, device=device
     )
-    task = "regression" if predicts_numbers(objective) else None
+    request = Request.among(locals())
     named, numbers, jobs = by_name(tables), _seeds(seeds), []
     for name, source in named.items():
         with located(f"The table {quoted(name)}: "):
-            fixed = None if callable(source) else _arguments(source, task)
+            fixed = None if callable(source) else _job_maker(source, request)
             for seed in numbers:
-                given = {"cv": cv, "shuffle": shuffle} | (fixed or _arguments(source(seed), task))
-                path = checkpoint and Path(checkpoint, f"{file_name(name)}-{seed}")
-                folder = Folder(path) if path else None
-                holdout = Holdout.of(
-                    given["X"],
-                    given.get("test"),
-                    cv=given["cv"],
-                    shuffle=bool(given["shuffle"]),
-                    scale=bool(scale),
-                    seed=seed,
-                    legacy=folder is not None and folder.legacy,
+                folder = (
+                    Folder(Path(checkpoint, f"{file_name(name)}-{seed}")) if checkpoint else None
                 )
-                plan = Plan.of(
-                    methods,
-                    holdout.numeric,
-                    k=k,
-                    scoring=scoring,
-                    settings=settings,
-                    inner_cv=inner_cv,
-                    objective=objective,
-                )
-                # Whoever made a table has already been told what was done to it.
-                notes = [] if source is holdout.table else list(holdout.table.description[1:])
-                own = replace(budget, checkpoint=path)
-                jobs.append(Job(holdout, plan, own, folder, f"{name}, seed {seed}, ", notes))
+                job = (fixed or _job_maker(source(seed), request))(seed, folder)
+                jobs.append(replace(job, title=f"{name}, seed {seed}, "))
     done = iter(run_jobs(jobs, scheduler, progress))
     return Study({name: [next(done) for _ in numbers] for name in named}, limit)
 
@@ -150,18 +129,15 @@ def _seeds(seeds: Any) -> list[int]:
     return list(map(int, numbers))
 
 
-def _arguments(source: Any, task: str | None) -> dict[str, Any]:
-    """Return a table's own arguments to `compare`, with X as a `Table`."""
-    if isinstance(source, str | os.PathLike):
-        return {"X": read_dataset(source, task=task)}
-    if isinstance(source, Table):
-        return {"X": source}
-    if isinstance(source, tuple | list) and len(source) == 2:
+def _job_maker(source: Any, request: Request) -> Callable[[int, Folder | None], Job]:
+    """Read a table once, and return what makes its job from a seed and a folder."""
+    if isinstance(source, str | os.PathLike | Table):
+        source = {"X": source}
+    elif isinstance(source, tuple | list) and len(source) == 2:
         source = {"X": source[0], "y": source[1]}
     if not isinstance(source, Mapping) or "X" not in source:
         raise InputError("This is not a table. Give (X, y), a path, or a dict with X and y.")
     for key in source:
-        check_choice("A key", key, _TABLE_KEYS)
-    roles: dict[str, Any] = {"task": task}
-    roles |= {key: source[key] for key in ("groups", "keep", "task") if key in source}
-    return {**source, "X": make_table(source["X"], source.get("y"), **roles)}
+        check_choice("A key", key, (*_DATA_KEYS, "test", *_FOLD_KEYS))
+    data, folds = ({k: source[k] for k in keys if k in source} for keys in (_DATA_KEYS, _FOLD_KEYS))
+    return partial(replace(request, **folds).job, *request.table(**data), source.get("test"))

@@ -233,7 +233,8 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         for note in encoder.notes():
             warn(f"{type(self).__name__} {note}.")
         problem = Problem.of(
-            encoder.encode(table.features),
+            # A row that is another one rounded must count as its copy.
+            encoder.encode(table.features)[table.roundings],
             table.targets,
             numeric=numeric,
             weights=sample_weight,

@@ -95,12 +95,12 @@ def _notes(scorer: Scorer, phrasing: Phrasing) -> list[str]:
     if len(space.order) < len(space.table):
         notes.append(say("sampled", number=len(space.order)))
     if space.options.confirm and space.possible:
+        undo = option("groups", False)
         if space.grouping == "subjects":
-            column, undo = phrasing.names(space.group_columns), space.group_columns[0]
-            notes.append(say("grouped", column=column, option=option("ignore", undo)))
+            notes.append(say("grouped", column=phrasing.names(space.group_columns), option=undo))
         elif space.grouping == "repeats":
             repeated = [phrasing.label(name).name for name in space.group_columns]
-            notes.append(say("repeated", columns=_some(phrasing, repeated)))
+            notes.append(say("repeated", columns=_some(phrasing, repeated), option=undo))
         groups = scorer.confirmation.group_count
         if groups:
             notes.append(say("tested_by_group", number=groups))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from deap_metric.errors import InputError
 from deap_metric.kernels.fuzzy.sentences import Indices
+from deap_metric.summaries.search.clumps import find_clumped_columns
 from deap_metric.summaries.vocabulary.memberships import FuzzyTable
 
 # With a smaller share of repeated rows than this, taking them as independent changes no test.
@@ -40,7 +41,8 @@ def find_group_columns(table: FuzzyTable, names: list[str], rows: np.ndarray) ->
     """Return those of `names` that describe a unit with several `rows`, as alloys do a steel.
 
     The sign is a functional dependency: rows that agree in a few key columns also agree in others
-    that have many values. Rows that repeat by chance or by design show none.
+    that have many values. Rows that repeat by chance or by design show none. Failing that, the sign
+    is rows that come in clumps.
     """
     rows = np.random.default_rng(0).permutation(rows)
     ranks: dict[str, np.ndarray] = {}
@@ -55,7 +57,7 @@ def find_group_columns(table: FuzzyTable, names: list[str], rows: np.ndarray) ->
     found = (_grow_key(codes, chance, start) for start in np.argsort(chance)[:_MOST_STARTS])
     # A key that takes in a column which varies within the units would split them.
     _, columns = min(filter(None, found), default=(0, []))
-    return [list(ranks)[place] for place in columns]
+    return [list(ranks)[place] for place in columns or find_clumped_columns(codes, chance)]
 
 
 def _grow_key(codes: np.ndarray, chance: np.ndarray, start: int) -> tuple[int, list[int]] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ def summarize(
     *,
     given: Names = None,
     where: ConditionLike = None,
-    groups: Names = None,
+    groups: Names | Literal[False] = None,
     ignore: Names = None,
     categorical: Names = None,
     vocabulary: Vocabulary | None = None,
@@ -82,8 +82,9 @@ def summarize(
         usual under a row's own conditions, and do not mention columns that merely follow them.
     where : condition, optional
         Describe only the rows that meet this, such as ``"Cr > 8 and cooling is air"``.
-    groups : name or names, optional
-        Rows that agree in these columns are not independent, such as the tests of one steel.
+    groups : name, names or False, optional
+        Rows that agree in these columns are not independent, such as the tests of one steel. By
+        default they are any that the table shows, and with False there are none.
     ignore : name or names, optional
         Columns that no filter may use.
     categorical : name or names, optional

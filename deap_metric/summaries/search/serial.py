@@ -1,11 +1,4 @@
-"""Rows in time order, whose neighbours are alike and so count as fewer observations.
-
-References
-----------
-M. S. Bartlett (1935). Some aspects of the time-correlation problem in regard to tests of
-significance. Journal of the Royal Statistical Society 98: the variance of a correlation between
-two series.
-"""
+"""Rows in time order, whose neighbours are alike and so count as fewer observations."""
 
 import math
 import warnings
@@ -13,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import fft
 
+from deap_metric.io.order import autocorrelations, bartlett_factor
 from deap_metric.kernels.fuzzy.sentences import Lines
 from deap_metric.summaries.search.space import SentenceSpace
 from deap_metric.summaries.vocabulary.columns import Column
@@ -116,8 +109,7 @@ def _inflation(
         predicates = np.arange(len(space.predicates))
         for predicate, first in serial(space.lines, predicates, space.predicate_known).items():
             for summarizer, second in of_summarizers.items():
-                lags = min(len(first), len(second))
-                inflation[predicate, summarizer] += 2 * first[:lags] @ second[:lags]
+                inflation[predicate, summarizer] = bartlett_factor(first, second)
 
     def on_keys(conditions: list[Condition]) -> list[bool]:
         return [any(one.column in keys for one in whole.predicates()) for whole in conditions]
@@ -179,8 +171,4 @@ def _autocorrelations(values: np.ndarray, known: np.ndarray, blocks: np.ndarray)
         return np.empty(0)
     if neighbours > _DRIFT:
         series = (values - values @ weights / max(weights.sum(), 1)) * weights
-    if not series.any():
-        return np.empty(0)
-    length = fft.next_fast_len(2 * len(series), real=True)
-    covariances = fft.irfft(np.abs(fft.rfft(series, length)) ** 2, length)[: len(series)]
-    return covariances[1 : np.argmax(covariances <= 0)] / covariances[0]
+    return autocorrelations(series)

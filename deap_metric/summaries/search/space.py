@@ -164,8 +164,9 @@ class SentenceSpace:
         """Take the groups that were named, or else any that the table shows."""
         table = self.table
         self.grouping: str | None = "named"
-        names = table.names(self.options.groups)
-        if not (names or self.options.first_release):
+        given = self.options.groups
+        names = [] if given is False else table.names(given)
+        if not (names or given is False or self.options.first_release):
             self.grouping = "subjects"
             names = [name for name, why in self.left_out.items() if why == "subjects"][:1]
             if not names:

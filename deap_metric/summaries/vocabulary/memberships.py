@@ -18,6 +18,7 @@ from deap_metric.errors import InputError, located, option
 from deap_metric.io.columns import as_columns, declared_categories, find_columns
 from deap_metric.io.copies import find_copies
 from deap_metric.io.identifiers import find_identifiers
+from deap_metric.io.rounding import find_roundings
 from deap_metric.summaries.options import Names, Options
 from deap_metric.summaries.vocabulary.columns import (
     Column,
@@ -188,7 +189,7 @@ class FuzzyTable:
             cells = self.series(target)
             # The first rows settle a target of numbers without a pass over all of them.
             if cells.head(1_000).nunique() <= _MOST_CLASSES and cells.nunique() <= _MOST_CLASSES:
-                classes = pd.Series(pd.factorize(cells)[0])
+                classes = pd.factorize(cells, use_na_sentinel=False)[0]
         chosen = self._categorical | self.vocabulary.variables.keys() | set(self.given)
         found = find_identifiers(self.simplified, classes, declared_categories(self.simplified))
         return {name: kind for name, kind in found.items() if name not in chosen}
@@ -211,15 +212,18 @@ class FuzzyTable:
     def originals(self, names: Iterable[str], target: str | None = None) -> NDArray[np.bool_]:
         """Tell which rows are not copies of an earlier row, going by `names` and `target`."""
         columns = [self._numbers(name) for name in names] or [np.zeros(len(self))]
+        cells = np.array(columns + ([] if target is None else [self._numbers(target)]), float)
+        if ((roundings := find_roundings(cells.T)) != np.arange(len(self))).any():
+            cells = cells[:, roundings]
+        features, targets = cells[: len(columns)], None if target is None else cells[-1]
         # Copies agree in any mixture of the columns. If no rows do, a costlier search is spared.
         mixture = np.zeros(len(self))
         with np.errstate(all="ignore"):
-            for place, column in enumerate(columns, 2):
+            for place, column in enumerate(features, 2):
                 mixture += np.where(np.isnan(column), 0, column) * math.log(place + 0.5)
             if (np.diff(np.sort(mixture)) > 0).all():
                 return np.ones(len(self), bool)
-        targets = None if target is None else self._numbers(target)
-        return find_copies(np.array(columns, float).T, targets) == np.arange(len(self))
+        return find_copies(features.T, targets) == np.arange(len(self))
 
     def known(self, condition: Condition) -> NDArray[np.bool_]:
         """Tell which rows have a value in every column of `condition`."""

@@ -36,6 +36,7 @@ _SECTIONS = {
         "where": "Describe only the rows that meet this, such as <code>Cr &gt; 8</code>.",
         "given": f"Conditions to hold fixed: sentences say what is unusual under them. {_SEVERAL}",
         "groups": "Rows that agree in these columns, such as one patient's, are not independent.",
+        "no_groups": "Take the rows as independent, even if the table shows groups.",
         "ignore": "Columns that no sentence may use.",
     },
     "The wording": {
@@ -99,6 +100,7 @@ class RunTab(widgets.VBox):
         """Return the arguments of `summarize` for what is on screen."""
         chosen = {name: widget.value for name, widget in self.settings.items()}
         chosen["target"] = chosen.pop("outcome").strip() or chosen["target"]
+        chosen["groups"] = False if chosen.pop("no_groups") else chosen["groups"]
         chosen["weights"] = read_weights(chosen["weights"])
         chosen["labels"] = read_labels(chosen["labels"].splitlines())
         return chosen | self._session.search_options(bool(chosen["where"] or chosen["given"]))
@@ -139,6 +141,7 @@ def _controls() -> dict[str, Any]:
         "where": parts.text_box("Where"),
         "given": widgets.SelectMultiple(description="Given", rows=5),
         "groups": widgets.SelectMultiple(description="Groups", rows=5),
+        "no_groups": widgets.Checkbox(description="No groups", indent=False),
         "ignore": widgets.SelectMultiple(description="Ignore", rows=5),
         "language": widgets.Dropdown(description="Language", options=LANGUAGES),
         "subject": parts.text_box("Subject"),

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import deap_metric as dm
@@ -45,3 +46,38 @@ def test_a_code_for_a_gap_that_only_the_test_set_has_is_filled(rng):
         dm.compare(X[:100], y[:100], "identity", test=(rows, y[100:])) for rows in (coded, empty)
     )
     assert first["identity"].accuracy == second["identity"].accuracy
+
+
+def test_rounded_copies_do_not_vouch_for_noise(rng):
+    X, y = rng.normal(size=(150, 5)).round(4), np.tile(rng.integers(0, 2, 150), 2)
+    X = np.r_[X, X.round(2)]
+    assert dm.compare(X, y, "identity")["identity"].accuracy < 0.62
+    rounded, exact = (
+        dm.EvolvedMetric("diagonal", generations=1, random_state=0).fit(rows, y)
+        for rows in (X, np.tile(X[:150], (2, 1)))
+    )
+    assert rounded.logbook_.select("max") == exact.logbook_.select("max")
+
+
+def test_test_rows_of_a_training_subject_are_not_scored(rng):
+    subjects = np.arange(30).repeat(6)
+    X = pd.DataFrame(rng.normal(size=(30, 4))[subjects] + rng.normal(0, 0.05, (180, 4)))
+    X, y = X.add_prefix("x"), rng.integers(0, 2, 30)[subjects]
+    train = (subjects < 20) & (np.arange(180) % 2 == 0)
+    named, test = X.assign(patient=subjects), ~train
+    by_column = dm.compare(named[train], y[train], "identity", test=(named[test], y[test]))
+    by_argument = dm.compare(
+        X[train],
+        y[train],
+        "identity",
+        groups=subjects[train],
+        test=(X[test], y[test], subjects[test]),
+    )
+    for result in (by_column, by_argument):
+        assert set(subjects[test][result.holdout.tested]) == set(range(20, 30))
+        assert "also in training: 60 of 120" in str(result)
+        low, high = result["identity"].interval
+        assert high - low > 0.4  # Ten subjects, and not 60 rows.
+    seen = test & (subjects < 20)
+    with pytest.raises(dm.InputError, match='drop the column "patient"'):
+        dm.compare(named[train], y[train], "identity", test=(named[seen], y[seen]))

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 from sklearn.model_selection import RepeatedStratifiedKFold
 
 from deap_metric import compare
+from deap_metric.io.roles import make_table
+from deap_metric.metric.comparison.holdout import Holdout
 from deap_metric.metric.comparison.intervals import accuracy_interval, difference_interval
 
 
@@ -59,3 +62,32 @@ def test_the_paired_interval_is_walds_with_half_a_row_in_each_cell(gains, losses
     change = stats.rv_discrete(values=([1, -1, 0], shares))
     expected = stats.norm.interval(0.95, change.mean(), change.std() / np.sqrt(rows + 2))
     assert difference_interval([ours], [theirs], rows, 1) == pytest.approx(expected)
+
+
+def test_the_interval_of_a_test_set_in_time_order_covers_the_truth():
+    rng, memory = np.random.default_rng(0), 0.97
+    X, new = rng.normal(size=(200, 3)), rng.normal(size=(20_000, 3))
+
+    def scored(rows):
+        test = rows[:, 1:], rows[:, 0] + rows[:, 1] > 0
+        return compare(X[:, 1:], X[:, 0] + X[:, 1] > 0, "identity", test=test, n_jobs=1)
+
+    truth = scored(new)["identity"].accuracy
+    series = lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(20, 600, 3)), axis=1)
+    results = [scored(rows[100:]) for rows in series]
+    low, high = np.transpose([result["identity"].interval for result in results])
+    assert np.count_nonzero((low < truth) & (truth < high)) >= 18
+    assert "time order" in str(results[0])
+
+
+def test_a_random_walk_is_a_few_observations_and_sorted_rows_all_count():
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(400, 5))
+    walks, y = cells.cumsum(axis=0), cells[:, 0] + cells[:, 1]
+    drifting = make_table(walks[:, 1:], walks[:, 0] > np.median(walks[:, 0]))
+    assert Holdout(drifting, drifting).dependence.rows_as_one > 20
+    for target in (y, y > 0):
+        for key in (target, cells[:, 2]):
+            order = np.argsort(key, kind="stable")
+            table = make_table(cells[order, 1:], target[order])
+            assert not Holdout(table, make_table(table.features + 1, table.labels)).dependence.found

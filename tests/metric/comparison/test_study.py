@@ -204,3 +204,11 @@ def test_a_cluster_gives_the_local_result(study, tables):
 def test_bad_input_is_refused(options, message):
     with pytest.raises(dm.InputError, match=message):
         dm.study(**{"tables": "iris", "methods": "identity"} | options)
+
+
+def test_a_study_says_as_compare_does_that_y_was_taken_for_a_number():
+    X, y = np.random.default_rng(0).normal(size=(2, 40, 2))
+    (note,) = dm.compare(X, y[:, 0], "identity").notes
+    assert "taken for a number" in note
+    assert dm.study({"t": (X, y[:, 0])}, "identity", 1).notes == [f"t: {note}"]
+    assert not dm.study({"t": {"X": X, "y": y[:, 0], "task": "regression"}}, "identity", 1).notes
