@@ -247,8 +247,8 @@ def _rank(points: Points, queries: Queries, query: int, k: int, room: Room, coun
     if count <= _MOST_COUNTED:
         _order(room, count)
     for turn in range(count):
-        place = np.uint64(room.keys[1, turn] if count <= _MOST_COUNTED else turn)
-        row, square = room.rows[place], room.squares[place]
+        nearest = np.uint64(room.keys[1, turn] if count <= _MOST_COUNTED else turn)
+        row, square = room.rows[nearest], room.squares[nearest]
         kept = exact.keep(found.rows, found.distances, kept, k + 1, row, square)
     last = _PRECISION * queries.errors[query]
     for place in range(kept):
