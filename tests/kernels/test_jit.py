@@ -1,9 +1,11 @@
 import errno
+import gc
 import os
 import tempfile
 from types import FunctionType
 
-from numba import config
+import pytest
+from numba import TypingError, config
 from numba.core import caching
 
 from deap_metric.kernels.simd import jit
@@ -27,6 +29,12 @@ def test_a_kernel_runs_when_the_disk_fills_as_it_is_cached(monkeypatch, tmp_path
     monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(caching.IndexDataCacheFile, "save", fail)
     assert jit.kernel(FunctionType(double.__code__, globals()))(21) == 42
+
+
+def test_the_garbage_collector_runs_again_after_compiling_fails():
+    with pytest.raises(TypingError):
+        jit.kernel(FunctionType(double.__code__, globals()))(None)
+    assert gc.isenabled()
 
 
 def test_an_unwritable_folder_is_tried_once_and_passed_over(monkeypatch, tmp_path):

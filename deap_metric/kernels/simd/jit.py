@@ -5,10 +5,11 @@ this is the one file to check before raising that bound.
 """
 
 import functools
+import gc
 import hashlib
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -94,12 +95,25 @@ class _Cache(caching.FunctionCache):
             super().save_overload(signature, compiled)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Pause Python's garbage collector, which would take a sixth of the time of compiling."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile `function` to serial code that releases the GIL and is cached on disk.
 
     Division by zero follows numpy: it gives infinity or NaN, and costs no check.
     """
     compiled: Any = numba.njit(nogil=True, **_KERNEL)(function)
+    compiled.compile = _collector_paused()(compiled.compile)
     # If neither the install nor the home folder is writable, each process compiles afresh.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)
