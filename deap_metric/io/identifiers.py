@@ -129,6 +129,11 @@ def identifier_kind(name: str, values: np.ndarray) -> str | None:
     return _kind(pd.Series(values), _read_header(name), declared=False)
 
 
+def names_identifier(name: str) -> bool:
+    """Whether a header names serial numbers, subjects or dates, as ``invoice_no`` does."""
+    return _read_header(name) in ("date", *_IDENTIFYING)
+
+
 def names_label(name: str) -> bool:
     """Whether a header says no more than class, label or target, as ``class_label`` does."""
     words = _words(name)

@@ -62,6 +62,8 @@ def evidence_notes(training: Table, test: Table | None = None) -> list[str]:
             f"Test rows that are copies of training rows: {copies:,} of {len(test):,}. They were "
             "not held out, so the score leaves them out."
         )
+    if training.groups is not None and test.groups is None:
+        notes.append("The test set gives no groups, so it is taken to share none with training.")
     if shared := np.count_nonzero(training.groups_in(test)):
         notes.append(
             f"Test rows of a group that is also in training: {shared:,} of {len(test):,}. They "

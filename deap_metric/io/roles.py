@@ -19,10 +19,18 @@ from deap_metric.io.identifiers import (
     MAX_CATEGORIES,
     find_identifiers,
     identifier_kind,
+    names_identifier,
     names_label,
 )
 from deap_metric.io.legacy import find_legacy_identifiers
-from deap_metric.io.readers.cells import MISSING_NUMBER, spelling_key
+from deap_metric.io.readers.cells import (
+    FEW_LEVELS,
+    MISSING_NUMBER,
+    clean,
+    is_number,
+    spelling_key,
+    to_numbers,
+)
 from deap_metric.io.readers.formats import File
 from deap_metric.io.readers.sources import Declarations
 from deap_metric.io.reading import TableFile
@@ -31,6 +39,7 @@ from deap_metric.io.targets import FEW_CLASSES, TASKS, find_task, numeric_target
 from deap_metric.wording import counted, listed, quoted
 
 _WHOLE_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.0)?")
+_LEVELS_SAMPLED = 200
 
 
 def make_table(
@@ -260,7 +269,9 @@ def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Tab
     if table.schema.legacy:
         found = find_legacy_identifiers(table.features, table.labels)
     else:
-        table = _with_spelled_numbers(table, {*roles.categorical, *roles.ignore, *declared.levels})
+        as_text = {*roles.categorical, *roles.ignore, *declared.levels}
+        table = _with_spelled_numbers(table, as_text)
+        _refuse_stray_words(table, as_text.union(roles.keep))
         found = find_identifiers(table.features, table.targets, declared.levels)
         found |= {name: declared.left_out[name] for name in names if name in declared.left_out}
     chosen = {*roles.keep, *roles.categorical}
@@ -275,6 +286,10 @@ def _choose_features(table: Table, roles: _Roles, declared: Declarations) -> Tab
             f"the rows of each {quoted(subjects[0])} stay in one fold "
             f"({option('ignore', subjects[0])} lets them part)"
         )
+    elif table.schema.groups is None and table.groups is not None:
+        # Groups that were given as an array may be a column, which a test set will have too.
+        same = (n for n in subjects if np.array_equal(table.features[n], table.groups))
+        table = replace(table, schema=replace(table.schema, groups=next(same, None)))
     kept = [position for position, name in enumerate(names) if name not in dropped]
     if not kept:
         raise InputError(
@@ -301,6 +316,25 @@ def _with_spelled_numbers(table: Table, as_text: Collection[str]) -> Table:
                 units |= {name: unit} if unit else {}
     features = columns.with_columns(features, parsed)
     return replace(table, features=features, schema=replace(table.schema, units=units))
+
+
+def _refuse_stray_words(table: Table, as_text: Collection[str]) -> None:
+    """One bad cell makes text of a frame's measurements, which would then pass for names."""
+    for at in columns.text_positions(table.features):
+        if (column := table.features.iloc[:, at]).name in as_text:
+            continue
+        levels = columns.levels_of(column)
+        first = [clean(str(value)) for value in levels[:_LEVELS_SAMPLED]]
+        few = sum(map(is_number, first)) <= max(FEW_LEVELS, 0.9 * len(first))
+        if few or names_identifier(column.name):
+            continue
+        values = [clean(str(value)) for value in levels]
+        for place, problem in to_numbers(values, "", None)[1].items():
+            raise InputError(
+                f"{table.source}, column {quoted(column.name)}: {quoted(values[place])} {problem}. "
+                "Fix the cell, drop the column, or take it for categories with "
+                f"{option('keep', column.name)}."
+            )
 
 
 def _left_out(kinds: Mapping[str, str]) -> list[str]:

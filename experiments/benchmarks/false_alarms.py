@@ -2,9 +2,11 @@
 
 python experiments/benchmarks/false_alarms.py twins [--runs 100]
 python experiments/benchmarks/false_alarms.py noise [--runs 100]
+python experiments/benchmarks/false_alarms.py order [--runs 100]
 
 `twins` studies one method under three names. `noise` gives all three a target that has nothing to
-do with the features.
+do with the features. `order` counts how often the interval on a test set in time order misses the
+accuracy on all new rows.
 """
 
 import argparse
@@ -75,6 +77,20 @@ def noise_alarms(X: np.ndarray, y: np.ndarray, seed: int) -> list[bool]:
     ]
 
 
+def misses_in_order(number: int, memory: float) -> list[bool]:
+    """Say whether the intervals of an accuracy and of a gain miss their values on all new rows."""
+    rng = np.random.default_rng(number)
+    training, new, shocks = (rng.normal(size=(rows, FEATURES + 1)) for rows in (300, 20_000, 1_100))
+    series = lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks, axis=0)[500:]
+    (X, y), *tests = ((d[:, 1:], d[:, 0] + 1.5 * d[:, 1] > 0) for d in (training, new, series))
+    truth, found = (
+        dm.compare(X, y, "diagonal", test=test, random_state=number, **SHORT)["diagonal"]
+        for test in tests
+    )
+    pairs = (found.interval, truth.score), (found.difference_interval, truth.difference)
+    return [not low <= value <= high for (low, high), value in pairs]
+
+
 def print_table(columns: list[str], rows: dict[str, list[list[bool]]]) -> None:
     print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
     for name, alarms in rows.items():
@@ -83,7 +99,7 @@ def print_table(columns: list[str], rows: dict[str, list[list[bool]]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("kind", choices=("twins", "noise"))
+    parser.add_argument("kind", choices=("twins", "noise", "order"))
     parser.add_argument("--runs", type=int, default=100)
     arguments = parser.parse_args()
     runs = range(arguments.runs)
@@ -94,6 +110,12 @@ def main() -> None:
                 name: [twin_alarms(number, test_set) for number in runs]
                 for name, test_set in (("Three folds", False), ("A test set", True))
             },
+        )
+        return
+    if arguments.kind == "order":
+        print_table(
+            ["Correlation of neighbours", "Accuracy", "Gain on Euclidean"],
+            {str(m): [misses_in_order(number, m) for number in runs] for m in (0, 0.8, 0.95, 0.99)},
         )
         return
     warnings.simplefilter("ignore")

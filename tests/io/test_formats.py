@@ -402,3 +402,17 @@ def test_points_are_thousands_where_other_text_has_decimal_commas():
     assert cells_of(read_table(file(workbook(Data=[["a", "b", "c"], *rows])))) == expected
     quoted = 'a,b,c\n"61,5",1.944,1\n"70,25",2.011,1\n'
     assert read_table(file(quoted))["b"].tolist() == [1944, 2011]
+
+
+def test_parquet_is_read_as_the_text_that_it_was_made_from():
+    pytest.importorskip("pyarrow")
+    masses = [f"{row * 7 % 30}.25" for row in range(30)]
+    frame = pd.DataFrame({" mass ": masses, "wet": [0.5, 1.5, 2] * 10, "kind": list("ab") * 15})
+    assert read_dataset(file(frame.to_parquet())).schema.features == ("mass", "wet")
+    frame.iloc[4, 0] = "#DIV/0!"
+    for content in (frame.to_csv(index=False), frame.to_parquet()):
+        with pytest.raises(InputError, match=r'"mass".*"#DIV/0!" is not'):
+            read_dataset(file(content))
+    with pytest.raises(InputError, match='"#DIV/0!" is not'):
+        make_table(frame.iloc[:, :2], frame["kind"])
+    assert read_dataset(file(frame.to_parquet()), keep="mass").schema.categorical == ("mass",)

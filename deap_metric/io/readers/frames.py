@@ -8,6 +8,7 @@ import pandas as pd
 
 from deap_metric.errors import InputError
 from deap_metric.io.columns import as_columns, declared_categories
+from deap_metric.io.readers.cells import clean
 from deap_metric.io.readers.sources import Declarations, Source, check_size, from_rows, no_rows
 
 _PAIR = r"\s++(?:qid|\d++):[-+\w.]++"
@@ -43,7 +44,8 @@ def read_parquet(name: str, content: bytes) -> Source:
     written = (about.schema.to_arrow_schema().pandas_metadata or {}).get("columns", ())
     categories = {column["name"] for column in written if column["pandas_type"] == "categorical"}
     frame = frame.astype(dict.fromkeys(categories.intersection(frame), "category"))
-    return from_frame(name, frame.reset_index(drop=not any(frame.index.names)))
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    return from_frame(name, frame.rename(columns=lambda header: clean(str(header))))
 
 
 def is_libsvm(source: Source) -> bool:

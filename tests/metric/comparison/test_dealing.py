@@ -73,7 +73,10 @@ def test_test_rows_of_a_training_subject_are_not_scored(rng):
         groups=subjects[train],
         test=(X[test], y[test], subjects[test]),
     )
-    for result in (by_column, by_argument):
+    by_both = dm.compare(
+        named[train], y[train], "identity", groups=subjects[train], test=(named[test], y[test])
+    )
+    for result in (by_column, by_argument, by_both):
         assert set(subjects[test][result.holdout.tested]) == set(range(20, 30))
         assert "also in training: 60 of 120" in str(result)
         low, high = result["identity"].interval
