@@ -80,5 +80,5 @@ def test_a_patient_s_visits_are_one_group_unless_the_column_is_ignored():
     frame = frame.loc[frame.index.repeat(25)].assign(pulse=rng.normal(size=1000))
     summary = summarize(frame, "y")
     assert not summary
-    assert 'The rows of each patient are one group (ignore="patient" undoes that).' in summary.notes
+    assert "The rows of each patient are one group (groups=False undoes that)." in summary.notes
     assert "each patient" not in str(summarize(frame, "y", ignore="patient"))
