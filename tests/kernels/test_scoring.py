@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from deap_metric import DiagonalMatrix, KNNFitness
 from deap_metric import parallel as threads
-from deap_metric.kernels.knn import memory, scoring, stages, sweep
+from deap_metric.kernels.knn import coarse, memory, scoring, stages, sweep
 from tests import reference
 
 
@@ -201,6 +201,7 @@ def test_a_sweep_gives_the_verdicts_of_the_other_scans(
     scores, predictions = plain.scores(matrices), plain.predictions(matrices)
     for name in "_SWEEP_PANELS", "_SWEEP_PANELS_FOR_LISTS", "_SWEEP_ROWS_PER_FEATURE":
         monkeypatch.setattr(memory, name, 0)
+    monkeypatch.setattr(coarse, "_LEAST_AXES", 6)  # Bytes are then tried on any processor.
     monkeypatch.setattr(sweep, "_TILE_CYCLES", patience)  # With little, a sweep gives up halfway.
     swept = KNNFitness(X, y, k, folds, **options)
     assert_array_equal(swept.scores(matrices), scores)

@@ -27,10 +27,7 @@ _TILE = 4
 
 def zero_lines(count: int, rows: int) -> Lines:
     """Allocate `count` lines for `rows` rows, each starting on a cache line."""
-    length = -(-rows // 16) * 16
-    memory = np.zeros(count * length + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + count * length].reshape(count, length)
+    return vector.aligned((count, vector.padded(rows, 16)), np.float32)
 
 
 @kernel

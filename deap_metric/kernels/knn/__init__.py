@@ -28,7 +28,7 @@ There are four scans, three of them in `screen`:
 - `scan_near` keeps the same lists a panel at a time, and skips the boxes that are out of reach.
   Rows of a class are sorted by place to make those small. A short trial tells whether it pays.
 - A `sweep` takes the place of the first two on long tables. It turns the points to their principal
-  axes (`rotation`), and rules out most pairs by the leading ones.
+  axes (`rotation`), and rules out most pairs by the leading ones, in `coarse` bytes if it can.
 
 Twins would tie by the thousand, so `panels` merges them into one row that knows how many it stands
 for in each fold. Where the zero columns of a matrix make twins, `scoring` does the same for the

@@ -44,7 +44,8 @@ def new_bands(rows: int, rank: int) -> Bands:
     size, pairs = padded(rows // _BANDS + 1, STRIP), (rank + 1) // 2
     codes, offsets = aligned((rows // LANES, pairs, LANES), np.int32), aligned((pairs, rows), "i4")
     order, folds, tags, reaches = aligned((4, rows), np.int32)
-    longest = np.empty(rows // LANES, np.int32), np.empty(-(-rows // size), np.int32)
+    panels = padded(rows // LANES, LANES)
+    longest = np.full(panels, NO_REACH), np.empty(-(-rows // size), np.int32)
     starts = np.empty(max(rows + size, _REACH_KEYS) + 1, np.int32)
     return Bands(size, order, codes, offsets, folds, tags, reaches, *longest, starts, np.empty(2))
 

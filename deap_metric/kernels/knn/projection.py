@@ -17,7 +17,6 @@ from deap_metric.kernels.simd.vector import (
     aligned,
     broadcast,
     load,
-    maximum,
     padded,
     store,
 )
@@ -27,7 +26,6 @@ DIAGONAL_ERROR = np.float32(5 * ROUNDING)  # as a share of a point's norm
 # Each matrix is scaled by a power of two, so that squared distances sit high in the range of
 # their type without overflowing: its largest weight is near 2**30 in float32, 2**470 in float64.
 _EXACT_EXPONENT = 470
-EXACT_SCALE = 2.0**_EXACT_EXPONENT
 EXACT_TO_SINGLE = 2.0 ** (30 - _EXACT_EXPONENT)
 
 
@@ -235,12 +233,12 @@ def _measure(points: Singles, rank: int, norms: Singles) -> None:
 
 @inline
 def _bound_errors(panels: Singles, weights: Singles, errors: Singles) -> None:
-    features, zero, block = len(weights), broadcast(0), _sum_block(len(weights))
+    features, block = len(weights), _sum_block(len(weights))
     for panel in range(len(panels)):
-        store(errors, panel * LANES, zero)
+        store(errors, panel * LANES, broadcast(0))
     for feature in range(features):
         length = broadcast(error_weight(weights, feature, block))
         for panel in range(len(panels)):
             x = load(panels, (panel * features + feature) * LANES)
-            total = vector.multiply_add(maximum(x, zero - x), length, load(errors, panel * LANES))
+            total = vector.multiply_add(vector.absolute(x), length, load(errors, panel * LANES))
             store(errors, panel * LANES, total)

@@ -55,7 +55,7 @@ class Accuracy(NamedTuple):
 def quantise(cloud: Cloud, rows: int, tag_mask: int, one_scale: bool) -> Accuracy:
     """Fill the codes and offsets of a projected cloud, whose first `rows` rows are real.
 
-    Scans that rule out pairs by their codes alone need `one_scale`.
+    With `one_scale` it never codes directions, by which no scan can rule out pairs early.
     """
     radius, typical, longest = _radius(cloud.norms)
     short, limit = 0, np.float32(radius / _SHORT)
@@ -74,7 +74,8 @@ def quantise(cloud: Cloud, rows: int, tag_mask: int, one_scale: bool) -> Accurac
     shared = accuracy_of(cloud.tree.rank, tag_mask, (radius, typical, longest), ratios, moved)
     if not directions:
         return shared
-    # Halving a squared length costs a chord as much as moving each code by 0.71. A norm is a sum.
+    # Offsets are rounded down, which changes a chord as moving each code by 0.71 would. The last
+    # term is the error of a norm, which sums a square for each axis.
     skew = 1.01 * ((moved + 0.72) / CODE_LENGTH + (cloud.tree.rank + 8) * ROUNDING)
     blur, noise = np.float32((shared.blur + 4) * 2.0**-23), np.float32(2 * UNDERFLOW)
     return Accuracy(_ONE, blur, noise, _INFINITY, shared.growth, shared.floor, np.float32(skew))
@@ -142,7 +143,9 @@ def distance_range(
 ) -> tuple[np.float32, np.float32]:
     """Bound the true distance from a point of length `norm` to one at a given `closeness`."""
     half = np.int32(TOUCHING - closeness)
-    plain, from_bits = np.float32(2) * np.float32(half), np.int32(half + half).view(np.float32)
+    # A tag can lift a closeness past `TOUCHING`.
+    bits = np.int32(half + half if half > 0 else 0)
+    plain, from_bits = np.float32(2) * np.float32(half), np.int32(bits).view(np.float32)
     squared = from_bits if accuracy.skew else plain
     blur = accuracy.blur * (squared if accuracy.skew else _ONE)
     high = math.sqrt(_positive(squared + blur)) * accuracy.unit
@@ -169,6 +172,15 @@ def closeness_at(limit: np.float32, norm: np.float32, accuracy: Accuracy) -> int
 def row_slack(norm: np.float32, accuracy: Accuracy) -> np.float32:
     """Return the part of the error that all float32 distances from one point share."""
     return (norm + norm) * accuracy.growth + accuracy.floor
+
+
+@inline
+def round_pair(x: Any, y: Any, moved: Any) -> Any:
+    """Return two axes as a pair of int16, and add the squares of their rounding to `moved`."""
+    rounder = broadcast(_ROUNDER)
+    whole_x, whole_y = x + rounder - rounder, y + rounder - rounder
+    x, y = x - whole_x, y - whole_y
+    return pack_pairs(whole_x, whole_y), moved + vector.multiply_add(x, x, y * y)
 
 
 @inline
@@ -214,7 +226,7 @@ def _radius(norms: Singles) -> tuple[float, float, float]:
 def _round_points(cloud: Cloud, radius: float) -> float:
     """Write the codes and their squared lengths, and return the longest rounding step."""
     points, pairs = cloud.tree.points, cloud.coded.points.shape[1]
-    rounder, worst = broadcast(_ROUNDER), broadcast(0)
+    worst = broadcast(0)
     for panel in range(len(points)):
         scale = broadcast(CODE_LENGTH) / maximum(
             load(cloud.norms, panel * LANES), broadcast(radius)
@@ -223,10 +235,7 @@ def _round_points(cloud: Cloud, radius: float) -> float:
         for pair in range(pairs):
             source = (panel * points.shape[1] + 2 * pair) * LANES
             x, y = load(points, source) * scale, load(points, source + LANES) * scale
-            whole_x, whole_y = x + rounder - rounder, y + rounder - rounder
-            x, y = x - whole_x, y - whole_y
-            moved = moved + vector.multiply_add(x, x, y * y)
-            code = pack_pairs(whole_x, whole_y)
+            code, moved = round_pair(x, y, moved)
             length = dot_add(code, code, length)
             store(cloud.coded.points, (panel * pairs + pair) * LANES, code)
         store(cloud.offsets, panel * LANES, length)

@@ -134,10 +134,11 @@ def enter_panel(table: PackedTable, cloud: Cloud, home: int, other: int, best: I
 
 @inline
 def closest_in_panel(
-    strip: Integers, codes: Integers, offsets: Integers, panel: int, pairs: int
+    strip: Integers, codes: Integers, offsets: Integers, panel: int, pairs: int, of_bytes: bool
 ) -> Any:
     """Measure the codes of a strip, in two panels, against a panel by the first `pairs` of axes.
 
+    Codes `of_bytes` have four axes in place of each pair.
     Return the greatest closeness of each of the strip's rows, less its own offset, in two vectors.
     """
     size, last = codes.shape[1] * LANES, (pairs - 1) * LANES
@@ -147,8 +148,11 @@ def closest_in_panel(
         pair = 0
         while True:
             theirs = broadcast_tile(codes, panel * size + half + pair)
-            a = tiles.dot_add(theirs, load(strip, pair), a)
-            b = tiles.dot_add(theirs, load(strip, size + pair), b)
+            x, y = load(strip, pair), load(strip, size + pair)
+            if of_bytes:
+                a, b = tiles.byte_dot_add(x, theirs, a), tiles.byte_dot_add(y, theirs, b)
+            else:
+                a, b = tiles.dot_add(theirs, x, a), tiles.dot_add(theirs, y, b)
             if pair == last:
                 break
             pair += LANES

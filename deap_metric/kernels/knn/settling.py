@@ -73,7 +73,8 @@ def _flag_panels(rule: Rule, shared: Shared, private: Private, count: int) -> No
             code = codes[row // LANES, pair, row % LANES]
             private.strip[place // LANES, pair, place % LANES] = code
     for panel in range(len(codes)):
-        a, b = screen.closest_in_panel(private.strip, codes, cloud.offsets, panel, codes.shape[1])
+        pairs = codes.shape[1]
+        a, b = screen.closest_in_panel(private.strip, codes, cloud.offsets, panel, pairs, False)
         private.walk.flags[panel] = bits(a > load(bars, 0)) | bits(b > load(bars, LANES)) << LANES
 
 

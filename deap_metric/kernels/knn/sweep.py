@@ -4,7 +4,8 @@
 2. The rows are sorted into `bands`, longest reach first. A strip of rows then meets only later
    rows, so each pair is met once, and of those only the ones that the first axis leaves in reach.
 3. Tiles measure them along the leading axes, which `rotation` has made the widest. That bounds a
-   distance from below, and a row that may still reach a panel is a *candidate* for it.
+   distance from below, and a row that may still reach a panel is a *candidate* for it. Where
+   the reach is long, `coarse` codes do this at half the cost.
 4. Candidates are measured along all axes, and the pairs within reach enter both rows' lists.
 
 Each step lists its results for the next without a branch, as a processor could not predict those.
@@ -15,9 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from deap_metric.kernels.knn import bands as banding
-from deap_metric.kernels.knn import screen
+from deap_metric.kernels.knn import coarse, screen
 from deap_metric.kernels.knn.bands import NO_REACH, Bands, new_bands
 from deap_metric.kernels.knn.boxes import LANE_BITS
+from deap_metric.kernels.knn.coarse import Coarse
 from deap_metric.kernels.knn.panels import STRIP, Integers, PackedTable, Span
 from deap_metric.kernels.knn.projection import Cloud
 from deap_metric.kernels.knn.quantisation import CODE_LENGTH, FAR, TOUCHING, Accuracy, row_slack
@@ -50,6 +52,7 @@ class Sweep(NamedTuple):
 
     most_cycles: int  # what measuring all pairs in tiles would take
     bands: Bands
+    coarse: Coarse
     reaches: Integers  # (padded rows,): in the table's order
     lists: Integers  # (padded rows, LANES) in the bands' order, if k > 1
     flagged: Integers  # (panels, 2): a panel, and the bits of the strip's rows that may reach it
@@ -66,6 +69,7 @@ def new_sweep(rows: int, rank: int, k: int) -> Sweep:
     return Sweep(
         rows * rows // (2 * LANES) * (rank // 4 + _TILE_CYCLES * k),
         bands,
+        coarse.new_coarse(rows, rank),
         aligned((rows,), np.int32),
         aligned((rows if k > 1 else 0, LANES), np.int32),
         np.empty((panels, 2), np.uint32),
@@ -95,18 +99,23 @@ def scan(
     _first_reaches(table, cloud, margin, lists[0, : rule.k], sweep.reaches)
     tags = table.members.labels if len(closest) else table.tags
     banding.sort(table, cloud, sweep.reaches, tags, bands)
+    coarse.fill(bands, sweep.coarse)
     screen.clear(closest)
     screen.clear(sweep.lists)
     cycles_left = sweep.most_cycles
     level = 0.7 * pairs + 1  # The pairs of axes that count as leading, before rounding down.
     for strip in range(0, rows, STRIP):
         leading, ends, met, wasted = min(int(level), pairs), banding.extent(bands, strip), 0, 0
+        of_bytes = coarse.pays(sweep.coarse, bands.band_reaches[strip // bands.size])
         for band in range(strip // bands.size, len(bands.band_reaches)):
             reaches = minimum(load(bands.reaches, strip), load(bands.reaches, strip + LANES))
             reach = min(vector.reduce_min(reaches), bands.band_reaches[np.uint64(band)])
             start, stop = banding.window(bands, band, ends, reach)
             panels = max(start, strip) >> LANE_BITS, (stop + LANES - 1) >> LANE_BITS
-            candidates = _find_candidates(sweep, strip, panels, leading)
+            if of_bytes:  # With a constant, each call compiles to a loop of its own.
+                candidates = _find_candidates(sweep, strip, panels, leading, True)
+            else:
+                candidates = _find_candidates(sweep, strip, panels, leading, False)
             _measure_candidates(sweep, strip, candidates)
             found = _pairs_within_reach(sweep, strip, candidates)
             for place in sweep.pairs[:found]:
@@ -119,7 +128,7 @@ def scan(
         if cycles_left < 0:
             return False
         # The next strip gets more leading axes, or fewer, to keep the two costs in balance.
-        excess = _FALSE_CANDIDATE * wasted / (met * leading + 1) - 1
+        excess = _FALSE_CANDIDATE * (1 + of_bytes) * wasted / (met * leading + 1) - 1
         level = min(max(level + pairs / 32 * min(max(excess, -1), 8), 2), pairs + 1)
     _unsort(sweep, closest, lists)
     return True
@@ -161,16 +170,23 @@ def _first_reaches(
 
 
 @inline
-def _find_candidates(sweep: Sweep, strip: int, panels: Span, leading: int) -> int:
+def _find_candidates(sweep: Sweep, strip: int, panels: Span, leading: int, of_bytes: bool) -> int:
     """Measure a strip against some panels by `leading` pairs of axes, and count the candidates."""
-    bands, count, total = sweep.bands, 0, 0
-    codes, offsets = bands.codes[strip >> LANE_BITS :], bands.offsets[leading - 1]
-    rounding = broadcast(np.int32(2))  # Offsets are rounded down.
-    ours = load(offsets, strip) + rounding, load(offsets, strip + LANES) + rounding
+    bands, rough, count, total = sweep.bands, sweep.coarse, 0, 0
     reaches = load(bands.reaches, strip), load(bands.reaches, strip + LANES)
+    if of_bytes:
+        leading = (leading + 1) // 2
+        ours, own_codes, codes = coarse.take_strip(rough, strip, leading), rough.strip, rough.codes
+        offsets, panel_reaches = rough.offsets[leading - 1], rough.panel_reaches
+        reaches = coarse.in_bytes(rough, reaches[0]), coarse.in_bytes(rough, reaches[1])
+    else:
+        own_codes, codes = bands.codes[strip >> LANE_BITS :], bands.codes
+        offsets, panel_reaches = bands.offsets[leading - 1], bands.panel_reaches
+        rounding = broadcast(np.int32(2))  # Offsets are rounded down.
+        ours = load(offsets, strip) + rounding, load(offsets, strip + LANES) + rounding
     for panel in range(panels[0], panels[1]):
-        left, right = screen.closest_in_panel(codes, bands.codes, offsets, panel, leading)
-        longest = broadcast_at(bands.panel_reaches, panel)
+        left, right = screen.closest_in_panel(own_codes, codes, offsets, panel, leading, of_bytes)
+        longest = broadcast_at(panel_reaches, panel)
         lanes = vector.bits(left + ours[0] > minimum(reaches[0], longest))
         lanes |= vector.bits(right + ours[1] > minimum(reaches[1], longest)) << LANES
         sweep.flagged[np.uint64(count), 0], sweep.flagged[np.uint64(count), 1] = panel, lanes

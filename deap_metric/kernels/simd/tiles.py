@@ -1,4 +1,4 @@
-"""Register tiles, and the 16-bit arithmetic that the screen does on them."""
+"""Register tiles, and the 16-bit and 8-bit arithmetic that the scans do on them."""
 
 from typing import Any
 
@@ -6,11 +6,19 @@ from llvmlite import ir
 from numba import types
 
 from deap_metric.kernels.simd import vector
-from deap_metric.kernels.simd.jit import declare_function, intrinsic, pack_array, unpack_tuple
+from deap_metric.kernels.simd.jit import (
+    declare_function,
+    intrinsic,
+    pack_array,
+    target_processor,
+    unpack_tuple,
+)
 from deap_metric.kernels.simd.vector import LANES, ROWS, Lanes, address, greater, instruction
 
 _INTEGERS = Lanes(types.int32).row_type
 _HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
+# Whether one instruction multiplies and sums four bytes in each lane.
+HAS_BYTE_DOT = {16: "+avx512vnni", 8: "+avxvnni"}.get(LANES) in target_processor()[2].split(",")
 
 
 @intrinsic
@@ -160,6 +168,50 @@ def dot_add(typing: Any, a: Any, b: Any, total: Any) -> Any:
         return builder.add(start, (_x86_dot if vector.IS_X86 else _portable_dot)(builder, halves))
 
     return vector.lanewise(types.int32, (a, b, total), emit)
+
+
+@intrinsic
+def unpack_pairs(typing: Any, pairs: Any) -> Any:
+    """Return the int16 halves of each int32 lane, as two float32 vectors."""
+    floats = Lanes(types.float32)
+    signature = types.UniTuple(floats, 2)(pairs)
+
+    def emit(context: Any, builder: Any, _: Any, operands: Any) -> Any:
+        lowest = builder.shl(operands[0], _INTEGERS([16] * LANES))
+        halves = (builder.ashr(value, _INTEGERS([16] * LANES)) for value in (lowest, operands[0]))
+        values = [builder.sitofp(half, floats.row_type) for half in halves]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    return signature, emit
+
+
+@intrinsic
+def pack_bytes(typing: Any, first: Any, second: Any) -> Any:
+    """Pack two pairs of small int16 into the four bytes of each int32 lane, in some order."""
+
+    def emit(builder: Any, even: Any, odd: Any) -> Any:
+        even, odd = (builder.and_(pair, _INTEGERS([0x00FF00FF] * LANES)) for pair in (even, odd))
+        return builder.or_(even, builder.shl(odd, _INTEGERS([8] * LANES)))
+
+    return vector.lanewise(types.int32, (first, second), emit)
+
+
+@intrinsic
+def byte_dot_add(typing: Any, unsigned: Any, signed: Any, total: Any) -> Any:
+    """Add to each lane of `total` the dot product of four unsigned and four signed bytes."""
+
+    def emit(builder: Any, left: Any, right: Any, start: Any) -> Any:
+        if HAS_BYTE_DOT:
+            shape = ir.FunctionType(_INTEGERS, [_INTEGERS] * 3)
+            name = f"llvm.x86.avx512.vpdpbusd.{32 * LANES}"
+            return builder.call(declare_function(builder.module, shape, name), [start, left, right])
+        top = _INTEGERS([24] * LANES)
+        for shift in range(0, 32, 8):
+            a, b = (builder.shl(value, _INTEGERS([shift] * LANES)) for value in (left, right))
+            start = builder.add(start, builder.mul(builder.lshr(a, top), builder.ashr(b, top)))
+        return start
+
+    return vector.lanewise(types.int32, (unsigned, signed, total), emit)
 
 
 @intrinsic

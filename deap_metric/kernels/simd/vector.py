@@ -200,33 +200,47 @@ def to_floats(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def to_integers(typing: Any, value: Any) -> Any:
+    """Convert float32 lanes to int32, towards zero."""
+    integers = Lanes(types.int32).row_type
+    return lanewise(types.int32, (value,), lambda builder, row: builder.fptosi(row, integers))
+
+
+@intrinsic
 def bits_of_floats(typing: Any, value: Any) -> Any:
     """Read float32 lanes as int32. Positive floats sort as these do."""
     integers = Lanes(types.int32).row_type
     return lanewise(types.int32, (value,), lambda builder, row: builder.bitcast(row, integers))
 
 
+def _float_function(name: str, *operands: Lanes) -> tuple[Any, Emitter]:
+    """Describe one of LLVM's own functions of float32 lanes."""
+    row_type = operands[0].row_type
+
+    def emit(builder: Any, *values: Any) -> Any:
+        shape = ir.FunctionType(row_type, [row_type] * len(values))
+        function = jit.declare_function(builder.module, shape, f"llvm.{name}.v{LANES}f32")
+        return builder.call(function, values)
+
+    return lanewise(types.float32, operands, emit)
+
+
 @intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """Compute ``a * b + c``, fused only where the processor has the instruction."""
-
-    def emit(builder: Any, *operands: Any) -> Any:
-        shape = ir.FunctionType(a.row_type, [a.row_type] * 3)
-        name = f"llvm.fmuladd.v{LANES}f32"
-        return builder.call(jit.declare_function(builder.module, shape, name), operands)
-
-    return lanewise(types.float32, (a, b, c), emit)
+    return _float_function("fmuladd", a, b, c)
 
 
 @intrinsic
 def absolute(typing: Any, value: Any) -> Any:
     """Drop the sign of each float32 lane."""
+    return _float_function("fabs", value)
 
-    def emit(builder: Any, operand: Any) -> Any:
-        shape, name = ir.FunctionType(value.row_type, [value.row_type]), f"llvm.fabs.v{LANES}f32"
-        return builder.call(jit.declare_function(builder.module, shape, name), [operand])
 
-    return lanewise(types.float32, (value,), emit)
+@intrinsic
+def square_root(typing: Any, value: Any) -> Any:
+    """Take the square root of each float32 lane."""
+    return _float_function("sqrt", value)
 
 
 @intrinsic
@@ -341,6 +355,7 @@ _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.rshift, ir.IRBuilder.ashr)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)
+_define(operator.xor, ir.IRBuilder.xor)
 _define(operator.lt, _comparison("<"), types.bool_)
 _define(operator.le, _comparison("<="), types.bool_)
 _define(operator.gt, _comparison(">"), types.bool_)

@@ -94,9 +94,8 @@ def heights(places: Places, rows: NDArray[np.int64], rises: Singles) -> Singles:
         for feature in range(features):
             for point in range(first, min(first + _ROWS_AT_ONCE, len(rows))):
                 row = np.uint64(rows[point])
-                segment = np.uint32(places.segments[row, feature])
-                fraction = places.fractions[row, feature]
-                points[feature, point] = bases[segment] + fraction * rises[segment]
+                own = np.uint32(places.segments[row, feature])
+                points[feature, point] = bases[own] + places.fractions[row, feature] * rises[own]
     return points
 
 
