@@ -12,7 +12,7 @@ from deap_metric.io.columns import Column, as_columns, match_names, names_of
 from deap_metric.io.ranges import measure_ranges, range_doubts, without_new_codes
 from deap_metric.io.readers.cells import counterparts, is_number, spelling_key
 from deap_metric.io.readers.formats import File
-from deap_metric.io.reading import TableFile
+from deap_metric.io.reading import CellError, TableFile
 from deap_metric.io.roles import without_gap_marks, without_unlabelled
 from deap_metric.io.table import Schema, Table
 from deap_metric.io.targets import numeric_targets
@@ -128,7 +128,10 @@ def read_matching(
     text = {found[name] for name in as_text if name in found}
     used = list(found.values())
     unused = set(file.names).difference(used)
-    frame = file.read(text=text, numbers=set(used) - text, skip=unused, every_row=not labelled)
+    try:
+        frame = file.read(text=text, numbers=set(used) - text, skip=unused, every_row=not labelled)
+    except CellError as error:  # The usual advice is to change the column's role, which is fixed.
+        raise InputError(f"{file.name}, {error.problem}. Fix the cell, or empty it.") from None
     frame = frame[used].set_axis(list(found), axis="columns")
 
     labels, features = None, frame[list(schema.features)]

@@ -122,7 +122,7 @@ def range_doubts(
         odd = odd.all(axis=0)
     else:
         far = (rows < low - span) | (rows > high + span)
-        odd = (far | (sizes > 30 * large) | (sizes < small / 10)) & (sizes > 0)
+        odd = (far | (sizes > 30 * large) | (sizes < small / 3)) & (sizes > 0)
         odd = odd.sum(axis=0) >= np.maximum(_ENOUGH_ROWS, 0.6 * (sizes > 0).sum(axis=0))
         odd |= 2 * far.sum(axis=0) > len(rows)
     odd &= span > 0

@@ -166,6 +166,16 @@ def test_predict_warns_of_other_units(shell, plants):
     assert "far outside" not in shell("predict run plants.csv").stderr
 
 
+def test_predict_gives_no_baseline_for_one_row_and_no_advice_that_it_cannot_take(shell, plants):
+    shell("fit plants.csv --no-report --generations 0 --out classes")
+    shell("fit plants.csv --no-report --generations 0 --target length --out numbers")
+    plants[:1].to_csv("one.csv", index=False)
+    assert "guessing" not in shell("predict classes one.csv").stderr
+    assert "On 1 row with a target: a mean absolute" in shell("predict numbers one.csv").stderr
+    plants.assign(length=np.r_[plants["length"][:-1], np.inf]).to_csv("bad.csv", index=False)
+    assert shell.error("predict classes bad.csv").strip().endswith("Fix the cell, or empty it.")
+
+
 def test_the_report_gives_the_accuracy_on_a_test_table(shell, plants):
     test = plants[:20].assign(length=plants["length"] + 0.07)
     test.assign(kind=["other"] * 5 + list(plants["kind"][5:20])).to_csv("test.csv")

@@ -190,3 +190,12 @@ def test_a_short_or_wide_table_gets_medians(shape):
     rows[0, 0] = np.nan
     filled = TableEncoder(predict_gaps=True).fit_transform(rows)
     assert filled[0, 0] == pytest.approx(np.median(rows[1:, 0]))
+
+
+def test_millimetres_given_as_inches_are_doubted():
+    rain, doubts = np.random.default_rng(0).uniform(50, 400, (200, 1)), []
+    encoder = TableEncoder().fit(rain[:100])
+    encoder.encode(rain[100:], doubts)
+    assert not doubts
+    encoder.encode(rain[100:] / 25.4, doubts)
+    assert "same units" in doubts[0]

@@ -99,12 +99,13 @@ def test_curves_are_straight_between_knots_and_flat_far_outside():
         assert_allclose(found[column], expected, atol=1e-5)
 
 
-def test_a_padded_system_is_solved_as_numpy_solves_it():
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+def test_a_padded_system_is_solved_as_numpy_solves_it(precision):
     rng = np.random.default_rng(0)
     root, sides = rng.normal(size=(50, 50)), rng.normal(size=(50, 3))
     system = root @ root.T + 10 * np.eye(50)
     padded = np.c_[system, np.full((50, 14), np.nan)]
     np.testing.assert_allclose(
-        solve_positive(padded, sides), np.linalg.solve(system, sides), atol=1e-5
+        solve_positive(padded, sides, precision), np.linalg.solve(system, sides), atol=1e-5
     )
-    assert solve_positive(-padded, sides) is None
+    assert solve_positive(-padded, sides, precision) is None

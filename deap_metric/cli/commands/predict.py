@@ -11,6 +11,7 @@ from deap_metric.cli.applying import applying_options, load_model, load_rows, wr
 from deap_metric.cli.command import Command
 from deap_metric.cli.terminal import note
 from deap_metric.errors import InputError
+from deap_metric.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,7 +98,7 @@ def _numbers(model: Any, table: Table, coverage: float) -> tuple[pd.DataFrame, s
     errors = Errors.of(table.labels[known], predicted[known])
     held = ((lower <= table.labels) & (table.labels <= upper))[known].mean()
     return rows, (
-        f"On {known.sum():,} rows with a target: {errors} "
+        f"On {counted(known.sum(), 'row')} with a target: {errors} "
         f"The {100 * coverage:g}% intervals hold {held:.1%} of them."
     )
 

@@ -46,6 +46,8 @@ class Scores:
         )
 
     def __str__(self) -> str:
+        if len(self.recall) == 1:  # Guessing that class would be perfect, which says nothing.
+            return f"{self.accuracy:.1%}."
         hardest = sorted(self.recall, key=self.recall.__getitem__)[:MOST_CLASSES_SHOWN]
         recalls = ", ".join(f"{quoted(name)} {self.recall[name]:.1%}" for name in hardest)
         return (
@@ -86,6 +88,8 @@ class Errors:
         )
 
     def __str__(self) -> str:
+        if math.isnan(self.r2):
+            return f"a mean absolute error of {amount(self.mae)}."
         return (
             f"R² {self.r2:.1%}, and a mean absolute error of {amount(self.mae)} against "
             f"{amount(self.guess_mae)} for guessing the median."

@@ -14,6 +14,7 @@ from scipy.linalg import blas
 from sklearn.utils import gen_batches
 
 from deap_metric.errors import InputError
+from deap_metric.io.encoding import TableEncoder
 from deap_metric.io.scaling import Matrix
 from deap_metric.metric.axes import feature_importances
 from deap_metric.metric.fitness.vote import Vote
@@ -91,7 +92,7 @@ def regions(
 ) -> Axes:
     """Shade each point of a plane by the class or number that k-NN gives it, under the rows.
 
-    Features outside the plane are held at their medians.
+    Features outside the plane are held at their medians, and a model's categories at the commonest.
 
     Parameters
     ----------
@@ -111,7 +112,7 @@ def regions(
     side = int(np.clip(affordable, *_GRID_SIDES))
     across, up = np.linspace(*ax.get_xlim(), side), np.linspace(*ax.get_ylim(), side)
     grid = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    origin = np.median(rows[scene.sample], axis=0)
+    origin = _typical_row(rows[scene.sample], getattr(metric, "encoder_", None))
     queries, matrix = np.tile(origin, (len(grid), 1)), scene.matrix
     queries[:, pair] = grid
     if hasattr(metric, "predict"):
@@ -134,9 +135,20 @@ def regions(
     else:
         _shade(ax, across, up, scene.named.get_indexer(labels).reshape(side, side))
     if len(names) > 2:
-        ax.set_title("Other features at their medians", size="medium")
+        ax.set_title("Other features at their typical values", size="medium")
     scene.legend(ax)
     return ax
+
+
+def _typical_row(rows: Matrix, encoder: TableEncoder | None) -> Matrix:
+    """Return the medians. Those of a category's columns may all be 0, so the commonest is set."""
+    typical = np.median(rows, axis=0)
+    if encoder is not None:
+        origins = encoder.origins_
+        for position in (at for at, categories in encoder.categories_.items() if categories):
+            columns = np.flatnonzero(origins == position)
+            typical[columns] = columns == columns[rows[:, columns].sum(axis=0).argmax()]
+    return typical
 
 
 def _over_plane(rows: Matrix, matrix: Matrix, pair: list[int], origin: Matrix) -> Matrix:

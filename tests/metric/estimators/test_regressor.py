@@ -72,3 +72,13 @@ def test_a_target_of_measurements_points_to_the_regressor(kind, stresses):
 def test_an_objective_for_classes_is_refused():
     with pytest.raises(dm.InputError, match="objective"):
         regressor(objective="mcc").fit(X, y)
+
+
+def test_shares_add_up_to_the_prediction_with_a_small_ridge_and_a_far_offset():
+    rng = np.random.default_rng(3)
+    rows = rng.normal(size=(850, 6))
+    dates = 1.7e9 + np.sin(2 * rows[:, 0]) + rows[:, 1] * rows[:, 2] + rng.normal(0, 0.2, 850)
+    model = dm.EvolvedKNNRegressor(random_state=0).fit(rows[:800], dates[:800])
+    behind = model.explain(rows[800:])
+    sums = (behind["share"] * behind["target"]).groupby(behind["row"]).sum()
+    np.testing.assert_allclose(sums, model.predict(rows[800:]), rtol=0, atol=1e-3 * dates.std())

@@ -226,3 +226,13 @@ def test_regions_of_a_number_are_the_neighbours_mean(ax):
     assert tuple(image.get_array()[0, 0]) == matplotlib.colormaps["viridis"](
         (expected - low) / (high - low)
     )
+
+
+def test_regions_hold_a_category_at_its_commonest_level(ax, monkeypatch):
+    X, y = table()
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(kind=np.resize(list("pqrqs"), len(X)))
+    model, asked = dm.EvolvedKNNClassifier(n_neighbors=1, generations=0).fit(frame, y), []
+    monkeypatch.setattr(model, "predict", lambda rows: asked.append(rows) or np.zeros(len(rows)))
+    dm.plot.regions(model, frame, y, features=("a", "b"), ax=ax)
+    held = asked[0].filter(like="kind").drop_duplicates().to_dict("records")
+    assert held == [{"kind=p": 0, "kind=q": 1, "kind=r": 0, "kind=s": 0}]

@@ -171,7 +171,9 @@ class Committee:
             for member, share, (shares, cells) in zip(
                 self.members, self.member_shares, answers, strict=True
             ):
-                values.append(share * shares[batch])
+                # Beside a target such as a date, float32's sum of 1 would be far off.
+                sums = shares[batch].sum(axis=1, keepdims=True, dtype=np.float64)
+                values.append(share / sums * shares[batch])
                 columns.append(member.cells.members[cells[batch]])
             starts = sum(part.shape[1] for part in values) * np.arange(len(values[0]) + 1)
             entries = np.hstack(values).ravel(), np.hstack(columns).ravel(), starts

@@ -22,6 +22,9 @@ Positions = NDArray[np.intp]
 
 _ROWS_FOR_DIRECTION = 256
 _QUERIES_AT_ONCE = 512
+# Rows over noise bounds a system's condition. Past this, float32 would round each solution its own
+# way, and a prediction's shares would not add up to it.
+_CONDITION_FOR_FLOAT32 = 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +120,7 @@ class Kriging:
             means.append(mean_shares @ targets)
             coefficients.append(solved)
         cells = Cells(cells.cuts, evidence.positions[cells.members].astype(np.int32))
-        return cls(distance, cells, np.array(means), np.array(coefficients))
+        return cls(distance, cells, np.array(means, np.float32), np.array(coefficients, np.float32))
 
     def predict(self, queries: Places, points_of: Callable[[int], Singles]) -> Matrix:
         """Predict each query's targets, given a function that returns a cell's padded points."""
@@ -153,14 +156,15 @@ class Kriging:
 
 def _solve(
     distance: Distance, points: Singles, weights: np.ndarray, values: Singles
-) -> tuple[Singles, Singles]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Solve ordinary kriging's system for `values`, less their own estimated means.
 
     Also return each point's share in such a mean.
     """
     points, sides = np.ascontiguousarray(points), np.column_stack([values, np.ones(len(weights))])
     noise = np.maximum(distance.ridge / weights, LEAST_RIDGE)
-    while (solved := solve_positive(_system(distance, points, noise), sides)) is None:
+    precision = np.float32 if len(noise) < _CONDITION_FOR_FLOAT32 * noise.min() else np.float64
+    while (solved := solve_positive(_system(distance, points, noise), sides, precision)) is None:
         if not noise.min() <= 1:
             raise np.linalg.LinAlgError("The similarities are not positive definite.")
         noise *= 4  # Rounding made the system singular.
