@@ -6,7 +6,7 @@ __version__ = "0.1.0"
 
 # numba and scikit-learn take seconds to import, which `--help` should not pay.
 _NAMES = {
-    "errors": ["InputError"],
+    "errors": ["DataWarning", "InputError"],
     "evolution.logs": ["statistics"],
     "evolution.loop": ["evolve"],
     "io.encoding": ["TableEncoder"],

@@ -29,11 +29,6 @@ _COUNTED_SUBJECT = (
 )
 _SAMPLE = "sample|specimen|case"
 _ROW = "row|obs|observation|record|item|instance|entry|order|job|invoice|ticket|transaction|account"
-_QUANTITY = (
-    "income|salary|wage|price|cost|revenue|sales|amount|population|area|length|width|height|depth"
-    "|size|volume|weight|mass|distance|mileage|altitude|temperature|pressure|speed|dose|score"
-)
-_UNIT = r"usd|eur|gbp|[kcm]?[mgl]( \d)?|(sq ?)?ft|lbs?|[kcf]|[km]?pa"
 # What a header names, tried in this order on its words in lower case, with spaces between.
 _HEADERS = {
     "unnamed": r"column \d+",
@@ -41,7 +36,6 @@ _HEADERS = {
         r"(.* )?(age|years?|rank(s|ed|ing)?|percentile|to date)( .*)?|(.* )?(place|position)"
         r"|(number|num|no|n) of .*|(.* )?(total|mean|average|max|min) (.* )?number"
         r"|(.* )?(reynolds|mach|atomic|mass|copy|wave|octane|cell|particle) number"
-        rf"|(.* )?({_QUANTITY})( (in )?({_UNIT}))?"
     ),
     "date": (
         r"(.* )?((?!candi|man|up|vali)\w*date|datetime|time ?stamp|dob|fecha|datum)( .*)?"
@@ -72,9 +66,7 @@ _HEAD_ROWS = 200
 # The birthday problem: n measurements among fewer than n² / 14 values repeat, 999 times in 1,000.
 _BIRTHDAY = 14
 SORTED_SERIALS = "sorted like serial numbers"
-# Classes are in runs if they change less often than this share of chance. The second share serves
-# for numbers that are spread as evenly as serial numbers are, to within the third.
-_IN_RUNS, _PARTLY_IN_RUNS, _EVEN = 0.15, 0.6, 0.15
+_NAMES_NOTHING = re.compile(r"((column|col|x|v|var|feature) )?\d+")
 
 
 def find_identifiers(
@@ -87,9 +79,9 @@ def find_identifiers(
     features : pandas.DataFrame or ndarray
         The candidate columns.
     targets : ndarray, optional
-        Each row's class as an integer from zero, or its number to predict as a float. They expose
-        serial numbers that give the target away. Classes also expose subjects without a telling
-        header, but not in an array of numbers, where those cannot be told from an axis of a grid.
+        Each row's class as an integer from zero, or its number to predict as a float. Classes
+        expose unnamed serial numbers that give them away. They also expose subjects without a
+        telling header, but not in an array, where those cannot be told from an axis of a grid.
     declared : collection of str
         The columns that their file or frame declares to be categories.
 
@@ -109,18 +101,21 @@ def find_identifiers(
     for at in np.flatnonzero(suspects).tolist():
         column = pd.Series(features[:, at]) if bare else features.iloc[:, at]
         kind = _kind(column, headers[at], names[at] in declared)
-        if not kind and targets is not None:
-            if headers[at] != "measure" and _rises_with(column, targets):
+        if not kind and targets is not None and targets.dtype.kind != "f":
+            if _NAMES_NOTHING.fullmatch(_words(names[at])) and _rises_with(column, targets):
                 kind = SORTED_SERIALS
             elif not bare and _splits_classes(column, headers[at], targets):
                 kind = "subjects"
         kinds[at] = kind
     # Counts with no header to mark them are measurements if they are all there is, and ranks if
     # there are many. In a tiny array they are as likely to be an example's small numbers.
-    counting = ("row numbers", SORTED_SERIALS)
-    counts = [at for at in kinds if kinds[at] in counting and headers[at] in ("", "unnamed")]
+    counts = [at for at in kinds if kinds[at] == "row numbers" and headers[at] in ("", "unnamed")]
     if len(counts) > min(2, len(names) - 1) or (bare and len(features) < 2 * _FEW_VALUES):
         kinds |= dict.fromkeys(counts)
+    # Of several such columns, or one with no other beside it, some must be measurements.
+    serials = [at for at in kinds if kinds[at] == SORTED_SERIALS]
+    if len(serials) > min(1, len(names) - 1):
+        kinds |= dict.fromkeys(serials)
     return {names[at]: kind for at, kind in kinds.items() if kind}
 
 
@@ -233,37 +228,30 @@ def _mostly_sorted(values: np.ndarray) -> np.ndarray:
     return np.maximum(rises, falls) > 0.85 * np.count_nonzero(~np.isnan(steps), axis=0)
 
 
-def _rises_with(column: pd.Series, targets: np.ndarray) -> bool:
-    """Whether sorted whole numbers that hardly repeat would give away a target that is sorted too.
+def _rises_with(column: pd.Series, classes: np.ndarray) -> bool:
+    """Whether sorted, scattered whole numbers give each class a range of its own, with no stray.
 
-    A measurement that all but decides the target looks the same, but leaving that out cannot
-    flatter a score, and keeping serial numbers would.
+    A measurement has some noise, and an experiment's sweep has even steps or ratios.
     """
     if column.dtype.kind not in "iuf":
         return False
     known = column.notna().to_numpy()
-    values, targets = column[known].to_numpy(dtype=float), targets[known]
+    values, classes = column[known].to_numpy(dtype=float), classes[known]
     if len(values) < 2 * _FEW_VALUES or not np.isfinite(values).all() or (values % 1).any():
         return False
-    if not _mostly_sorted(values) or len(np.unique(values)) <= 0.9 * len(values):
-        return False
     order = np.argsort(values, kind="stable")
-    steps = np.diff(targets[order])
-    if targets.dtype.kind == "f":
-        return bool(_mostly_sorted(np.cumsum(np.r_[0, steps[steps != 0]])))
-    shares = np.bincount(targets) / len(targets)
-    changes, chance = np.count_nonzero(steps), (1 - shares @ shares) * len(steps)
-    places = (values[order] - values.min()) / np.ptp(values)
-    even = np.abs(places - np.linspace(0, 1, len(places))).max() < _EVEN
-    needed = np.count_nonzero(shares) - 1
-    return bool(changes - needed < (_PARTLY_IN_RUNS if even else _IN_RUNS) * (chance - needed))
+    steps = np.diff(values[order])
+    if not _mostly_sorted(values) or np.mean(steps == 0) >= 0.1:
+        return False
+    scattered = np.median(np.abs(np.diff(steps))) > np.median(steps) / 4
+    return bool(scattered and np.count_nonzero(np.diff(classes[order])) < len(np.unique(classes)))
 
 
 def _splits_classes(column: pd.Series, header: str, classes: np.ndarray) -> bool:
     """Whether runs of rows split each class into items, as the molecules of a musk table do."""
-    if classes.dtype.kind == "f":
-        return False
     codes, levels = pd.factorize(column)
+    if column.dtype.kind in "iuf" and len(levels) > 0.8 * len(codes):
+        return False  # Sorted numbers that hardly repeat make no runs.
     # Under a header it may be an ordinary category, unless the runs are short and numbered.
     if header != "unnamed":
         numbered = all(isinstance(level, str) and level[-1:].isdigit() for level in levels)

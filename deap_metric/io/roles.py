@@ -85,9 +85,13 @@ def make_table(
     schema = Schema(tuple(names), named, target, task=task or find_task(y))
     if schema.task == "regression":
         labels = numeric_targets(labels, "y")
-    if (header := getattr(groups, "name", None)) is not None:
-        schema = replace(schema, groups=str(header))  # A test set may have such a column.
+    header = getattr(groups, "name", None)
     groups = None if groups is None else as_labels(groups, "groups", len(features))
+    # A test set may have the groups' column. But `X.year // 10` is called "year" and is not it.
+    if header is not None and groups is not None:
+        given = features[str(header)] if named and str(header) in names else groups
+        if np.array_equal(given, groups):
+            schema = replace(schema, groups=str(header))
     levels = dict.fromkeys(columns.declared_categories(features))
     return _choose_features(
         Table(features, labels, groups, schema), roles, Declarations([], [], levels)

@@ -1,7 +1,8 @@
 """Find rows that are other rows written with fewer digits, as 5.12 is 5.1234.
 
 A row can also round to its neighbour by chance. Then more rows just fail to, as they lie a few
-units of the last digit away. Copies have no such near misses.
+units of the last digit away. Copies have no such near misses. Nor is a row rounded if it differs in
+only a cell or two of many: that is one specimen tested for 1 hour and for 0.5.
 """
 
 import numpy as np
@@ -16,7 +17,7 @@ _MOST_DECIMALS = 9
 _FLOAT32 = 2e-7
 # A near miss is at most this many times as far as a rounding can be.
 _NEAR = 5
-_MATCHES_A_MISS, _FEWEST_CELLS = 4, 4
+_MATCHES_A_MISS, _FEWEST_VALUES, _MANY_VALUES = 4, 4, 20
 # A row has this many forms at most. More rows at one place are a crowd.
 _MOST_FORMS = 3
 _SEARCHED_COLUMNS, _SAMPLED_ROWS = 8, 200
@@ -50,12 +51,15 @@ def find_roundings(rows: Rows) -> NDArray[np.int64]:
     gaps = _gaps(distinct, distinct[nearest])
     crowded = (_gaps(distinct, distinct[further]) <= _NEAR) & (len(points) > _MOST_FORMS)
     matched = np.flatnonzero((gaps <= 1) & ~crowded)
+    matched = matched[_lost_digits_throughout(distinct[matched], distinct[nearest[matched]])]
     # A cell that happens to end in zeros reaches far. Other rows that are as close are misses too.
     apart = np.abs(points - points[nearest]).max(axis=1)
     as_close = (apart > 0) & (apart <= 1.01 * np.median(apart[matched] if len(matched) else 0))
     misses = np.count_nonzero((gaps > 1) & ((gaps <= _NEAR) | as_close))
-    changed = np.count_nonzero(np.abs(distinct[matched] - distinct[nearest[matched]]) > 0)
-    if len(matched) < _MATCHES_A_MISS * misses or changed < _FEWEST_CELLS:
+    # Rounding changes all sorts of values, and an experiment the same few settings over and over.
+    changed = distinct[matched][np.abs(distinct[matched] - distinct[nearest[matched]]) > 0]
+    variety = np.clip(len(changed) / 4, _FEWEST_VALUES, _MANY_VALUES)
+    if len(matched) < _MATCHES_A_MISS * misses or len(np.unique(changed)) < variety:
         return own
     pairs = coo_array((np.ones(len(matched)), (matched, nearest[matched])), (len(points),) * 2)
     sets = csgraph.connected_components(pairs, directed=False)[1]
@@ -63,9 +67,28 @@ def find_roundings(rows: Rows) -> NDArray[np.int64]:
     return np.where((leaders != firsts)[patterns], leaders[patterns], own)
 
 
-def round_alike(first: Rows, second: Rows) -> NDArray[np.bool_]:
-    """Tell for each pair of rows whether they differ only by rounding, if at all."""
-    return _gaps(first, second) <= 1
+def with_equal_targets(roundings: NDArray[np.int64], targets: np.ndarray) -> NDArray[np.int64]:
+    """Keep those of `find_roundings` whose targets are also the same, but for rounding."""
+    own = np.arange(len(roundings))
+    if (roundings == own).all():
+        return own
+    column = np.asarray(targets, float)[:, None]
+    return np.where(_gaps(column, column[roundings]) <= 1, roundings, own)
+
+
+def made_equal(rows: Rows, targets: np.ndarray, roundings: NDArray[np.int64]) -> tuple[Rows, Rows]:
+    """Give `roundings` the cells and the target of their first row, for `find_copies` to judge."""
+    if (roundings == np.arange(len(rows))).all():
+        return rows, targets
+    return rows[roundings], targets[with_equal_targets(roundings, targets)]
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def _lost_digits_throughout(first: Rows, second: Rows) -> NDArray[np.bool_]:
+    """Tell for each pair whether two cells or more differ, and half of those with a fraction."""
+    changed = np.count_nonzero(np.abs(first - second) > 0, axis=1)
+    fractions = np.count_nonzero((np.floor(first) < first) | (np.floor(second) < second), axis=1)
+    return (changed > 1) & (2 * changed >= fractions)
 
 
 def _finest_columns(rows: Rows) -> NDArray[np.intp]:

@@ -20,7 +20,7 @@ from deap_metric.io.columns import (
 )
 from deap_metric.io.copies import find_copies, find_copies_across
 from deap_metric.io.readers.cells import spelling_key
-from deap_metric.io.rounding import find_roundings, round_alike
+from deap_metric.io.rounding import find_roundings, made_equal
 from deap_metric.wording import counted, listed, quoted
 
 _ROWS_SAMPLED = 1_000
@@ -178,7 +178,7 @@ class Table:
     @cached_property
     def copies(self) -> NDArray[np.int64]:
         """For each row, the position of the first row that it is a copy of, or its own."""
-        return find_copies(*_rounded_alike(*self._comparable(), self.roundings))
+        return find_copies(*made_equal(*self._comparable(), self.roundings))
 
     @cached_property
     def replicates(self) -> NDArray[np.int64]:
@@ -186,14 +186,14 @@ class Table:
 
         Such rows are one specimen measured again. Each is evidence, but they belong in one fold.
         """
-        return find_copies(_rounded_alike(*self._comparable(), self.roundings)[0])
+        return find_copies(made_equal(*self._comparable(), self.roundings)[0])
 
     def copies_in(self, other: "Table") -> NDArray[np.bool_]:
         """Tell which rows of a later table are copies of rows of this one, even relabelled."""
         rows, targets = map(
             np.concatenate, zip(self._comparable(), other._comparable(), strict=True)
         )
-        rows, targets = _rounded_alike(rows, targets, find_roundings(rows))
+        rows, targets = made_equal(rows, targets, find_roundings(rows))
         count = len(self)
         return find_copies_across(rows[:count], targets[:count], rows[count:], targets[count:])
 
@@ -266,16 +266,6 @@ class Table:
             rows[:, position] = _hashed(self.features[name], any_spelling=True)
         labels = pd.Series(self.labels, index=range(len(self)))
         return rows, labels.to_numpy(float) if self.schema.task == "regression" else _hashed(labels)
-
-
-def _rounded_alike(
-    rows: NDArray[np.float64], targets: NDArray[np.float64], roundings: NDArray[np.int64]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Give rows that differ only by rounding the same cells, and likewise their targets."""
-    if (roundings == np.arange(len(rows))).all():
-        return rows, targets
-    alike = round_alike(targets[:, None], targets[roundings, None])
-    return rows[roundings], np.where(alike, targets[roundings], targets)
 
 
 def _hashed(column: pd.Series, any_spelling: bool = False) -> NDArray[np.float64]:

@@ -4,15 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from deap_metric.io.order import neighbours_are_alike
 from deap_metric.io.scaling import Matrix
 from deap_metric.metric.fitness.folds import Ids, fold_ids, strata_of
 from deap_metric.metric.problem import Problem
 
 if TYPE_CHECKING:
     from deap_metric.io.table import Table  # It needs pandas, which is slow to import.
-
-# A random walk moves this many times as far, squared, in this many rows as in one.
-_LAG = 4
 
 
 def strata(data: "Table | Problem") -> Ids:
@@ -49,8 +47,4 @@ def deal_runs(rows: Matrix, targets: np.ndarray, replicates: Ids, cv: Any) -> Id
 def _is_merely_sorted(rows: Matrix, numbers: Matrix) -> bool:
     """Tell rows sorted by their target from a rising time series, whose features drift too."""
     steps = np.diff(numbers)
-    if len(rows) <= _LAG or not ((steps >= 0).all() or (steps <= 0).all()):
-        return False
-    near, far = (np.nansum(np.square(rows[lag:] - rows[:-lag]), axis=0) for lag in (1, _LAG))
-    drifting = np.count_nonzero(far > _LAG / 2 * near)
-    return bool(2 * drifting < (np.count_nonzero(near) or 1))
+    return bool((steps >= 0).all() or (steps <= 0).all()) and not neighbours_are_alike(rows)

@@ -5,7 +5,7 @@ import pytest
 from deap_metric.io.copies import find_copies
 from deap_metric.io.matching import evidence_notes, match_table
 from deap_metric.io.roles import make_table
-from deap_metric.io.rounding import find_roundings
+from deap_metric.io.rounding import find_roundings, with_equal_targets
 
 RNG = np.random.default_rng(0)
 PARTY = RNG.integers(0, 2, (435, 1))
@@ -113,7 +113,7 @@ def test_a_specimen_measured_again_is_a_replicate_and_no_copy():
 
 ROUNDINGS = {
     "fewer decimals": lambda rows: rows.round(2),
-    "half away from zero": lambda rows: np.floor(rows * 1000 + 0.5) / 1000,
+    "half away from zero": lambda rows: np.floor(rows * 100 + 0.5) / 100,
     "significant digits": np.vectorize(lambda cell: float(f"{cell:.3g}")),
     "by column": lambda rows: np.c_[rows[:, :2].round(1), rows[:, 2:].round(3)],
     "float32": lambda rows: rows.astype(np.float32),
@@ -139,3 +139,16 @@ def test_rows_that_are_close_by_chance_are_no_roundings(columns, decimals):
     cells = np.random.default_rng(0).normal(size=(1000, columns))
     for rows in (cells, cells.cumsum(axis=0) / 10, np.maximum(cells - 0.5, 0)):
         assert find_roundings(rows.round(decimals)).tolist() == list(range(1000))
+
+
+@pytest.mark.parametrize("settings", [[0.5, 1], [0.05, 0.1], [7, 7.4], [[0.5, 0.05], [1, 0.1]]])
+@pytest.mark.parametrize(("columns", "decimals"), [(10, 2), (10, 0), (1, 3)])
+def test_a_specimen_at_two_settings_is_not_rounded(settings, columns, decimals):
+    specimens = np.random.default_rng(0).uniform(1, 90, (100, columns)).round(decimals)
+    rows = np.c_[specimens.repeat(2, axis=0), np.tile(np.reshape(settings, (2, -1)), (100, 1))]
+    assert find_roundings(rows).tolist() == list(range(200))
+
+
+def test_only_a_rounded_row_with_the_same_target_takes_the_cells_of_its_original():
+    found = with_equal_targets(np.array([0, 1, 0, 1]), np.array([2.718, 3.142, 2.72, 9.0]))
+    assert found.tolist() == [0, 1, 0, 3]

@@ -50,7 +50,7 @@ FEATURES = {
     "sorted measurements": np.sort(RNG.normal(size=ROWS)),
     "sorted ages": np.sort(RNG.integers(18, 90, ROWS)),
     "distinct incomes": RNG.choice(100_000, ROWS, replace=False),
-    "even steps of an experiment": np.arange(ROWS) % 60 * 25,
+    "even steps of an experiment": np.arange(ROWS) * 25,
     "a sorted count": np.arange(ROWS) // 6 + 10,
     "a factor that cycles": np.arange(ROWS) % 5,
     "thirty regions": [f"region {n % 30}" for n in range(ROWS)],
@@ -356,32 +356,41 @@ RISING = np.sort(SCATTERED)
 SERIALS = {
     "rising": RISING,
     "falling": RISING[::-1],
-    "in tens": 10 * np.arange(ROWS),
     "a range for each class": np.r_[RISING[60:] * 100, RISING[:60]],
     "with gaps": np.where(np.arange(ROWS) % 30, RISING, np.nan),
 }
 
 
 @pytest.mark.parametrize("values", SERIALS.values(), ids=SERIALS)
-def test_sorted_serial_numbers_do_not_give_a_sorted_class_away(read, values):
-    content, frame = with_first_column(values, "lab"), BASE[["x"]].assign(lab=values)
-    assert (
-        read(content).schema.features == make_table(frame, BASE["kind"]).schema.features == ("x",)
-    )
+def test_unnamed_serial_numbers_do_not_give_a_sorted_class_away(read, values):
+    content, frame = with_first_column(values, header=False), BASE[["x"]].assign(x1=values)
+    assert make_table(frame, BASE["kind"]).schema.features == ("x",)
     assert make_table(frame.to_numpy(), BASE["kind"]).schema.features == ("x0",)
-    assert '"lab" (sorted like serial numbers), which keep=' in read(content).description[1]
-    assert read(content, keep="lab").schema.features == ("lab", "x")
+    assert '"column_1" (sorted like serial numbers), which keep=' in read(content).description[1]
+    assert len(read(content, keep=1).schema.features) == 2
 
 
-def test_nor_a_sorted_number_or_classes_with_some_slips():
-    frame = BASE[["x"]].assign(lab=RISING)
-    for y in (np.sort(BASE["x"]), (np.arange(ROWS) < 60) ^ (np.arange(ROWS) % 12 == 5)):
-        assert make_table(frame, y).schema.features == ("x",)
+@pytest.mark.parametrize(
+    ("values", "y"),
+    [
+        (RISING, (np.arange(ROWS) < 60) ^ (np.arange(ROWS) % 30 == 5)),
+        (RISING, RISING / 7),
+        (100 * np.arange(ROWS), BASE["kind"]),
+        (np.geomspace(100, 1e6, ROWS).round(), BASE["kind"]),
+    ],
+    ids=["noisy classes", "a number", "a sweep", "a sweep by ratios"],
+)
+def test_a_measurement_by_which_the_rows_are_sorted_stays(values, y):
+    assert make_table(np.c_[values, BASE["x"]], y).schema.features == ("x0", "x1")
 
 
-def test_a_measurement_by_which_the_rows_are_sorted_stays():
-    rng = np.random.default_rng(0)
-    logs = np.sort(rng.normal(size=ROWS))
-    noisy, sizes = logs + rng.normal(0, 0.5, ROWS), np.exp(11 + logs).round()
-    for name, y in [("v", noisy), ("v", noisy > 0), ("Floor area (m2)", BASE["kind"])]:
-        assert name in make_table(BASE[["x"]].assign(**{name: sizes}), y).schema.features
+def test_so_does_any_that_has_a_name_and_a_note_says_what_it_gives_away(read):
+    table = read(with_first_column(RISING, "rpm"))
+    assert table.schema.features == ("rpm", "x")
+    assert '"rpm" alone predicts' in table.description[1]
+
+
+def test_groups_are_the_column_whose_name_they_bear_only_if_they_equal_it():
+    frame = BASE[["x"]].assign(year=1990 + np.arange(ROWS) % 30)
+    assert make_table(frame, BASE["kind"], groups=frame["year"]).schema.groups == "year"
+    assert make_table(frame, BASE["kind"], groups=frame["year"] // 10).schema.groups is None

@@ -107,6 +107,22 @@ def test_related_answers_of_a_survey_are_no_groups(loading):
         assert "one group" not in str(summarize(frame, "y", max_predicates=1))
 
 
+@pytest.mark.parametrize("rows", [500, 3000])
+def test_categories_that_are_worked_out_from_others_are_no_groups(rows):
+    a, b, c, y = np.random.default_rng(0).normal(size=(4, rows))
+    for more in ([], [a + c], [a * b], [a + c, b + c]):
+        bands = [pd.qcut(one, 4, labels=False) for one in (a, b, b - a, *more)]
+        frame = pd.DataFrame(np.transpose(bands)).assign(y=y)
+        assert "one group" not in str(summarize(frame, "y", max_predicates=1))
+
+
+def test_a_column_that_rises_with_a_sorted_class_is_described():
+    rng = np.random.default_rng(0)
+    rising = np.sort(rng.choice(10**6, 200, replace=False))
+    frame = pd.DataFrame({"x1": rising, "x2": rng.normal(size=200), "y": rising > 500_000})
+    assert summarize(frame, "y")[0].columns == ["x1", "y"]
+
+
 def test_rounded_copies_count_once():
     frame = noise(np.random.default_rng(0), 100).round(4)
     summary = summarize(pd.concat([frame, frame.round(2)]), "y")

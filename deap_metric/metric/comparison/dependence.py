@@ -7,16 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deap_metric.io.order import autocorrelations, bartlett_factor
+from deap_metric.io.order import autocorrelations, bartlett_factor, neighbours_are_alike
 from deap_metric.io.table import Table
 
 _MOST_BLOCKS, _FEWEST_BLOCKS = 20, 4
 # A block must hold this many independent rows to have little in common with the next.
 _ROWS_A_BLOCK = 8
-# Neighbours are alike if their correlation is this large, and this many standard errors.
-_LEAST_CORRELATION, _LEAST_Z = 0.15, 3.0
-# Sorting makes rows this far apart as alike as neighbours are, and time does not.
-_FAR_ROWS, _FAR_SHARE = 4, 0.02
 _MOST_COLUMNS, _ROWS_FOR_QUANTILES = 16, 2_000
 
 
@@ -63,8 +59,8 @@ class Dependence(NamedTuple):
             # Rows of one class are alike for that reason alone.
             within = features - features.groupby(targets).transform("mean")
         series = series - series.mean(axis=0)
-        drifts = _neighbours_are_alike(within.to_numpy())
-        if not drifts and (stratified or is_sorted or not _neighbours_are_alike(series)):
+        drifts = neighbours_are_alike(within.to_numpy())
+        if not drifts and (stratified or is_sorted or not neighbours_are_alike(series)):
             return cls.none(len(rows))
         other = (within if is_sorted else features).to_numpy() if drifts else series
         factor = bartlett_factor(autocorrelations(series), autocorrelations(other))
@@ -89,16 +85,3 @@ def _runs(length: int, count: int) -> NDArray[np.intp]:
 def _is_sorted(columns: np.ndarray) -> NDArray[np.bool_]:
     steps = np.diff(columns, axis=0)
     return np.logical_not((steps > 0).any(axis=0) & (steps < 0).any(axis=0))
-
-
-def _neighbours_are_alike(columns: np.ndarray) -> bool:
-    """Tell whether most columns differ less between neighbours than between rows further apart."""
-    lag = max(_FAR_ROWS, int(_FAR_SHARE * len(columns)))
-    if len(columns) <= 2 * lag or not columns.size:
-        return False
-    steps = [np.square(columns[k:] - columns[:-k]) for k in (1, lag)]
-    # A few jumps, as between the clusters of a sorted table, are no drift.
-    usual = np.quantile(steps[1][:: 1 + len(columns) // _ROWS_FOR_QUANTILES], 0.8, axis=0)
-    near, far = (np.minimum(one, np.where(usual > 0, usual, 1)).mean(axis=0) for one in steps)
-    least = max(_LEAST_CORRELATION, _LEAST_Z / math.sqrt(len(columns)))
-    return bool(2 * np.count_nonzero(near < (1 - least) * far) >= (np.count_nonzero(far) or 1))

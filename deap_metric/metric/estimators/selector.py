@@ -1,6 +1,5 @@
 """Evolved feature selection as a scikit-learn selector."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Self
@@ -16,7 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_metric.checks import check_count, check_number, look_up
-from deap_metric.errors import InputError, option
+from deap_metric.errors import InputError, option, warn
 from deap_metric.evolution.seeding import RandomState, resolve_seed
 from deap_metric.evolution.state import Evolution
 from deap_metric.io.columns import Columns
@@ -213,7 +212,7 @@ class EvolvedFeatureSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         if self.validation_ is None:
             for note in self.validate().notes_:
-                warnings.warn(f"{type(self).__name__}: {note}", stacklevel=3)
+                warn(f"{type(self).__name__}: {note}")
         return self.validation_
 
     def _table(self, X: Any, y: Any, groups: ArrayLike | None) -> Table:
@@ -226,7 +225,7 @@ class EvolvedFeatureSelector(SelectorMixin, BaseEstimator):
         table = make_table(X, y, groups=groups, keep=self.keep, task=task)
         for note in table.notes:
             advice = " To choose from one, name it in keep." if note.startswith("left out") else ""
-            warnings.warn(f"{type(self).__name__}: {note}.{advice}", stacklevel=3)
+            warn(f"{type(self).__name__}: {note}.{advice}")
         return table
 
     def _search(self, schema: Schema) -> SubsetSearch:

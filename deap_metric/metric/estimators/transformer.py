@@ -20,6 +20,7 @@ from deap_metric.evolution.seeding import RandomState
 from deap_metric.io.columns import Columns
 from deap_metric.io.encoding import TableEncoder, fit_encoder
 from deap_metric.io.roles import make_table
+from deap_metric.io.rounding import with_equal_targets
 from deap_metric.io.scaling import Matrix
 from deap_metric.io.table import Schema, Table
 from deap_metric.io.targets import FEW_CLASSES, find_task
@@ -234,7 +235,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             warn(f"{type(self).__name__} {note}.")
         problem = Problem.of(
             # A row that is another one rounded must count as its copy.
-            encoder.encode(table.features)[table.roundings],
+            encoder.encode(table.features)[with_equal_targets(table.roundings, table.targets)],
             table.targets,
             numeric=numeric,
             weights=sample_weight,

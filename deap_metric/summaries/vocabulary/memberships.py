@@ -17,8 +17,8 @@ from deap_metric.checks import look_up
 from deap_metric.errors import InputError, located, option
 from deap_metric.io.columns import as_columns, declared_categories, find_columns
 from deap_metric.io.copies import find_copies
-from deap_metric.io.identifiers import find_identifiers
-from deap_metric.io.rounding import find_roundings
+from deap_metric.io.identifiers import SORTED_SERIALS, find_identifiers
+from deap_metric.io.rounding import find_roundings, made_equal
 from deap_metric.summaries.options import Names, Options
 from deap_metric.summaries.vocabulary.columns import (
     Column,
@@ -192,6 +192,8 @@ class FuzzyTable:
                 classes = pd.factorize(cells, use_na_sentinel=False)[0]
         chosen = self._categorical | self.vocabulary.variables.keys() | set(self.given)
         found = find_identifiers(self.simplified, classes, declared_categories(self.simplified))
+        # A sentence about such numbers is true of the table, whatever they are.
+        chosen |= {name for name, kind in found.items() if kind == SORTED_SERIALS}
         return {name: kind for name, kind in found.items() if name not in chosen}
 
     def describable(self, target: str | None = None) -> tuple[list[str], dict[str, str]]:
@@ -212,18 +214,17 @@ class FuzzyTable:
     def originals(self, names: Iterable[str], target: str | None = None) -> NDArray[np.bool_]:
         """Tell which rows are not copies of an earlier row, going by `names` and `target`."""
         columns = [self._numbers(name) for name in names] or [np.zeros(len(self))]
-        cells = np.array(columns + ([] if target is None else [self._numbers(target)]), float)
-        if ((roundings := find_roundings(cells.T)) != np.arange(len(self))).any():
-            cells = cells[:, roundings]
-        features, targets = cells[: len(columns)], None if target is None else cells[-1]
+        rows = np.array(columns, float).T
+        targets = np.zeros(len(self)) if target is None else self._numbers(target)
+        rows, targets = made_equal(rows, targets, find_roundings(rows))
         # Copies agree in any mixture of the columns. If no rows do, a costlier search is spared.
         mixture = np.zeros(len(self))
         with np.errstate(all="ignore"):
-            for place, column in enumerate(features, 2):
+            for place, column in enumerate(rows.T, 2):
                 mixture += np.where(np.isnan(column), 0, column) * math.log(place + 0.5)
             if (np.diff(np.sort(mixture)) > 0).all():
                 return np.ones(len(self), bool)
-        return find_copies(features.T, targets) == np.arange(len(self))
+        return find_copies(rows, targets) == np.arange(len(self))
 
     def known(self, condition: Condition) -> NDArray[np.bool_]:
         """Tell which rows have a value in every column of `condition`."""
