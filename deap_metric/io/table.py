@@ -19,6 +19,7 @@ from deap_metric.io.columns import (
     with_columns,
 )
 from deap_metric.io.copies import find_copies, find_copies_across
+from deap_metric.io.near_copies import find_replicates, join_near_copies
 from deap_metric.io.readers.cells import spelling_key
 from deap_metric.io.rounding import find_roundings, made_equal
 from deap_metric.wording import counted, listed, quoted
@@ -182,11 +183,12 @@ class Table:
 
     @cached_property
     def replicates(self) -> NDArray[np.int64]:
-        """For each row, the first that has its features and not by chance, whatever its target.
+        """For each row, the first that has its features, or all but, and not by chance.
 
-        Such rows are one specimen measured again. Each is evidence, but they belong in one fold.
+        Such rows are one specimen measured again, whatever their targets. Each is evidence, but
+        they belong in one fold.
         """
-        return find_copies(made_equal(*self._comparable(), self.roundings)[0])
+        return find_replicates(made_equal(*self._comparable(), self.roundings)[0])
 
     def copies_in(self, other: "Table") -> NDArray[np.bool_]:
         """Tell which rows of a later table are copies of rows of this one, even relabelled."""
@@ -195,7 +197,10 @@ class Table:
         )
         rows, targets = made_equal(rows, targets, find_roundings(rows))
         count = len(self)
-        return find_copies_across(rows[:count], targets[:count], rows[count:], targets[count:])
+        near = join_near_copies(rows, np.arange(len(rows)))[count:] < count
+        return near | find_copies_across(
+            rows[:count], targets[:count], rows[count:], targets[count:]
+        )
 
     def groups_in(self, other: "Table") -> NDArray[np.bool_]:
         """Tell which rows of a later table belong to a group of this one."""

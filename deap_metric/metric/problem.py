@@ -75,6 +75,9 @@ class Problem:
     classes : ndarray, optional
         The label that each integer of `targets` stands for, as a user's objective sees it. If this
         is given to `Problem.of`, `y` holds those integers.
+    replicates : ndarray of shape (n,), optional
+        `Table.replicates`, since filling the gaps may have hidden them. None leaves them to be
+        found among `rows`.
     """
 
     rows: Matrix
@@ -87,6 +90,7 @@ class Problem:
     n_components: int | None = None
     init: tuple[Matrix, ...] = ()
     classes: np.ndarray | None = None
+    replicates: NDArray[np.int64] | None = None
 
     @classmethod
     def of(cls, X: ArrayLike, y: ArrayLike, *, numeric: bool | None = None, **fields: Any) -> Self:
@@ -161,6 +165,7 @@ class Problem:
             targets=self.targets[kept],
             weights=None if self.weights is None else self.weights[kept],
             groups=None if self.groups is None else checks.as_codes(self.groups[kept], "groups"),
+            replicates=None if self.replicates is None else self.replicates[kept],
             cv=self.cv if np.isscalar(self.cv) else None,
         )
 

@@ -177,7 +177,7 @@ def test_predict_gives_no_baseline_for_one_row_and_no_advice_that_it_cannot_take
 
 
 def test_the_report_gives_the_accuracy_on_a_test_table(shell, plants):
-    test = plants[:20].assign(length=plants["length"] + 0.07)
+    test = plants[:20].assign(length=plants["length"] + 0.2)
     test.assign(kind=["other"] * 5 + list(plants["kind"][5:20])).to_csv("test.csv")
     result = shell.json("fit plants.csv --generations 0 --test test.csv --out run")
     page = Path("run/report.html").read_text(encoding="utf-8")

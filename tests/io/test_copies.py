@@ -4,6 +4,7 @@ import pytest
 
 from deap_metric.io.copies import find_copies
 from deap_metric.io.matching import evidence_notes, match_table
+from deap_metric.io.near_copies import join_near_copies
 from deap_metric.io.roles import make_table
 from deap_metric.io.rounding import find_roundings, with_equal_targets
 
@@ -152,3 +153,34 @@ def test_a_specimen_at_two_settings_is_not_rounded(settings, columns, decimals):
 def test_only_a_rounded_row_with_the_same_target_takes_the_cells_of_its_original():
     found = with_equal_targets(np.array([0, 1, 0, 1]), np.array([2.718, 3.142, 2.72, 9.0]))
     assert found.tolist() == [0, 1, 0, 3]
+
+
+NEAR_COPIES = {
+    "a blank column": lambda rows, rng: np.c_[np.full(len(rows), np.nan), rows[:, 1:]],
+    "a blank cell": lambda rows, rng: np.where(
+        rng.integers(5, size=(len(rows), 1)) == range(5), np.nan, rows
+    ),
+    "jitter": lambda rows, rng: rows + rng.normal(0, 1e-4, rows.shape),
+}
+
+
+@pytest.mark.parametrize("alter", NEAR_COPIES.values(), ids=NEAR_COPIES)
+def test_near_copies_both_count_but_share_a_fold_and_are_no_test_rows(alter):
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(250, 5)), rng.integers(2, size=250)
+    table = make_table(np.r_[rows, alter(rows, rng)], np.tile(labels, 2))
+    assert table.copies.tolist() == list(range(500))
+    assert table.replicates.tolist() == 2 * list(range(250))
+    training = make_table(rows[:200], labels[:200])
+    later = match_table(alter(rows, rng)[150:], labels[150:], training.schema)
+    assert training.copies_in(later).tolist() == [True] * 50 + [False] * 50
+
+
+@pytest.mark.parametrize("columns", [2, 3, 8])
+def test_rows_that_are_close_by_chance_are_no_near_copies(columns):
+    rng = np.random.default_rng(0)
+    cells, own = rng.normal(size=(3000, columns)), np.arange(3000)
+    holed = np.where(rng.random(cells.shape) < 0.4, np.nan, cells.round(2))
+    clusters = cells + 1e4 * rng.integers(3, size=(3000, 1))
+    for rows in (cells, cells.cumsum(axis=0), holed, clusters):
+        assert (join_near_copies(rows, own) == own).all()

@@ -241,6 +241,7 @@ class EvolvedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             weights=sample_weight,
             classes=None if numeric else table.classes,
             groups=table.groups,
+            replicates=table.replicates,
             cv=self.cv,
             k=k,
             objective=self.objective,

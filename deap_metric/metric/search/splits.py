@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from deap_metric.checks import check_count
 from deap_metric.errors import InputError
-from deap_metric.io.copies import find_copies
+from deap_metric.io.near_copies import find_replicates
 from deap_metric.metric.dealing import deal_runs, strata
 from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.metric.fitness.vote import Neighbours, Vote
@@ -52,7 +52,9 @@ def split(problem: Problem) -> tuple[Indices, Indices, Indices]:
     labels = strata(distinct)
     if np.count_nonzero(distinct.importance) < 2:
         raise InputError("Only 1 sample counts, so none can be held out. Give more distinct rows.")
-    cut = partial(deal_runs, distinct.rows, distinct.targets, find_copies(distinct.rows))
+    known = distinct.replicates
+    replicates = find_replicates(distinct.rows) if known is None else known
+    cut = partial(deal_runs, distinct.rows, distinct.targets, replicates)
     folds, blocks = folds_and_blocks(labels, distinct.cv, distinct.groups, cut)
     sample = sampled(labels)
     sample = sample[distinct.importance[sample] > 0]

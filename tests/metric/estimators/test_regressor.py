@@ -82,3 +82,13 @@ def test_shares_add_up_to_the_prediction_with_a_small_ridge_and_a_far_offset():
     behind = model.explain(rows[800:])
     sums = (behind["share"] * behind["target"]).groupby(behind["row"]).sum()
     np.testing.assert_allclose(sums, model.predict(rows[800:]), rtol=0, atol=1e-3 * dates.std())
+
+
+def test_rows_repeated_with_a_blank_cell_do_not_narrow_the_intervals():
+    rng = np.random.default_rng(0)
+    rows, noise = rng.normal(size=(500, 6)), rng.normal(size=500)
+    repeated = np.r_[rows[:200], np.c_[np.full(200, np.nan), rows[:200, 1:]]]
+    order = rng.permutation(400)
+    model = regressor().fit(repeated[order], np.tile(noise[:200], 2)[order])
+    lower, upper = model.predict_interval(rows[200:], 0.9).T
+    assert np.mean((lower <= noise[200:]) & (noise[200:] <= upper)) > 0.82
