@@ -1,9 +1,10 @@
 """Time `KNNFitness.hits` beside scikit-learn, faiss, pykdtree and plain numba loops.
 
-    python experiments/benchmarks/fitness.py [--k 5] [--only-tables] [TABLE.csv ...]
+    python experiments/benchmarks/fitness.py [--k 5] [--rounds 3] [--only-tables] [TABLE.csv ...]
 
 A table has a header row and its label last, and is standardised. Times are milliseconds for one
-matrix under 10-fold cross-validation, projection included.
+matrix under 10-fold cross-validation, projection included. Each is the least of several passes
+over all the tables, since faiss can be three times as slow in one pass as in the next.
 
 faiss brings an old OpenBLAS, which falls back to slow code on a processor that it does not know.
 If the BLAS kernels that are printed differ, name the best in OPENBLAS_CORETYPE.
@@ -30,6 +31,8 @@ from deap_metric.metric.fitness.folds import fold_ids
 from deap_metric.parallel import thread_count, thread_map
 
 SECONDS = 0.1
+CONTENDERS = {**PEERS, "ours": lambda X, y, folds, k: KNNFitness(X, y, k, folds).hits}
+Times = dict[str, float]
 
 
 def milliseconds(score: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray) -> float:
@@ -66,47 +69,65 @@ def peak_rate() -> float:
     return threads * rounds * 4 * ROWS * LANES / seconds / 1000
 
 
+def time_table(X: np.ndarray, y: np.ndarray, k: int, least: dict[str, Times]) -> None:
+    """Lower each contender's `least` time on each population of one table."""
+    scorers = {key: make(X, y, fold_ids(y), k) for key, make in CONTENDERS.items()}
+    if X.shape[1] > PYKDTREE_FEATURES:
+        del scorers["pykdtree"]
+    known: Times = {}
+    for kind, matrices in populations(X.shape[1]).items():
+        times = least.setdefault(kind, {})
+        # A peer that is far behind the best at its defaults will not come to lead.
+        known = times or known
+        limit = 3 * known[best_at_defaults(known)] if known else np.inf
+        hopeful = {key for key in known if known[key] < limit} | {"ours", "faiss tuned"}
+        for key in [key for key in scorers if key in hopeful or not known]:
+            times[key] = min(times.get(key, np.inf), milliseconds(scorers[key], matrices))
+        known = times
+        # Peers break ties their own way, so they may count more.
+        theirs = scorers[best_at_defaults(times)](matrices[:1])
+        assert scorers["ours"](matrices[:1]) <= theirs + len(X) / 100
+
+
+def best_at_defaults(times: Times) -> str:
+    return min(times.keys() - {"ours", "faiss tuned"}, key=times.__getitem__)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", type=Path)
     parser.add_argument("--k", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=3, help="passes over all the tables")
     parser.add_argument("--only-tables", action="store_true", help="skip the generated shapes")
     arguments = parser.parse_args()
-    contenders = {**PEERS, "ours": lambda X, y, folds, k: KNNFitness(X, y, k, folds).hits}
     _, X, y = next(data_sets(SHAPES, []))
-    for make in contenders.values():
+    for make in CONTENDERS.values():
         make(X, y, fold_ids(y), arguments.k)(populations(2)["random"][:2])
     peak = peak_rate()
     blas = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
     print("BLAS kernels:", *sorted(blas))
-    print(f"Peak: {peak / 1e6:.0f} billion int16 multiply-adds a second")
-    print(
-        "| data | shape | population |",
-        *(f"{key} |" for key in contenders),
-        "lead | tuned | peak |",
-    )
+    print(f"Peak: {peak / 1e6:.0f} billion int16 multiply-adds a second", flush=True)
 
+    tables = list(data_sets([] if arguments.only_tables else SHAPES, arguments.tables))
+    results: list[dict[str, Times]] = [{} for _ in tables]
+    for _ in range(arguments.rounds):
+        for (_, X, y), least in zip(tables, results, strict=True):
+            time_table(X, y, arguments.k, least)
+
+    print("| data | shape | population |", " | ".join(CONTENDERS), "| lead | tuned | peak |")
     leads: dict[str, list[float]] = {"at their defaults": [], "with faiss tuned": []}
-    for name, X, y in data_sets([] if arguments.only_tables else SHAPES, arguments.tables):
-        scorers = {key: make(X, y, fold_ids(y), arguments.k) for key, make in contenders.items()}
-        if X.shape[1] > PYKDTREE_FEATURES:
-            del scorers["pykdtree"]
-        for kind, matrices in populations(X.shape[1]).items():
-            times = {key: milliseconds(score, matrices) for key, score in scorers.items()}
-            best = min(times.keys() - {"ours", "faiss tuned"}, key=times.__getitem__)
-            # Peers break ties their own way, so they may count more.
-            assert scorers["ours"](matrices[:1]) <= scorers[best](matrices[:1]) + len(X) / 100
-            tuned = min(times[best], times.get("faiss tuned", np.inf))
-            for series, peer in zip(leads.values(), (times[best], tuned), strict=True):
+    for (name, X, y), least in zip(tables, results, strict=True):
+        for kind, times in least.items():
+            best = times[best_at_defaults(times)]
+            tuned = min(best, times.get("faiss tuned", np.inf))
+            for series, peer in zip(leads.values(), (best, tuned), strict=True):
                 series.append(peer / times["ours"])
             # Every pair once, and the projection. Pruning can take this past 100%.
             share = X.size * (len(X) / 2 + X.shape[1]) / times["ours"] / peak
             cells = [name, f"{len(X):,} × {X.shape[1]}, {y.max() + 1}", kind]
-            cells += [f"{times[key]:.3g}" if key in times else "" for key in contenders]
+            cells += [f"{times[key]:.3g}" if key in times else "" for key in CONTENDERS]
             cells += [f"{series[-1]:.1f}×" for series in leads.values()]
-            print("|", " | ".join(cells), f"| {share:.0%} |", flush=True)
-            # A peer that is far behind the best will not lead on the other population.
-            scorers = {key: scorers[key] for key in times if times[key] < 3 * times[best]}
+            print("|", " | ".join(cells), f"| {share:.0%} |")
     for peers, series in leads.items():
         mean = statistics.geometric_mean(series)
         print(f"Peers {peers}: geometric mean {mean:.1f}×, least {min(series):.1f}×")
