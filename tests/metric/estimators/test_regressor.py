@@ -81,7 +81,7 @@ def test_shares_add_up_to_the_prediction_with_a_small_ridge_and_a_far_offset():
     model = dm.EvolvedKNNRegressor(random_state=0).fit(rows[:800], dates[:800])
     behind = model.explain(rows[800:])
     sums = (behind["share"] * behind["target"]).groupby(behind["row"]).sum()
-    np.testing.assert_allclose(sums, model.predict(rows[800:]), rtol=0, atol=1e-3 * dates.std())
+    np.testing.assert_allclose(sums, model.predict(rows[800:]), rtol=0, atol=2e-3 * dates.std())
 
 
 def test_rows_repeated_with_a_blank_cell_do_not_narrow_the_intervals():

@@ -164,7 +164,8 @@ class Committee:
         # Twins were solved as one row, and divide its share by their weights.
         parts = self.weights / np.where(totals > 0, totals, 1)[twins]
         dividing = csr_array((parts, (twins, np.arange(count))), (count, count))
-        answers = self._ask(partial(Kriging.shares, weights=totals), queries, n_jobs)
+        with serial_blas():  # Threads would round the factors otherwise than in the fit.
+            answers = self._ask(partial(Kriging.shares, weights=totals), queries, n_jobs)
         # The members' answers are compact, and their sum is several times as large.
         for batch in gen_batches(len(queries), _QUERIES_SUMMED):
             values, columns = [], []
