@@ -67,6 +67,15 @@ def find_twins(rows: NDArray[np.float64]) -> NDArray[np.int64]:
     return firsts[patterns]
 
 
+def first_linked(count: int, first: np.ndarray, second: np.ndarray) -> NDArray[np.int64]:
+    """Return, for each of `count` rows, the first row that a chain of these pairs links it to."""
+    from scipy.sparse import coo_array, csgraph  # It is slow to import, and seldom needed.
+
+    links = coo_array((np.ones(len(first)), (first, second)), (count, count))
+    sets = csgraph.connected_components(links, directed=False)[1]
+    return np.unique(sets, return_index=True)[1][sets]
+
+
 def find_copies_across(
     rows: NDArray[np.float64],
     targets: NDArray[np.float64],

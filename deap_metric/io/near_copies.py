@@ -7,7 +7,7 @@ Where rows come that close by chance, more of them come a little less close.
 import numpy as np
 from numpy.typing import NDArray
 
-from deap_metric.io.copies import find_copies
+from deap_metric.io.copies import find_copies, first_linked
 from deap_metric.io.ranges import column_quantiles, evenly_spaced
 
 Rows = NDArray[np.float64]
@@ -42,12 +42,9 @@ def join_near_copies(rows: Rows, leaders: Positions) -> Positions:
     first, second = _close_pairs(rows)
     if not len(first):
         return leaders
-    from scipy.sparse import coo_array, csgraph  # It is slow to import, and seldom needed.
-
-    links = coo_array((np.ones(len(first)), (leaders[first], leaders[second])), (len(rows),) * 2)
-    sets = csgraph.connected_components(links, directed=False)[1]
-    _, firsts, sizes = np.unique(sets, return_index=True, return_counts=True)
-    return np.where(sizes[sets] <= _LARGEST_SET, firsts[sets], np.arange(len(rows)))[leaders]
+    firsts = first_linked(len(rows), leaders[first], leaders[second])
+    small = np.bincount(firsts)[firsts] <= _LARGEST_SET
+    return np.where(small, firsts, np.arange(len(rows)))[leaders]
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore")

@@ -12,6 +12,12 @@ _FAR_ROWS, _FAR_SHARE = 4, 0.02
 _ROWS_FOR_QUANTILES = 2_000
 
 
+def is_monotone(columns: np.ndarray) -> NDArray[np.bool_]:
+    """Tell which columns never rise, or never fall, from one row to the next."""
+    steps = np.diff(columns, axis=0)
+    return np.logical_not((steps > 0).any(axis=0) & (steps < 0).any(axis=0))
+
+
 def neighbours_are_alike(columns: np.ndarray) -> bool:
     """Tell whether most columns differ less between neighbours than between rows further apart."""
     lag = max(_FAR_ROWS, int(_FAR_SHARE * len(columns)))

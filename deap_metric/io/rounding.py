@@ -8,7 +8,7 @@ only a cell or two of many: that is one specimen tested for 1 hour and for 0.5.
 import numpy as np
 from numpy.typing import NDArray
 
-from deap_metric.io.copies import find_twins
+from deap_metric.io.copies import find_twins, first_linked
 
 Rows = NDArray[np.float64]
 
@@ -38,8 +38,7 @@ def find_roundings(rows: Rows) -> NDArray[np.int64]:
     columns = _finest_columns(rows)
     if not len(columns) or not _is_worth_searching(rows, columns):
         return own
-    from scipy.sparse import coo_array, csgraph  # These are slow to import, and seldom needed.
-    from scipy.spatial import KDTree
+    from scipy.spatial import KDTree  # It is slow to import, and seldom needed.
 
     firsts, patterns = np.unique(find_twins(rows), return_inverse=True)
     distinct = rows[firsts]
@@ -61,9 +60,7 @@ def find_roundings(rows: Rows) -> NDArray[np.int64]:
     variety = np.clip(len(changed) / 4, _FEWEST_VALUES, _MANY_VALUES)
     if len(matched) < _MATCHES_A_MISS * misses or len(np.unique(changed)) < variety:
         return own
-    pairs = coo_array((np.ones(len(matched)), (matched, nearest[matched])), (len(points),) * 2)
-    sets = csgraph.connected_components(pairs, directed=False)[1]
-    leaders = firsts[np.unique(sets, return_index=True)[1]][sets]
+    leaders = firsts[first_linked(len(points), matched, nearest[matched])]
     return np.where((leaders != firsts)[patterns], leaders[patterns], own)
 
 

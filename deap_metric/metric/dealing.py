@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deap_metric.io.order import neighbours_are_alike
+from deap_metric.io.order import is_monotone, neighbours_are_alike
 from deap_metric.io.scaling import Matrix
 from deap_metric.metric.fitness.folds import Ids, fold_ids, strata_of
 from deap_metric.metric.problem import Problem
@@ -46,5 +46,4 @@ def deal_runs(rows: Matrix, targets: np.ndarray, replicates: Ids, cv: Any) -> Id
 
 def _is_merely_sorted(rows: Matrix, numbers: Matrix) -> bool:
     """Tell rows sorted by their target from a rising time series, whose features drift too."""
-    steps = np.diff(numbers)
-    return bool((steps >= 0).all() or (steps <= 0).all()) and not neighbours_are_alike(rows)
+    return bool(is_monotone(numbers)) and not neighbours_are_alike(rows)

@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deap_metric.io.order import autocorrelations, bartlett_factor, neighbours_are_alike
+from deap_metric.io.order import (
+    autocorrelations,
+    bartlett_factor,
+    is_monotone,
+    neighbours_are_alike,
+)
 from deap_metric.io.table import Table
 
 _MOST_BLOCKS, _FEWEST_BLOCKS = 20, 4
@@ -50,7 +55,7 @@ class Dependence(NamedTuple):
                 return cls(_runs(len(names), _MOST_BLOCKS)[groups], True)
         targets, features = table.targets[rows], _features(table, rows)
         if table.schema.task == "regression":
-            series, is_sorted = targets[:, None], _is_sorted(targets[:, None]).item()
+            series, is_sorted = targets[:, None], is_monotone(targets[:, None]).item()
             within = features
         else:
             sizes = np.bincount(targets)
@@ -71,7 +76,7 @@ class Dependence(NamedTuple):
 def _features(table: Table, rows: NDArray[np.intp]) -> pd.DataFrame:
     """Return some columns, winsorised and standardised, but none by which the rows are sorted."""
     numbers = table.numbers[rows, :: math.ceil(table.numbers.shape[1] / _MOST_COLUMNS)]
-    frame = pd.DataFrame(numbers[:, ~_is_sorted(numbers)])
+    frame = pd.DataFrame(numbers[:, ~is_monotone(numbers)])
     sample = frame[:: 1 + len(rows) // _ROWS_FOR_QUANTILES]
     frame = frame.clip(sample.quantile(0.01), sample.quantile(0.99), axis=1)
     frame /= frame.abs().max()  # Or squares might overflow.
@@ -80,8 +85,3 @@ def _features(table: Table, rows: NDArray[np.intp]) -> pd.DataFrame:
 
 def _runs(length: int, count: int) -> NDArray[np.intp]:
     return np.arange(length) * count // length
-
-
-def _is_sorted(columns: np.ndarray) -> NDArray[np.bool_]:
-    steps = np.diff(columns, axis=0)
-    return np.logical_not((steps > 0).any(axis=0) & (steps < 0).any(axis=0))
